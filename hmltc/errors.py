@@ -1,0 +1,42 @@
+"""The failures that hmltc expects, each with its exit code."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class HmltcError(Exception):
+    """A failure whose message is all that the user needs: what is wrong, where, and what to do."""
+
+    exit_code = 1
+
+
+class UsageError(HmltcError):
+    """A wrong argument or setting."""
+
+    exit_code = 2
+
+
+class InputError(HmltcError):
+    """A file or folder that cannot be used as it is."""
+
+    exit_code = 3
+
+
+class BusyError(HmltcError):
+    """Another run holds the output."""
+
+    exit_code = 4
+
+
+class ClusterError(HmltcError):
+    """The machine or cluster cannot give what was asked."""
+
+    exit_code = 5
+
+
+def choices_hint(given: str, valid: Iterable[str], most: int = 30) -> str:
+    """Name the nearest valid choice, or list the choices when none is near."""
+    choices = sorted(valid)
+    if near := get_close_matches(given, choices, n=1):
+        return f"Did you mean {near[0]!r}?"
+    return f"Choose from: {', '.join(choices[:most])}{', ...' if len(choices) > most else ''}."

@@ -1,0 +1,86 @@
+"""One run at a time on an output, with no lock that outlives a dead run."""
+
+import fcntl
+import os
+import socket
+import threading
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
+
+from hmltc.errors import BusyError, InputError, UsageError
+from hmltc.storage import Location
+
+LOCK = ".hmltc.lock"
+LEASE_SECONDS = 120.0
+
+
+def lock(folder: Location) -> AbstractContextManager[None]:
+    return _file_lock(folder) if folder.is_local else _lease(folder)
+
+
+def _holder() -> str:
+    return f"process {os.getpid()} on {socket.gethostname()}"
+
+
+def _busy(folder: Location, holder: str) -> BusyError:
+    return BusyError(f"Another run ({holder or 'unknown'}) is writing {folder}. Wait for it to end.")
+
+
+@contextmanager
+def _file_lock(folder: Location) -> Iterator[None]:
+    """The kernel releases this lock when its holder dies, however it dies."""
+    try:
+        file = Path((folder / LOCK).path).open("a+b", buffering=0)  # noqa: SIM115
+    except OSError as error:
+        raise UsageError(f"Cannot write in {folder}: {error.strerror}.") from None
+    with file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            file.seek(0)
+            raise _busy(folder, file.read(200).decode(errors="replace")) from None
+        with suppress(OSError):  # The name only improves a message, so a full disk may lose it.
+            file.truncate(0)
+            file.write(_holder().encode())
+        yield
+
+
+@contextmanager
+def _lease(folder: Location) -> Iterator[None]:
+    """For stores without locks: announce this run, then give way if another live one is announced too.
+
+    The store must list what was just written, as S3 does. Ages come from the store's own clock.
+    """
+    mine = folder / f"{LOCK}.{uuid.uuid4().hex}"
+    ended = threading.Event()
+    renewer = threading.Thread(target=_renew, args=(mine, ended), daemon=True)
+    mine.write_bytes(_holder().encode())
+    renewer.start()
+    try:
+        _give_way(folder, mine)
+        yield
+    finally:
+        ended.set()
+        renewer.join()
+        mine.delete()
+
+
+def _give_way(folder: Location, mine: Location) -> None:
+    now = mine.info().mtime_ns or time.time_ns()
+    for other in folder.children():
+        if other == mine or not other.name.startswith(f"{LOCK}."):
+            continue
+        if now - (other.info().mtime_ns or 0) > LEASE_SECONDS * 1e9:
+            other.delete()
+            continue
+        with suppress(InputError):  # It ended since the listing.
+            raise _busy(folder, other.read_bytes().decode(errors="replace"))
+
+
+def _renew(lease: Location, ended: threading.Event) -> None:
+    while not ended.wait(LEASE_SECONDS / 6):
+        with suppress(OSError):
+            lease.write_bytes(_holder().encode())

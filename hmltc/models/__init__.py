@@ -1,0 +1,1 @@
+"""Recipes, the scorers that they give, and the plan of fits."""

@@ -1,0 +1,86 @@
+"""What every model is to the rest of the program: a recipe that, once fitted, gives a scorer."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Protocol, Self
+
+import numpy as np
+from pydantic import Field
+from scipy import sparse
+
+from hmltc.corpus import Corpus, Selection
+from hmltc.models.plan import Runner
+from hmltc.papers import Papers
+from hmltc.settings import Settings
+from hmltc.storage import Location
+from hmltc.taxonomy import Taxonomy
+
+_BATCH_CELLS = 2_000_000
+
+
+def batch_size(topics: int) -> int:
+    """How many papers to score at once, so that a papers × topics matrix stays small."""
+    return max(8, min(4096, _BATCH_CELLS // topics))
+
+
+class Scorer(Protocol):
+    kind: ClassVar[str]
+
+    def score(self, papers: Papers) -> np.ndarray:
+        """A new float32 papers × topics matrix from 0 to 1. A paper's row does not depend on its batch."""
+
+    def save(self, folder: Location) -> None: ...
+
+    @classmethod
+    def load(cls, folder: Location) -> Self: ...
+
+
+class Examples(Protocol):
+    """Papers with targets, in a fixed random order, that can be streamed any number of times.
+
+    A `Selection` of a corpus is one. A teacher's scores for it are another.
+    """
+
+    def __len__(self) -> int: ...
+
+    @property
+    def fingerprint(self) -> str: ...
+
+    def examples(self, size: int) -> Iterator[tuple[Papers, sparse.csr_array]]:
+        """Each batch with its float32 papers × topics targets, from 0 to 1 and closed under ancestors."""
+
+
+@dataclass(frozen=True)
+class Training:
+    """All that a recipe is given."""
+
+    corpus: Corpus
+    run: Runner
+    work: Location  # Scratch space that every worker can reach. It outlives a crash, so key files by content.
+
+    @property
+    def taxonomy(self) -> Taxonomy:
+        return self.corpus.taxonomy
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A scorer, with what the classifier around it must know."""
+
+    scorer: Scorer
+    train: Selection  # the papers whose labels it learned from
+    dev: Selection  # the papers on which to calibrate it and tune its thresholds; may be empty
+    trained: np.ndarray | None = None  # the topics that it can give, if not just those with training papers
+    details: Mapping[str, Any] = field(default_factory=dict)  # for the manifest; numbers become metrics
+
+
+class Recipe(Settings):
+    """The validated settings of one kind of model."""
+
+    name: ClassVar[str]
+
+    seed: int = Field(0, ge=0, lt=2**31)
+
+    @abstractmethod
+    def fit(self, job: Training) -> Fitted: ...

@@ -1,0 +1,138 @@
+"""A batch of cleaned papers, under the one schema from which the Parquet and Spark schemas derive."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from hashlib import blake2b
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hmltc.text.clean import clean_lists, clean_text
+
+SCHEMA = pa.schema(
+    [
+        ("id", pa.string()),
+        ("title", pa.string()),
+        ("abstract", pa.string()),
+        ("keywords", pa.list_(pa.string())),
+        ("labels", pa.list_(pa.string())),
+    ]
+)
+TEXT_COLUMNS = ("title", "abstract", "keywords")
+
+
+@dataclass(frozen=True)
+class Papers:
+    """Papers with clean text and no nulls: what is missing is an empty text or an empty list."""
+
+    table: pa.Table
+
+    @classmethod
+    def of(cls, rows: pa.Table | pa.RecordBatch) -> "Papers":
+        """Wrap rows whose text is clean already. Other columns are dropped, and missing ones are empty."""
+        columns = [_column(rows, field) for field in SCHEMA]
+        return cls(pa.Table.from_arrays(columns, schema=SCHEMA))
+
+    @classmethod
+    def cleaned(cls, rows: pa.Table | pa.RecordBatch) -> "Papers":
+        """Turn the markup in raw rows into plain text."""
+        raw = cls.of(rows)
+        text = [clean_text(raw.titles), clean_text(raw.abstracts), clean_lists(raw.keywords)]
+        return cls(pa.Table.from_arrays([raw.ids, *text, raw.labels], schema=SCHEMA))
+
+    @classmethod
+    def from_dicts(cls, rows: Iterable[Mapping[str, Any]]) -> "Papers":
+        return cls.cleaned(pa.Table.from_pylist(list(rows), schema=SCHEMA))
+
+    @classmethod
+    def concat(cls, batches: Iterable["Papers"]) -> "Papers":
+        return cls(pa.concat_tables([SCHEMA.empty_table(), *(batch.table for batch in batches)]))
+
+    def __len__(self) -> int:
+        return self.table.num_rows
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        for batch in self.table.to_batches(1024):
+            yield from batch.to_pylist()
+
+    def __repr__(self) -> str:
+        return f"<Papers: {len(self):,}>"
+
+    @property
+    def ids(self) -> pa.StringArray:
+        return _whole(self.table["id"])
+
+    @property
+    def titles(self) -> pa.StringArray:
+        return _whole(self.table["title"])
+
+    @property
+    def abstracts(self) -> pa.StringArray:
+        return _whole(self.table["abstract"])
+
+    @property
+    def keywords(self) -> pa.ListArray:
+        return _whole(self.table["keywords"])
+
+    @property
+    def labels(self) -> pa.ListArray:
+        return _whole(self.table["labels"])
+
+    def has_text(self) -> np.ndarray:
+        """Whether each paper has a title, an abstract or a keyword."""
+        sizes = (pc.binary_length(self.titles), pc.binary_length(self.abstracts))
+        return sum(size.to_numpy() for size in (*sizes, pc.list_value_length(self.keywords))) > 0
+
+    def id_keys(self) -> np.ndarray:
+        return _keys(self.ids)
+
+    def text_keys(self) -> np.ndarray:
+        """A number per paper that is the same for texts that differ only in case, spacing or punctuation."""
+        text = pc.binary_join_element_wise(self.titles, self.abstracts, "")
+        text = pc.if_else(pc.equal(text, ""), pc.binary_join(self.keywords, ""), text)
+        return _keys(pc.utf8_lower(text), ignore=b" .,;:!?'\"`-()[]{}$")
+
+    def take(self, rows: np.ndarray) -> "Papers":
+        """The papers at these positions, or where this mask is true."""
+        return Papers(self.table.filter(rows) if rows.dtype == bool else self.table.take(rows))
+
+    def replace(self, **columns: pa.Array) -> "Papers":
+        kept = {name: self.table[name] for name in SCHEMA.names}
+        return Papers(pa.table(kept | columns, schema=SCHEMA))
+
+    def batches(self, size: int) -> Iterator["Papers"]:
+        for start in range(0, len(self), size):
+            yield Papers(self.table.slice(start, size).combine_chunks())
+
+
+def rebatch(batches: Iterable[Papers], size: int) -> Iterator[Papers]:
+    """Regroup a stream, so that every batch but the last has `size` papers."""
+    held = Papers.concat([])
+    for batch in batches:
+        held = Papers.concat([held, batch])
+        full = len(held) - len(held) % size
+        yield from Papers(held.table.slice(0, full)).batches(size)
+        held = Papers(held.table.slice(full))
+    yield from held.batches(size)
+
+
+def _whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    if not isinstance(column, pa.ChunkedArray):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def _column(rows: pa.Table | pa.RecordBatch, field: pa.Field) -> pa.Array | pa.ChunkedArray:
+    empty = pa.scalar([] if pa.types.is_list(field.type) else "", field.type)
+    if field.name not in rows.schema.names:
+        return pa.repeat(empty, rows.num_rows)
+    column = rows[field.name].cast(field.type)
+    return column.fill_null(empty) if column.null_count else column
+
+
+def _keys(texts: pa.StringArray, ignore: bytes = b"") -> np.ndarray:
+    encoded = texts.cast(pa.binary()).to_pylist()
+    digests = (blake2b(text.translate(None, ignore), digest_size=8).digest() for text in encoded)
+    return np.frombuffer(b"".join(digests), dtype="<i8")

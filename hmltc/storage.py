@@ -1,0 +1,196 @@
+"""Paths and URIs, all reached through `pyarrow.fs`."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, TypeAlias
+from urllib.parse import unquote
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyarrow import fs
+
+from hmltc.errors import InputError, UsageError
+
+PathLike: TypeAlias = "str | os.PathLike[str] | Location"
+
+
+@lru_cache(maxsize=16)
+def _filesystem(origin: str, options: str) -> fs.FileSystem:
+    if not origin:
+        return fs.LocalFileSystem()
+    try:
+        return fs.FileSystem.from_uri(f"{origin}/?{options}" if options else f"{origin}/")[0]
+    except (pa.ArrowException, OSError) as error:
+        raise UsageError(f"Cannot reach {origin}: {error}") from None
+
+
+@dataclass(frozen=True, order=True)
+class Location:
+    """A file or folder, on this machine or in a store. Small enough to send to a worker."""
+
+    path: str
+    origin: str = ""  # such as s3://bucket; empty for a local path
+    options: str = ""  # the URI's query
+
+    @classmethod
+    def of(cls, where: PathLike) -> "Location":
+        if isinstance(where, Location):
+            return where
+        text = os.fspath(where)
+        if not text:
+            raise UsageError("A path is empty.")
+        scheme, found, rest = text.partition("://")
+        if not found or not scheme.isalnum():
+            return cls(os.path.normpath(Path(text).expanduser().absolute()))
+        if scheme == "file":
+            return cls.of(unquote(rest))
+        address, mark, options = rest.rpartition("?")
+        if not (mark and "=" in options):
+            address, options = rest, ""
+        host, _, path = address.partition("/")
+        return cls(f"/{path}".rstrip("/"), f"{scheme}://{host}", options)
+
+    def __str__(self) -> str:
+        scheme, _, host = self.origin.partition("://")
+        return f"{scheme}://{host.rpartition('@')[2]}{self.path}" if self.origin else self.path
+
+    def __truediv__(self, name: str) -> "Location":
+        return self._at(f"{self.path.rstrip('/')}/{name}")
+
+    def _at(self, path: str) -> "Location":
+        return Location(path, self.origin, self.options)
+
+    @property
+    def is_local(self) -> bool:
+        return not self.origin
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    @property
+    def parent(self) -> "Location":
+        return self._at(self.path.rpartition("/")[0] or ("/" if self.is_local else ""))
+
+    @property
+    def _fs(self) -> fs.FileSystem:
+        return _filesystem(self.origin, self.options)
+
+    @property
+    def _bucket(self) -> str:
+        """Object stores take the bucket as the first part of a path."""
+        scheme, _, host = self.origin.partition("://")
+        return host.rpartition("@")[2] if scheme in ("s3", "gs", "gcs") else ""
+
+    @property
+    def _key(self) -> str:
+        return self._bucket + self.path
+
+    def info(self) -> fs.FileInfo:
+        return self._fs.get_file_info(self._key)
+
+    def exists(self) -> bool:
+        return self.info().type != fs.FileType.NotFound
+
+    def is_folder(self) -> bool:
+        return self.info().type == fs.FileType.Directory
+
+    def children(self) -> list["Location"]:
+        return [self._at(found.path.removeprefix(self._bucket)) for found in self._list(recursive=False)]
+
+    def files(self) -> list["Location"]:
+        """Every file below this folder, in the order of their paths."""
+        found = self._list(recursive=True)
+        return [self._at(info.path.removeprefix(self._bucket)) for info in found if info.is_file]
+
+    def _list(self, *, recursive: bool) -> list[fs.FileInfo]:
+        selector = fs.FileSelector(self._key, recursive=recursive, allow_not_found=True)
+        return sorted(self._fs.get_file_info(selector), key=lambda info: info.path)
+
+    def relative_to(self, folder: "Location") -> str:
+        return self.path.removeprefix(folder.path).lstrip("/")
+
+    def make_folder(self) -> None:
+        if not self._bucket:
+            self._fs.create_dir(self._key, recursive=True)
+
+    def delete(self) -> None:
+        """Remove this file or folder, if it is there."""
+        with suppress(FileNotFoundError):
+            if self.is_folder() and not (self.is_local and Path(self.path).is_symlink()):
+                self._fs.delete_dir(self._key)
+            else:
+                self._fs.delete_file(self._key)
+
+    def move_to(self, target: "Location") -> None:
+        """Move a file within one store."""
+        target.parent.make_folder()
+        self._fs.move(self._key, target._key)
+
+    def copy_to(self, target: "Location") -> None:
+        """Copy this file, or every file below this folder, to any store."""
+        if self.is_folder():
+            for file in self.files():
+                file.copy_to(target / file.relative_to(self))
+            return
+        with self.open() as source, target.create() as sink:
+            while block := source.read(8 << 20):
+                sink.write(block)
+
+    def open(self) -> pa.NativeFile:
+        try:
+            return self._fs.open_input_file(self._key)
+        except FileNotFoundError:
+            raise InputError(f"{self} does not exist.") from None
+        except OSError as error:
+            raise InputError(f"Cannot read {self}: {error}") from None
+
+    @contextmanager
+    def create(self) -> Iterator[pa.NativeFile]:
+        """Write a file that appears whole or not at all."""
+        self.parent.make_folder()
+        draft = self.parent / f".{self.name}.{uuid.uuid4().hex[:8]}.tmp"
+        try:
+            with self._fs.open_output_stream(draft._key, compression=None) as sink:
+                yield sink
+                if self.is_local and not sink.closed:
+                    os.fsync(sink.fileno())
+            draft.move_to(self)
+        except BaseException:
+            draft.delete()
+            raise
+
+    def read_bytes(self) -> bytes:
+        with self.open() as source:
+            return source.read()
+
+    def write_bytes(self, content: bytes) -> None:
+        with self.create() as sink:
+            sink.write(content)
+
+    def read_json(self) -> Any:
+        try:
+            return json.loads(self.read_bytes())
+        except ValueError as error:
+            raise InputError(f"{self} is damaged: {error}") from None
+
+    def write_json(self, value: Any) -> None:
+        self.write_bytes(json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False).encode() + b"\n")
+
+    def read_table(self, columns: list[str] | None = None) -> pa.Table:
+        with self.open() as source:
+            return pq.ParquetFile(source).read(columns=columns)
+
+    def read_batches(self, size: int, columns: list[str] | None = None) -> Iterator[pa.RecordBatch]:
+        with self.open() as source:
+            yield from pq.ParquetFile(source).iter_batches(size, columns=columns, use_threads=False)
+
+    def write_table(self, table: pa.Table) -> None:
+        with self.create() as sink:
+            pq.write_table(table, sink, compression="zstd")
