@@ -1,0 +1,1 @@
+"""How well predicted topics agree with the labels that people gave."""
