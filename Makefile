@@ -1,0 +1,40 @@
+VENV ?= .venv
+PYTHON ?= python3
+BIN = $(VENV)/bin
+
+.PHONY: help setup java demo lint test
+
+help:
+	@echo "make setup   create $(VENV) with everything installed, and Java if it is missing"
+	@echo "make demo    run the whole flow on the bundled sample"
+	@echo "make lint    check style, types and layers"
+	@echo "make test    lint, then run the tests"
+
+setup: $(VENV)/.installed
+
+demo: setup
+	$(BIN)/hmltc demo
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy hmltc
+	$(BIN)/lint-imports
+
+test: lint
+	$(BIN)/pytest
+
+# Java is checked on every run, since it can go without any file here changing, and ahead of the long install.
+$(VENV)/.installed: pyproject.toml constraints.txt | java
+	$(BIN)/python -m pip install --constraint constraints.txt --editable ".[dev]"
+	@touch $@
+
+java: | $(BIN)/pip
+	@sh scripts/ensure-java.sh $(VENV)
+
+# The target is pip because a failed `python -m venv` leaves a python behind.
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "hmltc needs Python 3.11 or newer. Name one, as in: make setup PYTHON=python3.11" >&2; exit 1; }
+	$(PYTHON) -m venv $(VENV)
+	@echo "*" > $(VENV)/.gitignore
