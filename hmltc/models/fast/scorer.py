@@ -1,0 +1,141 @@
+"""A trained `fast` model, served from plain arrays."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+
+from hmltc.errors import InputError
+from hmltc.models.arrays import load_arrays, save_arrays
+from hmltc.models.fast.vocabulary import Vocabulary
+from hmltc.papers import Papers
+from hmltc.storage import Location
+
+FORMAT_VERSION = 1
+NORM_EPSILON = 1e-5
+_FILE = "fast.safetensors"
+_CACHED_CELLS = 8192  # Papers at a time × the table's width, so that their rows stay in the CPU's cache.
+
+
+@dataclass(frozen=True)
+class Table:
+    """A row of weights for each of the first terms of a vocabulary, at one byte a weight."""
+
+    rows: np.ndarray
+    scales: np.ndarray
+
+    @classmethod
+    def rounded(cls, weights: np.ndarray) -> Self:
+        largest = np.maximum(weights.max(axis=1), -weights.min(axis=1))
+        scales = np.maximum(largest / 127, 1e-12)
+        scaled = weights / scales[:, None]
+        return cls(np.rint(scaled, out=scaled).astype(np.int8), scales)
+
+    def weighted_sums(self, vectors: sparse.csr_array) -> np.ndarray:
+        """`vectors @ weights`, widening only the rows that a few papers need at a time."""
+        if vectors.shape[1] > len(self.rows):
+            vectors = vectors[:, : len(self.rows)]
+        values = vectors.data * self.scales.take(vectors.indices)
+        sums = np.empty((vectors.shape[0], self.rows.shape[1]), np.float32)
+        step = max(4, _CACHED_CELLS // sums.shape[1])
+        for first in range(0, len(sums), step):
+            starts = vectors.indptr[first : first + step + 1]
+            rows = self.rows.take(vectors.indices[starts[0] : starts[-1]], axis=0).astype(np.float32)
+            parts = (
+                values[starts[0] : starts[-1]],
+                np.arange(len(rows), dtype=starts.dtype),
+                starts - starts[0],
+            )
+            sums[first : first + step] = sparse.csr_array(parts, shape=(len(starts) - 1, len(rows))) @ rows
+        return sums
+
+
+@dataclass(frozen=True)
+class Linear(Table):
+    """Logistic regression: a term's row holds its weight for each topic."""
+
+    bias: np.ndarray
+
+    def logits(self, vectors: sparse.csr_array) -> np.ndarray:
+        return self.weighted_sums(vectors) + self.bias
+
+
+@dataclass(frozen=True)
+class Network(Table):
+    """The sum of the terms' embeddings, then LayerNorm, GELU and a linear layer."""
+
+    gain: np.ndarray
+    shift: np.ndarray
+    output: np.ndarray  # width × topics
+    bias: np.ndarray
+
+    def logits(self, vectors: sparse.csr_array) -> np.ndarray:
+        hidden = self.weighted_sums(vectors)
+        hidden -= hidden.mean(axis=1, keepdims=True)
+        variance = np.einsum("ij,ij->i", hidden, hidden) / hidden.shape[1]
+        hidden *= (1 / np.sqrt(variance + NORM_EPSILON))[:, None]
+        hidden *= self.gain
+        hidden += self.shift
+        return _gelu(hidden) @ self.output + self.bias
+
+
+def _gelu(x: np.ndarray) -> np.ndarray:
+    """The tanh form of Hendrycks and Gimpel (2016), section 2."""
+    return 0.5 * x * (1 + np.tanh(x * (0.7978845608 + 0.0356774081 * x * x)))
+
+
+@dataclass(frozen=True)
+class FastScorer:
+    """Blends the logits of its two parts. Scores are 0 for an untrained topic or with no known term."""
+
+    kind: ClassVar[str] = "fast"
+
+    vocabulary: Vocabulary
+    linear: Linear
+    network: Network
+    network_share: float
+    trained: np.ndarray
+
+    def score(self, papers: Papers) -> np.ndarray:
+        vectors = self.vocabulary.vectors(papers)
+        scores = np.exp(np.minimum(-self.logits(vectors), 80))
+        scores += 1
+        np.divide(self.trained, scores, out=scores)
+        scores[np.diff(vectors.indptr) == 0] = 0
+        return scores
+
+    def logits(self, vectors: sparse.csr_array) -> np.ndarray:
+        logits = np.zeros((vectors.shape[0], len(self.trained)), np.float32)
+        for share, part in ((1 - self.network_share, self.linear), (self.network_share, self.network)):
+            if share:
+                logits += share * part.logits(vectors)
+        return logits
+
+    def save(self, folder: Location) -> None:
+        arrays = {
+            "format_version": FORMAT_VERSION,
+            "network_share": self.network_share,
+            "trained": self.trained,
+        }
+        for name in ("vocabulary", "linear", "network"):
+            part = getattr(self, name)
+            arrays |= {f"{name}.{field.name}": getattr(part, field.name) for field in fields(part)}
+        save_arrays(folder / _FILE, {name: np.asarray(value) for name, value in arrays.items()})
+
+    @classmethod
+    def load(cls, folder: Location) -> Self:
+        arrays = load_arrays(folder / _FILE)
+        try:
+            if (version := arrays["format_version"].item()) > FORMAT_VERSION:
+                raise InputError(f"{folder / _FILE} has the newer format version {version}. Upgrade hmltc.")
+            parts = (_part(kind, arrays) for kind in (Vocabulary, Linear, Network))
+            vocabulary, linear, network = parts
+            return cls(vocabulary, linear, network, arrays["network_share"].item(), arrays["trained"])
+        except KeyError as missing:
+            raise InputError(f"{folder / _FILE} is damaged: it has no array {missing}.") from None
+
+
+def _part(kind: Any, arrays: Mapping[str, np.ndarray]) -> Any:
+    return kind(**{field.name: arrays[f"{kind.__name__.lower()}.{field.name}"] for field in fields(kind)})
