@@ -15,7 +15,8 @@ _WORD_BYTES = bytes(
     byte if byte >= 0x80 else ord(chr(byte).lower() if chr(byte).isalnum() else " ") for byte in range(256)
 )
 _INVISIBLE = r"[\x{ad}\x{200c}-\x{200f}\x{2060}\x{fe00}-\x{fe0f}\x{feff}]"
-_BETWEEN_WORDS = r"(?:^|[^\p{L}\p{N}\p{M}])\p{M}*"
+_BETWEEN_WORDS = r"[^\p{L}\p{N}\p{M}]\p{M}*|^\p{M}+"
+_PLURAL_ENDINGS = {"ies": "y", "sses": "ss", "xes": "x", "shes": "sh", "ches": "ch"}
 
 
 @dataclass(frozen=True)
@@ -28,10 +29,6 @@ class Tokens:
     words: pa.Array
     codes: NDArray[np.int32]
     offsets: NDArray[np.int64]
-
-    def text_of_each(self) -> NDArray[np.int64]:
-        """The number of the text that each token came from."""
-        return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
 
     def to_lists(self) -> pa.LargeListArray:
         """Each text as a list of words."""
@@ -58,7 +55,7 @@ def fold_plurals(words: pa.Array) -> pa.Array:
     plural = pc.and_(pc.ends_with(words, "s"), pc.greater(pc.binary_length(words), 3))
     chosen = words.filter(plural)
     folded = pc.utf8_slice_codeunits(chosen, 0, -1)
-    for ending, singular in (("ies", "y"), ("sses", "ss"), ("xes", "x"), ("shes", "sh")):
+    for ending, singular in _PLURAL_ENDINGS.items():
         folded = _swap_ending(chosen, folded, ending, singular)
     for ending in ("ss", "us", "is"):
         folded = pc.if_else(pc.ends_with(chosen, ending), chosen, folded)

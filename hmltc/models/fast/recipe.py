@@ -24,8 +24,8 @@ class FastRecipe(Recipe):
 
     name: ClassVar[str] = "fast"
 
-    terms: int = Field(250_000, ge=1, le=20_000_000)
-    linear_weights: int = Field(40_000_000, ge=1)
+    terms: int = Field(300_000, ge=1, le=20_000_000)
+    linear_weights: int = Field(50_000_000, ge=1)
     width: int = Field(128, ge=2, le=4096)
     epochs: float | None = Field(None, gt=0)
     network_share: float | None = Field(None, ge=0, le=1)
@@ -57,20 +57,20 @@ class FastRecipe(Recipe):
         terms = min(shards.terms, max(1, self.linear_weights // len(shards.topic_totals)))
         batch, steps = self._pace(shards, 3)
         return Schedule(
-            self.seed, terms, batch, steps, term_dropout=0.4, rate=0.5, head_rate=3e-3, damping=1e-2
+            self.seed, terms, batch, steps, term_dropout=0.35, rate=0.6, head_rate=3e-3, damping=0.015
         )
 
     def _network(self, shards: Shards) -> Schedule:
-        batch, steps = self._pace(shards, 5)
+        batch, steps = self._pace(shards, 6)
         return Schedule(
             self.seed,
             shards.terms,
             batch,
             steps,
             term_dropout=0.6,
-            rate=0.05,
+            rate=0.08,
             head_rate=1e-2,
-            damping=1.0,
+            damping=10.0,
             width=self.width,
             spread=0.017,
             hidden_dropout=0.1,

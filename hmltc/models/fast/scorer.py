@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,7 +17,8 @@ from hmltc.storage import Location
 FORMAT_VERSION = 1
 NORM_EPSILON = 1e-5
 _FILE = "fast.safetensors"
-_CACHED_CELLS = 8192  # Papers at a time × the table's width, so that their rows stay in the CPU's cache.
+_COMMON_CELLS = 1_000_000
+_WIDENED_CELLS = 16_384  # Papers at a time × the table's width, so that their rows stay in the CPU's cache.
 
 
 @dataclass(frozen=True)
@@ -34,22 +36,29 @@ class Table:
         return cls(np.rint(scaled, out=scaled).astype(np.int8), scales)
 
     def weighted_sums(self, vectors: sparse.csr_array) -> np.ndarray:
-        """`vectors @ weights`, widening only the rows that a few papers need at a time."""
-        if vectors.shape[1] > len(self.rows):
-            vectors = vectors[:, : len(self.rows)]
-        values = vectors.data * self.scales.take(vectors.indices)
-        sums = np.empty((vectors.shape[0], self.rows.shape[1]), np.float32)
-        step = max(4, _CACHED_CELLS // sums.shape[1])
+        """`vectors @ weights`, without ever widening the whole table to floats."""
+        common = len(self._common)
+        sums = vectors[:, :common] @ self._common
+        if common < len(self.rows):
+            self._add_rare(sums, vectors[:, common : len(self.rows)], common)
+        return sums
+
+    @cached_property
+    def _common(self) -> np.ndarray:
+        """The first rows as floats: a few thousand terms make up most of any text."""
+        count = max(1, _COMMON_CELLS // self.rows.shape[1])
+        return self.rows[:count] * self.scales[:count, None]
+
+    def _add_rare(self, sums: np.ndarray, vectors: sparse.csr_array, first_term: int) -> None:
+        terms = vectors.indices + first_term
+        values = vectors.data * self.scales.take(terms)
+        step = max(1, _WIDENED_CELLS // sums.shape[1])
         for first in range(0, len(sums), step):
             starts = vectors.indptr[first : first + step + 1]
-            rows = self.rows.take(vectors.indices[starts[0] : starts[-1]], axis=0).astype(np.float32)
-            parts = (
-                values[starts[0] : starts[-1]],
-                np.arange(len(rows), dtype=starts.dtype),
-                starts - starts[0],
-            )
-            sums[first : first + step] = sparse.csr_array(parts, shape=(len(starts) - 1, len(rows))) @ rows
-        return sums
+            span = slice(starts[0], starts[-1])
+            rows = self.rows.take(terms[span], axis=0).astype(np.float32)
+            parts = values[span], np.arange(len(rows), dtype=starts.dtype), starts - starts[0]
+            sums[first : first + step] += sparse.csr_array(parts, shape=(len(starts) - 1, len(rows))) @ rows
 
 
 @dataclass(frozen=True)

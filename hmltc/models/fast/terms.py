@@ -54,7 +54,8 @@ def word_keys(words: pa.Array) -> np.ndarray:
     """A key for each word, none of them empty: the sum of a hash of each byte with its position."""
     if not len(words):
         return np.zeros(0, np.uint64)
-    _, offsets, data = words.cast(pa.large_string()).buffers()
+    words = words.cast(pa.large_string())
+    _, offsets, data = words.buffers()
     bounds = np.frombuffer(offsets, np.int64)[words.offset :][: len(words) + 1]
     starts = bounds[:-1] - bounds[0]
     content = np.frombuffer(data, np.uint8)[bounds[0] : bounds[-1]]

@@ -1,0 +1,98 @@
+import unicodedata
+
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hmltc.text.stopwords import is_stop_word
+from hmltc.text.tokens import fold_plurals, tokenise
+
+seeded = settings(derandomize=True, max_examples=150, deadline=None, database=None)
+mixed_text = st.text("abZ19 -_.$\n\0éÉñüΣσςДяहिंदी한—“”≠\u0301\u00a0😀", max_size=30)
+
+
+def words(*texts):
+    return tokenise(pa.array(texts, pa.string())).to_lists().to_pylist()
+
+
+def plainly_tokenised(text):
+    """The definition, one character at a time."""
+    found = [""]
+    for character in unicodedata.normalize("NFKD", text).casefold():
+        category = unicodedata.category(character)[0]
+        if category in "LN" or (category == "M" and found[-1]):
+            found[-1] += character
+        else:
+            found.append("")
+    return [word for word in found if word]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Triangle-free  GRAPHS, (3D)!", "triangle free graphs 3d"),
+        (r"$O(n \log n)$", "o n log n"),
+        ("“spin”—orbit\u00a0coupling", "spin orbit coupling"),
+        ("ﬁnite hy\u00adphen x²", "finite hyphen x2"),
+        ("Hämeenlinnan KAIVAUKSET", "hämeenlinnan kaivaukset"),
+        ("Теория ГРАФОВ", "теория графов"),
+        ("ΟΔΟΣ οδος Straße", "οδοσ οδοσ strasse"),
+        ("हिन्दी भाषा। विज्ञान", "हिन्दी भाषा विज्ञान"),
+        ("— … —", ""),
+    ],
+)
+def test_words(text, expected):
+    assert words(text) == [unicodedata.normalize("NFKD", expected).split()]
+
+
+def test_texts_without_words_keep_their_places():
+    assert words(None, "a", "", "?!", "b c", None) == [[], ["a"], [], [], ["b", "c"], []]
+    assert words("", None) == [[], []]
+    assert words() == []
+
+
+def test_slices_and_chunks():
+    texts = pa.array(["skipped", "one two", None, "três", "skipped"])
+    expected = words("one two", None, "três")
+    assert tokenise(texts[1:4]).to_lists().to_pylist() == expected
+    assert tokenise(pa.chunked_array([texts[1:2], texts[2:4]])).to_lists().to_pylist() == expected
+
+
+def test_each_word_is_listed_once():
+    tokens = tokenise(pa.array(["Spin spin", "“spin” glass"]))
+    assert tokens.words.to_pylist() == ["spin", "glass"]
+    assert tokens.codes.tolist() == [0, 0, 0, 1]
+    assert tokens.offsets.tolist() == [0, 2, 4]
+
+
+@seeded
+@given(st.lists(mixed_text, max_size=6))
+def test_any_batch_follows_the_definition(texts):
+    assert words(*texts) == [plainly_tokenised(text) for text in texts]
+
+
+@seeded
+@given(mixed_text)
+def test_composed_and_decomposed_text_are_the_same(text):
+    assert words(unicodedata.normalize("NFC", text)) == words(unicodedata.normalize("NFD", text))
+
+
+def test_plurals():
+    pairs = {
+        "graphs": "graph",
+        "theories": "theory",
+        "classes": "class",
+        "complexes": "complex",
+        "meshes": "mesh",
+        "approaches": "approach",
+        "ties": "tie",
+        "phases": "phase",
+    }
+    pairs |= {word: word for word in ("gas", "class", "analysis", "torus", "graph", "графы")}
+    assert fold_plurals(pa.array(list(pairs))).to_pylist() == list(pairs.values())
+    assert len(fold_plurals(pa.array([], pa.string()))) == 0
+
+
+def test_stop_words():
+    assert is_stop_word(pa.array(["the", "theory", "of", "set"])).to_pylist() == [True, False, True, False]
