@@ -11,7 +11,7 @@ from importlib import metadata
 from typing import Any
 
 from hmltc import __version__
-from hmltc.errors import HmltcError, InputError, UsageError
+from hmltc.errors import InputError, UsageError
 from hmltc.locks import LOCK, lock
 from hmltc.storage import Location
 
@@ -76,6 +76,16 @@ def read_manifest(folder: Location, kind: str, name: str = MANIFEST) -> dict[str
     return manifest
 
 
+def current_manifest(folder: Location, kind: str, origin: Mapping[str, Any]) -> dict[str, Any] | None:
+    """The manifest of a finished folder that was made from these very inputs and settings."""
+    if kind_of(folder) != kind or not (folder / MANIFEST).exists():
+        return None
+    manifest = read_manifest(folder, kind)
+    return (
+        manifest if fingerprint({key: manifest.get(key) for key in origin}) == fingerprint(origin) else None
+    )
+
+
 def _check_version(folder: Location, kind: str, manifest: Any) -> None:
     version = manifest.get("format_version") if isinstance(manifest, dict) else None
     if not isinstance(version, int):
@@ -105,7 +115,8 @@ def check_output(folder: Location, kind: str) -> None:
 
 
 def _is_bookkeeping(entry: Location) -> bool:
-    return entry.name.lstrip(".").startswith(_MARKER.lstrip(".")) and entry.name.startswith(".")
+    """The lock, or the marker while it is being written."""
+    return entry.name.startswith((_MARKER, f".{_MARKER}"))
 
 
 @contextmanager
@@ -122,7 +133,7 @@ def hold(folder: Location, kind: str) -> Iterator[Location]:
             (folder / _MARKER).write_json({"kind": kind, "format_version": FORMAT_VERSIONS[kind]})
         try:
             yield folder / _WORK
-        except HmltcError:
+        except (InputError, UsageError):  # A rerun needs other input, so there is nothing to resume.
             if is_new:
                 folder.delete()
             raise

@@ -92,6 +92,9 @@ class Location:
     def _key(self) -> str:
         return self._bucket + self.path
 
+    def resolve(self) -> tuple[fs.FileSystem, str]:
+        return self._fs, self._key
+
     def info(self) -> fs.FileInfo:
         return self._fs.get_file_info(self._key)
 
@@ -159,8 +162,9 @@ class Location:
         try:
             with self._fs.open_output_stream(draft._key, compression=None) as sink:
                 yield sink
-                if self.is_local and not sink.closed:
-                    os.fsync(sink.fileno())
+            if self.is_local:
+                with Path(draft.path).open("rb") as written:
+                    os.fsync(written.fileno())
             draft.move_to(self)
         except BaseException:
             draft.delete()

@@ -1,7 +1,7 @@
 """What every model is to the rest of the program: a recipe that, once fitted, gives a scorer."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol, Self
 
@@ -72,6 +72,8 @@ class Fitted:
     train: Selection  # the papers whose labels it learned from
     dev: Selection  # the papers on which to calibrate it and tune its thresholds; may be empty
     trained: np.ndarray | None = None  # the topics that it can give, if not just those with training papers
+    ranks_inner_topics: bool = False  # whether any topic may be ranked, and not only leaves and labels
+    built_on: Sequence[Location] = ()  # the folders of other models that it learned from
     details: Mapping[str, Any] = field(default_factory=dict)  # for the manifest; numbers become metrics
 
 
@@ -81,6 +83,10 @@ class Recipe(Settings):
     name: ClassVar[str]
 
     seed: int = Field(0, ge=0, lt=2**31)
+
+    def inputs(self, corpus: Corpus) -> dict[str, str]:
+        """Check what can be checked before any cluster starts, and fingerprint the files that settings name."""
+        return {}
 
     @abstractmethod
     def fit(self, job: Training) -> Fitted: ...

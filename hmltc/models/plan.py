@@ -33,6 +33,12 @@ class Fit:
     inputs: Any  # JSON that identifies its data and settings
     parent: str | None = None
     shared: bool = False  # whether all workers run it together, each on its own shard
+    small: bool = False  # whether a fraction of a GPU is enough
+
+    @property
+    def most_workers(self) -> int:
+        """How many workers it gets when the user does not say. More would mostly wait for each other."""
+        return 4 if self.shared else 1
 
 
 @dataclass(frozen=True)

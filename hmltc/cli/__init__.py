@@ -1,0 +1,88 @@
+"""The command line: the only place that prints or exits."""
+
+import argparse
+import errno
+import json
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from types import FrameType
+from typing import Any, NoReturn
+
+import hmltc
+from hmltc.cli.commands import COMMANDS
+from hmltc.cli.terminal import Printer, printable, watching
+from hmltc.errors import ClusterError, HmltcError, InputError, UsageError, choices_hint
+
+_EXIT_CODES = """exit codes: 0 done, 1 unexpected failure, 2 wrong usage or settings, 3 bad input,
+4 another run holds the output, 5 the cluster cannot give what was asked"""
+
+
+def main(argv: Sequence[str] | None = None) -> NoReturn:
+    signal.signal(signal.SIGTERM, _terminate)
+    sys.exit(execute(sys.argv[1:] if argv is None else argv))
+
+
+def execute(argv: Sequence[str]) -> int:
+    """Run a command line, and give its exit code."""
+    try:
+        _dispatch(argv)
+    except HmltcError as error:
+        return _fail(error)
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            return _fail(ClusterError(f"A disk is full. Free some space, and rerun. ({error})"))
+        if error.errno in (errno.EACCES, errno.EROFS, errno.ENOTDIR) or str(error).count("AWS Error"):
+            return _fail(InputError(str(error)))
+        raise
+    return 0
+
+
+def _dispatch(argv: Sequence[str]) -> None:
+    if argv and not argv[0].startswith("-") and argv[0] not in COMMANDS:
+        raise UsageError(f"There is no command {argv[0]!r}. {choices_hint(argv[0], COMMANDS)}")
+    arguments = vars(build_parser().parse_args(argv or ["--help"]))
+    command = COMMANDS[arguments.pop("command")]
+    as_json, out = arguments.pop("json", False), Printer()
+    with watching(verbose=arguments.pop("verbose", False)):
+        result: Any = command.run(arguments, Printer(sys.stderr) if as_json else out)
+    if as_json:
+        print(json.dumps(result, indent=1, allow_nan=False))
+    else:
+        command.show(result, out)
+    sys.stdout.flush()
+
+
+def build_parser() -> argparse.ArgumentParser:
+    description = "Files scientific papers under a library's subject taxonomy. Start with: hmltc demo"
+    parser = argparse.ArgumentParser("hmltc", description=description, epilog=_EXIT_CODES)
+    parser.add_argument("--version", action="version", version=f"hmltc {hmltc.__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, command in COMMANDS.items():
+        # An option that is not given is not passed, so each default stands once: in the step's signature.
+        options = commands.add_parser(
+            name,
+            help=command.__doc__,
+            description=command.__doc__,
+            argument_default=argparse.SUPPRESS,
+            allow_abbrev=False,
+        )
+        command.add_arguments(options)
+        options.add_argument("--json", action="store_true", help="print the result as one JSON value")
+        options.add_argument("--verbose", action="store_true", help="show the logs of Spark and Ray too")
+    return parser
+
+
+def _fail(error: HmltcError) -> int:
+    print(f"hmltc: {printable(str(error))}", file=sys.stderr)
+    return error.exit_code
+
+
+def _terminate(number: int, frame: FrameType | None) -> NoReturn:
+    """Unwind, so that locks are released and workers are stopped."""
+    sys.exit(128 + number)

@@ -1,0 +1,7 @@
+"""A module per command. Its docstring is its help, and it has `add_arguments`, `run` and `show`."""
+
+from importlib import import_module
+
+_NAMES = ("demo", "run", "prepare", "train", "evaluate", "classify", "export", "suggest")
+
+COMMANDS = {name: import_module(f"{__name__}.{name}") for name in _NAMES}

@@ -1,0 +1,40 @@
+"""Run the whole flow on a small bundled sample."""
+
+import os
+import shlex
+import shutil
+import sys
+from argparse import ArgumentParser
+from functools import partial
+from typing import Any
+
+import hmltc
+from hmltc.cli.commands.run import show_step
+from hmltc.cli.terminal import Printer
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "folder", metavar="DIR", nargs="?", default="hmltc-demo", help="where to work (hmltc-demo)"
+    )
+
+
+def run(arguments: dict[str, Any], out: Printer) -> dict[str, Any]:
+    out.line(
+        "The sample is model-written and model-labelled: its papers do not exist, and it is far easier than real ones.\n"
+    )
+    return hmltc.demo(**arguments, on_step=partial(show_step, out))
+
+
+def show(result: dict[str, Any], out: Printer) -> None:
+    out.line("== Papers that training did not see")
+    _show_examples(result["examples"], out)
+    program = "hmltc" if shutil.which("hmltc") else shlex.quote(os.path.relpath(sys.argv[0]))
+    model = shlex.quote(f"{result['out']}/model")
+    out.line(f'\nNext, try:\n  {program} suggest {model} "We bound the chromatic number of planar graphs."')
+
+
+def _show_examples(rows: list[dict[str, Any]], out: Printer) -> None:
+    for row in rows:
+        out.line(row["title"])
+        out.line("    " + (", ".join(f"{t['name']} {t['score']:.2f}" for t in row["topics"]) or "no topic"))

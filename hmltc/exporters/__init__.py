@@ -1,0 +1,1 @@
+"""Writing an index in the forms that catalogues load."""

@@ -1,0 +1,1 @@
+"""The index: versions that never change once written, and a pointer to the current one."""

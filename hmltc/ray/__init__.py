@@ -1,0 +1,1 @@
+"""The Ray adapter: the only package that imports ray."""

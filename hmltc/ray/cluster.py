@@ -1,0 +1,104 @@
+"""Getting a Ray: the caller's, the one at RAY_ADDRESS, or a private one on this machine.
+
+ray is imported inside the functions, since it reads some switches from the environment on import.
+"""
+
+import logging
+import os
+import site
+import sys
+import tempfile
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import hmltc
+from hmltc.errors import ClusterError
+from hmltc.machine import cores
+
+log = logging.getLogger(__name__)
+
+_ALWAYS = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.3",
+    "RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": "300",
+    "RAY_TRAIN_METRICS_ENABLED": "0",
+    "RAY_TRAIN_ENABLE_STATE_TRACKING": "0",
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+}
+
+
+@contextmanager
+def connected() -> Iterator[None]:
+    """Leave Ray as it was found: one that hmltc starts is stopped, and the caller's keeps running."""
+    address = os.environ.get("RAY_ADDRESS", "")
+    is_private = address in ("", "local")
+    defaults = _ALWAYS | ({"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"} if is_private else {})
+    with _environment({key: os.environ.get(key, value) for key, value in defaults.items()}):
+        import ray
+
+        if ray.is_initialized():
+            yield
+            return
+        with tempfile.TemporaryDirectory(prefix="hmltc-ray-") as home, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module=r"ray\.")
+            try:
+                _start(Path(home)) if is_private else _join(address)
+                yield
+            finally:
+                ray.shutdown()
+
+
+def _output() -> dict[str, object]:
+    verbose = log.isEnabledFor(logging.DEBUG)
+    return {"log_to_driver": verbose, "logging_level": logging.INFO if verbose else logging.CRITICAL}
+
+
+def _start(home: Path) -> None:
+    import ray
+
+    # Without this file in HOME, Ray probes the clouds' metadata addresses, even with usage statistics off.
+    (home / "ray_bootstrap_config.yaml").write_text("{}\n")
+    real = {
+        "XDG_CACHE_HOME": "~/.cache",
+        "AWS_SHARED_CREDENTIALS_FILE": "~/.aws/credentials",
+        "AWS_CONFIG_FILE": "~/.aws/config",
+        "PYTHONUSERBASE": site.getuserbase(),
+    }
+    inherited = {key: os.environ.get(key, str(Path(path).expanduser())) for key, path in real.items()}
+    loopback = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+    with _environment(inherited | loopback | {"HOME": str(home)}):
+        ray.init(
+            address="local",
+            num_cpus=cores(),
+            include_dashboard=False,
+            object_store_memory=200 << 20,  # Data travels as files, so the store holds only plans.
+            _node_ip_address="127.0.0.1",
+            **_output(),
+        )
+
+
+def _join(address: str) -> None:
+    import ray
+
+    try:
+        ray.init(address, runtime_env={"py_modules": [str(Path(hmltc.__file__).parent)]}, **_output())
+    except (ConnectionError, ValueError) as error:
+        raise ClusterError(f"No Ray cluster answers at RAY_ADDRESS={address}: {error}") from None
+
+
+@contextmanager
+def _environment(values: Mapping[str, str]) -> Iterator[None]:
+    earlier = {key: os.environ.get(key) for key in values}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for key, value in earlier.items():
+            if value is None:
+                os.environ.pop(key, None)
+            else:
+                os.environ[key] = value

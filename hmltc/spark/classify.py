@@ -1,0 +1,200 @@
+"""The `classify` job: find what needs scoring, score it, and write a version of the index."""
+
+import json
+import math
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+from pyspark.sql import DataFrame, SparkSession, Window
+from pyspark.sql import functions as F
+
+from hmltc.errors import InputError
+from hmltc.index.store import Version
+from hmltc.index.writer import REMOVED, STORED, VersionWriter
+from hmltc.papers import SCHEMA, TEXT_COLUMNS
+from hmltc.readers.base import Source
+from hmltc.readers.records import text_hashes
+from hmltc.spark.reading import Inputs, check_rejects, first_rejects
+from hmltc.spark.shipping import hadoop_path, limit_threads, read_parquet
+from hmltc.spark.udf import candidates_column
+from hmltc.storage import Location
+
+_HASH = pa.field("text_hash", pa.int64())
+_TEXTS = pa.schema([SCHEMA.field("id"), _HASH, *map(SCHEMA.field, TEXT_COLUMNS)])
+_SCORES = pa.schema([SCHEMA.field("id"), _HASH, ("packed", pa.binary())])
+_EARLIER = pa.schema(map(STORED.field, ("id", "text_hash", "candidates", "digest", "changed_in")))
+_SLOW_PAPERS_PER_TASK = 1_000
+
+
+@dataclass(frozen=True)
+class Classification:
+    sources: Sequence[Source]
+    model: Location
+    is_slow: bool  # whether scoring takes so long that moving texts to even out the tasks pays
+    previous: Version | None
+    writer: VersionWriter
+    scores: Location  # where new scores collect; those of a run that died are used again
+    delta: bool
+    max_rejects: float
+    max_deletions: float
+
+
+def classify(spark: SparkSession, job: Classification) -> dict[str, Any]:
+    """Write the tables of a version, and give its files and counts."""
+    inputs, clock = Inputs.of(spark, job.sources), [time.perf_counter()]
+    records = inputs.scan(lambda batch: {"text_hash": text_hashes(batch)}, pa.schema([_HASH]))
+    ledger = _ledger(records, _earlier(spark, job.previous), job).persist()
+    try:
+        counts, rejects = _check(ledger, inputs, job)
+        clock.append(time.perf_counter())
+        counts["scored"] = _score(ledger.where("action = 'score'"), counts.pop("score"), inputs, job)
+        clock.append(time.perf_counter())
+        written = _write(_entries(ledger, job), job.writer)
+        clock.append(time.perf_counter())
+    finally:
+        ledger.unpersist()
+    stages = {name: round(clock[n + 1] - clock[n], 2) for n, name in enumerate(("compare", "score", "write"))}
+    return written | {"counts": counts | written["counts"], "rejects": rejects, "stage_seconds": stages}
+
+
+def _earlier(spark: SparkSession, previous: Version | None) -> DataFrame:
+    """The last version's rows, and the papers that it had lost; those have no digest."""
+    rows = read_parquet(spark, previous.files("rows") if previous else [], _EARLIER)
+    removed = read_parquet(spark, previous.files("removed") if previous else [], REMOVED)
+    return rows.unionByName(removed, allowMissingColumns=True).withColumnRenamed("text_hash", "earlier_hash")
+
+
+def _ledger(records: DataFrame, earlier: DataFrame, job: Classification) -> DataFrame:
+    """A row per record, and per indexed paper that has no record, with the `action` that it calls for."""
+    # A rejected record takes no part in choosing among the records of an id.
+    records = records.withColumns(
+        {"rejected_id": F.col("id"), "id": F.when(F.col("problem").isNull(), F.col("id"))}
+    )
+    latest = F.col("position") == F.max("position").over(Window.partitionBy("id"))
+    joined = records.withColumn("latest", latest).join(
+        earlier.select("id", "earlier_hash"), "id", "full_outer"
+    )
+    same_model = job.previous is not None and job.previous.manifest["model"] == job.writer.model
+    was_indexed = F.col("earlier_hash").isNotNull()
+    action = (
+        F.when(F.col("problem").isNotNull(), "rejected")
+        .when(F.col("position").isNull() & was_indexed, "carried" if job.delta else "absent")
+        .when(F.col("position").isNull(), "long_gone")
+        .when(~F.col("latest"), "duplicate")
+        .when(F.col("deleted"), "deleted")
+        .when(F.lit(same_model) & (F.col("text_hash") == F.col("earlier_hash")), "unchanged")
+        .otherwise("score")
+    )
+    return joined.withColumn("action", action).drop("latest", "deleted")
+
+
+def _check(ledger: DataFrame, inputs: Inputs, job: Classification) -> tuple[dict[str, int], list[str]]:
+    """Count the actions, and stop before the long part if the input looks broken."""
+    flags = [F.count_if(name).alias(name) for name in ("cut", "made_id")]
+    groups = (
+        ledger.groupBy("action")
+        .agg(F.count("*").alias("n"), F.count("earlier_hash").alias("indexed"), *flags)
+        .collect()
+    )
+    found = Counter({group.action: group.n for group in groups})
+    counts = {action: found[action] for action in ("score", "unchanged", "duplicate", "deleted", "rejected")}
+    counts = {"read": sum(counts.values())} | counts
+    counts |= {name: sum(group[name] for group in groups) for name in ("cut", "made_id")}
+    counts["removed"] = sum(group.indexed for group in groups if group.action in ("absent", "deleted"))
+    rejects = []
+    if counts["rejected"]:
+        bad = ledger.where("action = 'rejected'").withColumns(
+            {"id": F.col("rejected_id"), "reason": F.col("problem")}
+        )
+        rejects = first_rejects(inputs.write_dropped(bad, job.writer.folder / "rejects"))
+    check_rejects(counts["read"], counts["rejected"], rejects, job.max_rejects)
+    _check_deletions(counts["removed"], job)
+    return counts, rejects
+
+
+def _check_deletions(removed: int, job: Classification) -> None:
+    indexed = job.previous.manifest["papers"] if job.previous else 0
+    if not job.delta and removed > job.max_deletions * indexed:
+        raise InputError(
+            f"This snapshot would delete {removed:,} of the index's {indexed:,} papers, over the limit of "
+            f"{job.max_deletions:.0%}, so nothing was changed. If the input holds only changes, add --delta. "
+            "If the papers are really gone, add --max-deletions 1."
+        )
+
+
+def _score(wanted: DataFrame, count: int, inputs: Inputs, job: Classification) -> int:
+    """Score the wanted papers that no earlier attempt has scored. Gives their number."""
+    spark = wanted.sparkSession
+    if count and _score_files(job):
+        wanted = wanted.join(
+            read_parquet(spark, _score_files(job), _SCORES), ["id", "text_hash"], "left_anti"
+        )
+        count = wanted.count()
+    if not count:
+        return 0
+    texts = inputs.fetch(wanted, _texts, _TEXTS)
+    cores = spark.sparkContext.defaultParallelism
+    if job.is_slow or (len(inputs.parts) < cores and count > 50_000):
+        per_task = _SLOW_PAPERS_PER_TASK if job.is_slow else 50_000
+        texts = texts.repartition(cores * math.ceil(count / per_task / cores), "id")
+    scores = texts.select(
+        "id", "text_hash", candidates_column(spark, job.model, job.writer.model).alias("packed")
+    )
+    # With this committer each task's file stands once the task is done, whatever happens to the job.
+    writer = scores.write.option("mapreduce.fileoutputcommitter.algorithm.version", "2")
+    writer.mode("append").parquet(hadoop_path(job.scores), compression="none")
+    return count
+
+
+def _texts(records: pa.RecordBatch) -> dict[str, Any]:
+    return {"id": records["id"], "text_hash": text_hashes(records)} | {n: records[n] for n in TEXT_COLUMNS}
+
+
+def _score_files(job: Classification) -> list[Location]:
+    return [file for file in job.scores.children() if file.name.startswith("part-")]
+
+
+def _entries(ledger: DataFrame, job: Classification) -> DataFrame:
+    """What the writer takes: a row per paper that is in the index, or ever was."""
+    spark, action = ledger.sparkSession, F.col("action")
+    papers = ledger.where(~action.isin("rejected", "duplicate")).select(
+        "id",
+        F.coalesce("text_hash", "earlier_hash").alias("text_hash"),
+        action.isin("deleted", "absent", "long_gone").alias("gone"),
+        (action == "score").alias("is_new"),
+    )
+    # A task that ran twice left its scores twice.
+    scores = read_parquet(spark, _score_files(job), _SCORES).dropDuplicates(["id", "text_hash"])
+    entries = papers.join(scores, ["id", "text_hash"], "left").join(
+        _earlier(spark, job.previous), "id", "left"
+    )
+    return entries.where(~F.col("gone") | F.col("changed_in").isNotNull()).select(
+        "id",
+        "text_hash",
+        "gone",
+        F.when(F.col("is_new"), F.col("packed")).alias("packed"),
+        F.when(~F.col("is_new"), F.col("candidates")).alias("candidates"),
+        "digest",
+        "changed_in",
+    )
+
+
+def _write(entries: DataFrame, writer: VersionWriter) -> dict[str, Any]:
+    """Only the files of tasks that Spark accepts are listed, so a retry loses or doubles no paper."""
+    shared = entries.sparkSession.sparkContext.broadcast(writer)
+
+    def write(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        limit_threads()
+        yield pa.record_batch({"written": [json.dumps(shared.value.write(batches))]})
+
+    files, counts, topics = list[str](), Counter[str](), Counter[str]()
+    for row in entries.mapInArrow(write, "written string").collect():
+        written = json.loads(row.written)
+        files += written["files"]
+        counts.update(written["counts"])
+        topics.update(written["topics"])
+    return {"files": files, "counts": dict(counts), "topics": dict(sorted(topics.items()))}

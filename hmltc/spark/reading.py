@@ -1,0 +1,138 @@
+"""Input files as a DataFrame: each task runs the same readers as a notebook would."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema
+
+from hmltc.errors import InputError
+from hmltc.readers.base import Part, Source
+from hmltc.readers.records import lines_before, read_part, split_sources
+from hmltc.spark.shipping import hadoop_path, limit_threads
+from hmltc.storage import Location
+
+_PART_BYTES = 32 << 20
+_ROW_BITS = 36
+
+BOOKKEEPING = [
+    (
+        "position",
+        pa.int64(),
+    ),  # the part's number and the record's within it, so later records compare greater
+    ("id", pa.string()),
+    ("deleted", pa.bool_()),
+    ("made_id", pa.bool_()),
+    ("cut", pa.bool_()),
+    ("line", pa.int64()),
+    ("problem", pa.string()),
+    ("excerpt", pa.string()),
+]
+
+
+def part_number() -> Column:
+    return F.shiftright("position", _ROW_BITS)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Sources cut into parts, numbered in input order."""
+
+    spark: SparkSession
+    parts: list[Part]
+
+    @classmethod
+    def of(cls, spark: SparkSession, sources: Sequence[Source]) -> "Inputs":
+        return cls(spark, split_sources(sources, _PART_BYTES))
+
+    def scan(self, derive: Callable[[pa.RecordBatch], Mapping[str, Any]], derived: pa.Schema) -> DataFrame:
+        """Every record's bookkeeping, with the columns that `derive` makes of it."""
+        schema, parts = pa.schema([*BOOKKEEPING, *derived]), self.spark.sparkContext.broadcast(self.parts)
+
+        def read(numbers: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            limit_threads()
+            for number in (number for batch in numbers for number in batch["id"].to_pylist()):
+                for positions, records in _positioned(parts.value[number], number):
+                    kept = {name: records[name] for name, _ in BOOKKEEPING[1:]}
+                    yield pa.record_batch({"position": positions, **kept, **derive(records)}, schema=schema)
+
+        numbers = self.spark.range(0, len(self.parts), numPartitions=self._tasks())
+        return numbers.mapInArrow(read, from_arrow_schema(schema))
+
+    def fetch(
+        self, wanted: DataFrame, derive: Callable[[pa.RecordBatch], Mapping[str, Any]], schema: pa.Schema
+    ) -> DataFrame:
+        """Read again the records at the `wanted` positions, which costs less than shuffling every text."""
+        parts = self.spark.sparkContext.broadcast(self.parts)
+
+        def read(groups: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            limit_threads()
+            for batch in groups:
+                for number, chosen in zip(batch["part"].to_pylist(), batch["positions"], strict=True):
+                    for records in _at(parts.value[number], number, np.sort(chosen.values.to_numpy())):
+                        yield pa.record_batch(dict(derive(records)), schema=schema)
+
+        tasks = wanted.select(part_number().alias("part"), "position").repartitionById(
+            self._tasks(), F.col("part").cast("int")
+        )
+        groups = tasks.groupBy("part").agg(F.collect_list("position").alias("positions"))
+        return groups.mapInArrow(read, from_arrow_schema(schema))
+
+    def _tasks(self) -> int:
+        """A task per part, but small files share one."""
+        files = {part.source.file for part in self.parts if not part.start and part.stop is None}
+        small = sum(file.info().size < _PART_BYTES // 32 for file in files)
+        cores = self.spark.sparkContext.defaultParallelism
+        return len(self.parts) - small + min(small, max(cores, small // 32))
+
+    def write_dropped(self, dropped: DataFrame, out: Location) -> DataFrame:
+        """Keep records, each with a `reason`, as a table that says where they stood."""
+        dropped = dropped.withColumn("part", part_number())
+        affected = {row.part for row in dropped.select("part").distinct().collect()}
+        before = lines_before(self.parts, affected)
+        files = {
+            "part": pa.array(sorted(affected), pa.int64()),
+            "file": pa.array([str(self.parts[n].source.file) for n in sorted(affected)], pa.string()),
+            "before": pa.array([before[n] for n in sorted(affected)], pa.int64()),
+        }
+        located = dropped.join(F.broadcast(self.spark.createDataFrame(pa.table(files))), "part", "inner")
+        table = located.orderBy("position").select(
+            "file", (F.col("line") + F.col("before")).alias("line"), "id", "reason", "excerpt"
+        )
+        table.write.mode("overwrite").parquet(hadoop_path(out))
+        return table
+
+
+def _positioned(part: Part, number: int) -> Iterator[tuple[np.ndarray, pa.RecordBatch]]:
+    position = number << _ROW_BITS
+    for records in read_part(part):
+        yield np.arange(position, position + len(records)), records
+        position += len(records)
+
+
+def _at(part: Part, number: int, wanted: np.ndarray) -> Iterator[pa.RecordBatch]:
+    for positions, records in _positioned(part, number):
+        if not len(records):
+            continue
+        first, last = np.searchsorted(wanted, [positions[0], positions[-1] + 1])
+        if last > first:
+            yield records if last - first == len(records) else records.take(wanted[first:last] - positions[0])
+        if last == len(wanted):
+            return
+
+
+def first_rejects(table: DataFrame) -> list[str]:
+    return [f"{row.file}, line {row.line}: {row.reason}" for row in table.limit(3).collect()]
+
+
+def check_rejects(read: int, rejected: int, examples: list[str], most: float) -> None:
+    """A single reject never stops a job, unless it is all there is."""
+    if rejected > max(most * read, 1 if most and read > 1 else 0):
+        raise InputError(
+            f"{rejected:,} of {read:,} records are rejected, over the limit of {most:.0%}. "
+            f"Mend the input, or raise --max-rejects. The first:\n  " + "\n  ".join(examples)
+        )

@@ -1,0 +1,160 @@
+"""Getting a Spark session: the caller's, spark-submit's, or a quiet one on this machine."""
+
+import atexit
+import logging
+import os
+import re
+import shlex
+import shutil
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from py4j.protocol import Py4JError
+from pyspark import SparkConf, SparkContext
+from pyspark.errors import PySparkException, PySparkRuntimeError
+from pyspark.java_gateway import launch_gateway
+from pyspark.logger import PySparkLogger
+from pyspark.sql import SparkSession
+
+from hmltc import errors, progress
+from hmltc.machine import cores
+from hmltc.spark.shipping import ship_package
+
+log = logging.getLogger(__name__)
+
+# Defaults only: whatever the user has set wins.
+_ANYWHERE = {
+    "spark.app.name": "hmltc",
+    "spark.sql.execution.arrow.maxRecordsPerBatch": "4096",
+    "spark.sql.parquet.compression.codec": "zstd",
+    "spark.python.sql.dataFrameDebugging.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+}
+_LOCAL = {
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.ui.enabled": "false",
+    "spark.sql.catalogImplementation": "in-memory",
+    "spark.sql.artifact.isolation.enabled": "false",
+}
+_WORKER_ERROR = re.compile(r"^hmltc\.errors\.(\w+Error): (.*)$", re.MULTILINE)
+
+
+@contextmanager
+def spark_job(name: str) -> Iterator[SparkSession]:
+    """A session for one job, with its progress reported, and its expected failures as hmltc's own errors."""
+    with progress.task(name) as task:
+        task.detail = "starting Spark"
+        spark = get_session()
+        ship_package(spark)
+        try:
+            with _watched(spark, task):
+                yield spark
+        except (PySparkException, Py4JError) as error:
+            if expected := _expected(str(error)):
+                raise expected from None
+            raise
+        except (KeyboardInterrupt, SystemExit):
+            with suppress(Py4JError):
+                spark.sparkContext.cancelJobsWithTag("hmltc")
+            raise
+
+
+def _expected(message: str) -> errors.HmltcError | None:
+    if found := _WORKER_ERROR.search(message):
+        return getattr(errors, found[1])(found[2])
+    if "No space left on device" in message or "Disk quota exceeded" in message:
+        return errors.ClusterError(
+            "A disk is full: the output's, or Spark's scratch space. Free some, and rerun."
+        )
+    return None
+
+
+def get_session() -> SparkSession:
+    """A session that hmltc starts lasts as long as the process, so that a chain of jobs starts just one."""
+    if session := SparkSession.getActiveSession():
+        return session
+    if SparkContext._active_spark_context is None:
+        _start()
+    return SparkSession.builder.getOrCreate()
+
+
+def _start() -> None:
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    quiet = not log.isEnabledFor(logging.DEBUG)
+    if quiet:
+        for name in ("DataFrameQueryContextLogger", "SQLQueryContextLogger"):
+            PySparkLogger.getLogger(name).disabled = True
+    SparkContext._ensure_initialized(gateway=None if "PYSPARK_GATEWAY_PORT" in os.environ else _launch(quiet))
+    conf = SparkConf()
+    master = conf.get("spark.master", "local[*]")
+    if master == "local[*]":
+        conf.setMaster(f"local[{cores()}]")
+    local = (
+        _LOCAL | {"spark.sql.shuffle.partitions": str(4 * cores())}
+        if re.match(r"local(\[|$)", master)
+        else {}
+    )
+    for key, value in (_ANYWHERE | local).items():
+        if not conf.contains(key) or conf.get(key) == "pyspark-shell":
+            conf.set(key, value)
+    if quiet:
+        conf.setIfMissing("spark.log.level", "ERROR")
+    atexit.register(_stop, SparkContext(conf=conf))
+
+
+def _launch(quiet: bool) -> object:
+    """Start the JVM, with its output in a file unless the user asked to see it."""
+    conf = SparkConf(loadDefaults=False)
+    if not _is_configured():
+        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+        conf.set("spark.driver.memory", f"{1024 + 256 * cores()}m")
+        # Throughput matters here and pauses do not; this collector leaves the cores to the Python workers.
+        conf.set("spark.driver.extraJavaOptions", "-XX:+UseParallelGC -XX:TieredStopAtLevel=1")
+    with tempfile.TemporaryFile() as output:
+        try:
+            return launch_gateway(conf, {"stdout": output, "stderr": output} if quiet else {"stdout": 2})
+        except PySparkRuntimeError:
+            output.seek(0)
+            said = output.read().decode(errors="replace").strip()[-600:]
+    java = os.environ.get("JAVA_HOME") or shutil.which("java") or "none found"
+    raise errors.ClusterError(f"Spark did not start. It needs Java 17 or newer (here: {java}).\n{said}")
+
+
+def _is_configured() -> bool:
+    """Whether the user has launch settings of their own, which hmltc's would override."""
+    homes = (os.environ.get("SPARK_CONF_DIR"), f"{os.environ.get('SPARK_HOME')}/conf")
+    arguments = set(shlex.split(os.environ.get("PYSPARK_SUBMIT_ARGS", ""))) - {"pyspark-shell"}
+    return bool(arguments) or any(home and Path(home, "spark-defaults.conf").exists() for home in homes)
+
+
+def _stop(context: SparkContext) -> None:
+    with suppress(Exception):  # The JVM may be gone already, and the exit code is settled.
+        context.stop()
+
+
+@contextmanager
+def _watched(spark: SparkSession, task: progress.Task) -> Iterator[None]:
+    context, ended = spark.sparkContext, threading.Event()
+
+    def watch() -> None:
+        tracker = context.statusTracker()
+        while not ended.wait(0.5):
+            with suppress(Py4JError):
+                stages = [info for id_ in tracker.getActiveStageIds() if (info := tracker.getStageInfo(id_))]
+                task.done = sum(stage.numCompletedTasks for stage in stages)
+                task.total = sum(stage.numTasks for stage in stages) or None
+                task.detail = f"{task.done} of {task.total} tasks" if stages else ""
+
+    threading.Thread(target=watch, daemon=True).start()
+    context.addJobTag("hmltc")
+    try:
+        yield
+    finally:
+        ended.set()
+        with suppress(Py4JError):
+            context.removeJobTag("hmltc")

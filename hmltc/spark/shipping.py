@@ -1,0 +1,97 @@
+"""Getting the package and models to executors that share no folder with the driver, and Spark's paths."""
+
+import atexit
+import re
+import shutil
+import tempfile
+import zipfile
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import pyarrow as pa
+from pyspark import SparkContext, SparkFiles, TaskContext
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.pandas.types import from_arrow_schema
+from threadpoolctl import threadpool_limits
+
+import hmltc
+from hmltc.storage import Location
+
+
+def is_local(spark: SparkSession) -> bool:
+    return re.match(r"local(\[|$)", spark.sparkContext.master) is not None
+
+
+def ship_package(spark: SparkSession) -> None:
+    if not is_local(spark):
+        _ship_package(spark.sparkContext)
+
+
+@cache
+def _ship_package(context: SparkContext) -> None:
+    package = Location.of(Path(hmltc.__file__).parent)
+    sources = [file for file in package.files() if "__pycache__" not in file.path]
+    context.addPyFile(_zipped(sources, package.parent, "hmltc-package.zip"))
+
+
+@dataclass(frozen=True)
+class Shipped:
+    """A folder as executors find it."""
+
+    original: Location
+    archive: str | None
+
+    def open(self) -> Location:
+        return Location.of(SparkFiles.get(self.archive)) if self.archive else self.original
+
+
+def ship_folder(spark: SparkSession, folder: Location, fingerprint: str) -> Shipped:
+    """Send a folder once to each executor. On this machine, workers read it where it is."""
+    if is_local(spark):
+        return Shipped(folder, None)
+    return Shipped(folder, _ship_folder(spark.sparkContext, folder, fingerprint))
+
+
+@cache
+def _ship_folder(context: SparkContext, folder: Location, fingerprint: str) -> str:
+    name = f"hmltc-{fingerprint}-{len(context.listArchives)}.zip"
+    context.addArchive(_zipped(folder.files(), folder, name))
+    return name
+
+
+def _zipped(files: list[Location], root: Location, name: str) -> str:
+    scratch = tempfile.mkdtemp(prefix="hmltc-")
+    atexit.register(shutil.rmtree, scratch, ignore_errors=True)
+    with zipfile.ZipFile(Path(scratch, name), "w") as archive:
+        for file in files:
+            with file.open() as source, archive.open(file.relative_to(root), "w", force_zip64=True) as sink:
+                shutil.copyfileobj(source, sink, 1 << 20)
+    return str(Path(scratch, name))
+
+
+def limit_threads() -> None:
+    """Keep a Python worker within the cores that Spark gave its task."""
+    context = TaskContext.get()
+    cpus = max(1, int(context.cpus())) if context else 1
+    threadpool_limits(cpus)
+    pa.set_cpu_count(cpus)
+
+
+def hadoop_path(place: Location) -> str:
+    if place.is_local:
+        return f"file:{place.path}"
+    return re.sub(r"^s3://", "s3a://", str(place))
+
+
+def read_parquet(spark: SparkSession, places: list[Location], schema: pa.Schema) -> DataFrame:
+    """Read files or folders by their literal names, which Spark would otherwise take for patterns."""
+    if not places:
+        return spark.range(0).selectExpr(
+            *(
+                f"cast(null as {field.dataType.simpleString()}) as {field.name}"
+                for field in from_arrow_schema(schema)
+            )
+        )
+    reader = spark.read.schema(from_arrow_schema(schema)).option("__globPaths__", "false")
+    return reader.parquet(*map(hadoop_path, places))

@@ -1,0 +1,95 @@
+"""The pandas UDFs that run a model on executors."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+from pyspark import TaskContext
+from pyspark.sql import Column, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema
+
+from hmltc.classifier import Classifier
+from hmltc.classifier.decisions import ROWS
+from hmltc.classifier.inputs import as_papers
+from hmltc.errors import InputError
+from hmltc.index.candidates import pack
+from hmltc.papers import Papers
+from hmltc.spark.shipping import Shipped, limit_threads, ship_folder
+from hmltc.storage import Location
+
+_loaded: dict[str, Classifier] = {}
+
+
+def _classifier(model: Shipped, fingerprint: str) -> Classifier:
+    """One load per Python worker: workers outlive tasks, and so does this module."""
+    if fingerprint not in _loaded:
+        _loaded.clear()
+        _choose_gpu()
+        classifier = Classifier.load(model.open())
+        if classifier.fingerprint != fingerprint:
+            raise InputError(f"{model.original} was replaced while the job ran. Run it again.")
+        _loaded[fingerprint] = classifier
+    limit_threads()
+    return _loaded[fingerprint]
+
+
+def _choose_gpu() -> None:
+    """Let this worker see the GPU that Spark assigned to its task, and no other."""
+    context = TaskContext.get()
+    if context is not None:
+        gpu = context.resources().get("gpu")
+        os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.addresses) if gpu else ""
+
+
+@contextmanager
+def _own_workers(spark: SparkSession) -> Iterator[None]:
+    """Spark keeps a pool of Python workers per environment. With a pool of its own, a UDF made here meets
+    the workers that hold its model, and not those that were reading files."""
+    spark.sparkContext.environment["HMLTC_WORKER"] = "scoring"
+    try:
+        yield
+    finally:
+        del spark.sparkContext.environment["HMLTC_WORKER"]
+
+
+def candidates_column(spark: SparkSession, folder: Location, fingerprint: str) -> Column:
+    """The packed candidates of each row's `title`, `abstract` and `keywords`."""
+    model = ship_folder(spark, folder, fingerprint)
+
+    def score(batches: Iterator[pd.DataFrame]) -> Iterator[pd.Series]:
+        classifier = _classifier(model, fingerprint)
+        for frame in batches:
+            papers = Papers.cleaned(_table(frame))
+            packed = [pack(scores, classifier.decider) for _, scores in classifier.score_batches(papers)]
+            yield pd.Series(pd.arrays.ArrowExtensionArray(pa.chunked_array(packed, pa.binary())))
+
+    with _own_workers(spark):
+        return F.pandas_udf(score, "binary")(F.struct("title", "abstract", "keywords"))  # type: ignore[call-overload]
+
+
+def _table(frame: pd.DataFrame) -> pa.Table:
+    kinds = {"title": pa.string(), "abstract": pa.string(), "keywords": pa.list_(pa.string())}
+    return pa.table({name: pa.array(frame[name], kind) for name, kind in kinds.items()})
+
+
+def classify_udf(spark: SparkSession, folder: Location, fingerprint: str) -> Callable[..., Column]:
+    """A function of the title, abstract and keywords columns that gives an index row without its id."""
+    model, schema = ship_folder(spark, folder, fingerprint), ROWS.remove(0)
+
+    def classify(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+        classifier = _classifier(model, fingerprint)
+        for frame in batches:
+            yield classifier.predict(as_papers(frame)).select(schema.names).to_pandas()
+
+    udf = F.pandas_udf(classify, from_arrow_schema(schema))  # type: ignore[call-overload]
+
+    def apply(title: Any, abstract: Any = None, keywords: Any = None) -> Column:
+        given = {"title": title, "abstract": abstract, "keywords": keywords}
+        columns = {name: F.col(c) if isinstance(c, str) else c for name, c in given.items() if c is not None}
+        return udf(F.struct(*(column.alias(name) for name, column in columns.items())))
+
+    return apply

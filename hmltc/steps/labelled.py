@@ -1,0 +1,97 @@
+"""The labelled papers on which models are judged."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hmltc.classifier.learned import Learned
+from hmltc.corpus import SPLITS, Corpus
+from hmltc.errors import InputError
+from hmltc.files.source import stamp
+from hmltc.folders import fingerprint, kind_of
+from hmltc.papers import Papers
+from hmltc.readers import stream_source
+from hmltc.readers.base import ReadOptions, Source
+from hmltc.readers.formats import find_sources
+from hmltc.storage import Location, PathLike
+from hmltc.taxonomy.labels import LabelResolver
+
+
+@dataclass
+class TestSet:
+    """A corpus's test split, or the papers of some files. With a table of labels, every paper that it names."""
+
+    corpus: Corpus | None
+    sources: Sequence[Source]
+    label_sources: Sequence[Source]
+    left_out: Counter[str] = field(default_factory=Counter)
+
+    @classmethod
+    def open(cls, inputs: Sequence[PathLike], labels: "PathLike | None", options: ReadOptions) -> "TestSet":
+        label_sources = find_sources([labels], ReadOptions()) if labels else []
+        if len(inputs) == 1 and kind_of(Location.of(inputs[0])):
+            return cls(Corpus.open(inputs[0]), [], label_sources)
+        return cls(None, find_sources(inputs, options), label_sources)
+
+    @property
+    def fingerprint(self) -> str:
+        papers = self.corpus.fingerprint if self.corpus else stamp(source.file for source in self.sources)
+        return fingerprint(papers, stamp(source.file for source in self.label_sources))
+
+    def batches(self, resolver: LabelResolver, learned: Learned) -> Iterator[Papers]:
+        """The papers that have a known label and were not learned from. The rest are counted in `left_out`."""
+        self.left_out = Counter(learned=0, unlabelled=0, unknown_labels=0, duplicate=0)
+        table, seen = self._label_table(), set[int]()
+        for papers in self._papers():
+            given = papers.labels if table is None else [table.get(id_, []) for id_ in papers.ids.to_pylist()]
+            known, unknown = resolver.resolve(pa.array(given, papers.labels.type))
+            papers = papers.replace(labels=known)
+            has_known, has_unknown = (
+                pc.list_value_length(lists).to_numpy() > 0 for lists in (known, unknown)
+            )
+            self.left_out["unknown_labels"] += int((~has_known & has_unknown).sum())
+            self.left_out["unlabelled"] += int((~has_known & ~has_unknown).sum())
+            papers = papers.take(has_known)
+            papers = self._without(papers, learned.includes(papers), "learned")
+            yield self._without(papers, _repeats(papers.id_keys(), seen), "duplicate")
+
+    def nothing_to_score(self) -> InputError:
+        reasons = ", ".join(
+            f"{count:,} {why.replace('_', ' ')}" for why, count in self.left_out.items() if count
+        )
+        return InputError(
+            f"No paper is left to evaluate on ({reasons or 'the test split has no labelled papers'}). "
+            "Give labelled papers that the model has not learned from, as files or with --labels."
+        )
+
+    def _without(self, papers: Papers, marks: np.ndarray, reason: str) -> Papers:
+        self.left_out[reason] += int(marks.sum())
+        return papers.take(~marks)
+
+    def _papers(self) -> Iterator[Papers]:
+        if self.corpus:
+            chosen = self.corpus.papers(*SPLITS) if self.label_sources else self.corpus.labelled("test")
+            yield from chosen.batches(4096)
+        for source in self.sources:
+            yield from stream_source(source)
+
+    def _label_table(self) -> dict[str, list[str]] | None:
+        if not self.label_sources:
+            return None
+        table: dict[str, list[str]] = {}
+        for rows in (rows for source in self.label_sources for rows in stream_source(source)):
+            for id_, labels in zip(rows.ids.to_pylist(), rows.labels.to_pylist(), strict=True):
+                table.setdefault(id_, []).extend(labels)
+        return table
+
+
+def _repeats(keys: np.ndarray, seen: set[int]) -> np.ndarray:
+    repeats = np.zeros(len(keys), dtype=bool)
+    for row, key in enumerate(keys.tolist()):
+        repeats[row] = key in seen
+        seen.add(key)
+    return repeats

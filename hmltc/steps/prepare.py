@@ -1,0 +1,86 @@
+"""`hmltc prepare`."""
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from hmltc.corpus import Corpus
+from hmltc.files.source import stamp
+from hmltc.folders import check_output, current_manifest, draft, fingerprint
+from hmltc.readers.base import ReadOptions
+from hmltc.readers.formats import find_sources
+from hmltc.steps.arguments import MAX_REJECTS, Paths, as_paths, check_share
+from hmltc.storage import Location, PathLike
+from hmltc.taxonomy import Taxonomy
+from hmltc.taxonomy.labels import LabelResolver
+from hmltc.tracking.runs import tracked
+
+
+def prepare(
+    inputs: Paths,
+    *,
+    taxonomy: PathLike,
+    out: PathLike,
+    dev: "Paths | None" = None,
+    test: "Paths | None" = None,
+    labels: "PathLike | None" = None,
+    format: str | None = None,
+    encoding: str | None = None,
+    fields: Mapping[str, str] | None = None,
+    max_rejects: float = MAX_REJECTS,
+    reuse: bool = False,
+) -> dict[str, Any]:
+    """Clean, de-duplicate and split papers into a corpus. With `reuse`, an up-to-date corpus is left as it is."""
+    check_share("max_rejects", max_rejects)
+    folder, options = Location.of(out), ReadOptions(format, encoding, fields or {})
+    check_output(folder, "corpus")
+    resolver = LabelResolver(Taxonomy.load(taxonomy))
+    sources = {"train": find_sources(as_paths(inputs), options)}
+    sources |= {
+        split: find_sources(as_paths(given), options) if given else []
+        for split, given in (("dev", dev), ("test", test))
+    }
+    label_sources = find_sources([labels], ReadOptions()) if labels else []
+    stamps = {
+        name: stamp(s.file for s in found)
+        for name, found in (sources | {"labels": label_sources}).items()
+        if found
+    }
+    origin = {
+        "inputs": stamps | {"taxonomy": resolver.taxonomy.fingerprint},
+        "settings": vars(options) | {"max_rejects": max_rejects},
+    }
+    if reuse and (manifest := current_manifest(folder, "corpus", origin)):
+        return _summary(folder, manifest, resolver.taxonomy) | {"up_to_date": True}
+
+    from hmltc.spark import prepare as job
+    from hmltc.spark.session import spark_job
+
+    preparation, started = job.Preparation(sources, label_sources, resolver, max_rejects), time.perf_counter()
+    with draft(folder, "corpus") as corpus, tracked("prepare", origin | {"out": folder}) as run:
+        with spark_job("Preparing") as spark:
+            found = job.prepare(spark, preparation, corpus.files, corpus.work)
+        (corpus.files / "taxonomy.json").write_json(resolver.taxonomy.to_json())
+        identity = fingerprint(found.pop("content"), resolver.taxonomy.fingerprint, preparation.splits_given)
+        found |= {
+            "splits_given": preparation.splits_given,
+            "seconds": round(time.perf_counter() - started, 2),
+        }
+        manifest = corpus.finish({"fingerprint": identity} | origin | found)
+        run.log_settings({"fingerprint": identity})
+        run.log_metrics(found | {"papers_per_second": found["counts"]["read"] / found["seconds"]})
+    return _summary(folder, manifest, resolver.taxonomy)
+
+
+def _summary(folder: Location, manifest: Mapping[str, Any], taxonomy: Taxonomy) -> dict[str, Any]:
+    corpus = Corpus.open(folder)
+    counts = {split: corpus.labelled(split).topic_counts().tolist() for split in manifest["splits"]}
+    topics = [
+        {"id": topic.id, "name": topic.name} | {split: papers[column] for split, papers in counts.items()}
+        for column, topic in enumerate(taxonomy)
+    ]
+    shown = ("fingerprint", "counts", "splits", "rejects", "unknown_labels", "seconds")
+    return {"out": str(folder), **{key: manifest[key] for key in shown}, "topics": topics} | {
+        "labelled_ids_not_found": manifest.get("labelled_ids_not_found", 0),
+        "taxonomy_problems": list(taxonomy.problems),
+    }

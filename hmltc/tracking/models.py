@@ -1,0 +1,61 @@
+"""Model folders into MLflow, and out of it."""
+
+import atexit
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from hmltc import __version__
+from hmltc.errors import InputError
+from hmltc.folders import MANIFEST
+from hmltc.storage import Location
+from hmltc.tracking.store import open_store
+
+_DATA = "data/model"
+
+
+def is_mlflow_uri(model: object) -> bool:
+    return isinstance(model, str) and model.startswith(("models:/", "runs:/"))
+
+
+def log_model(client: Any, run_id: str, folder: Location) -> str:
+    """Log a model folder as a pyfunc that names a loader, so that nothing is pickled. Gives its URI."""
+    from mlflow.entities import LoggedModelOutput
+    from mlflow.models import Model
+    from mlflow.pyfunc import save_model
+
+    experiment = client.get_run(run_id).info.experiment_id
+    logged = client.create_logged_model(experiment, name="model", source_run_id=run_id)
+    with tempfile.TemporaryDirectory(prefix="hmltc-") as scratch:
+        empty, package = Path(scratch, "model"), Path(scratch, "package")
+        empty.mkdir()
+        save_model(
+            str(package),
+            loader_module="hmltc.tracking.pyfunc",
+            data_path=str(empty),
+            mlflow_model=Model(run_id=run_id, model_id=logged.model_id, name="model"),
+            pip_requirements=[f"hmltc=={__version__}"],
+        )
+        for name in (*(folder / MANIFEST).read_json()["entries"], MANIFEST):
+            (folder / name).copy_to(Location.of(package) / f"{_DATA}/{name}")
+        client.log_model_artifacts(logged.model_id, str(package))
+    client.finalize_logged_model(logged.model_id, "READY")
+    client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, 0)])
+    client.set_tag(run_id, "hmltc.model_uri", logged.model_uri)
+    return logged.model_uri
+
+
+def fetch_model(uri: str) -> Location:
+    """A private copy of the model that a URI names now. It lasts as long as the process."""
+    import mlflow
+    from mlflow.exceptions import MlflowException
+
+    scratch = tempfile.mkdtemp(prefix="hmltc-model-")
+    atexit.register(shutil.rmtree, scratch, ignore_errors=True)
+    try:
+        store = open_store()[0].tracking_uri
+        package = mlflow.artifacts.download_artifacts(uri, dst_path=scratch, tracking_uri=store)
+    except (MlflowException, OSError) as error:
+        raise InputError(f"MLflow cannot give {uri}: {error}") from None
+    return Location.of(package) / _DATA
