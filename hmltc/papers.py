@@ -127,7 +127,7 @@ def _whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
 def _column(rows: pa.Table | pa.RecordBatch, field: pa.Field) -> pa.Array | pa.ChunkedArray:
     empty = pa.scalar([] if pa.types.is_list(field.type) else "", field.type)
     if field.name not in rows.schema.names:
-        return pa.repeat(empty, rows.num_rows)
+        return pa.nulls(rows.num_rows, field.type).fill_null(empty)
     column = rows[field.name].cast(field.type)
     return column.fill_null(empty) if column.null_count else column
 

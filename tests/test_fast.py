@@ -71,7 +71,7 @@ def texts(*abstracts):
 
 def fit(path, train, **settings):
     folder = Location.of(path)
-    job = Training(Corpus(folder, {}, TAXONOMY), LocalRunner(folder / "fits", use_gpu=False), folder)
+    job = Training(Corpus(folder, {}, TAXONOMY), LocalRunner(folder / "fits", use_gpu=False), folder, None)
     return FastRecipe(**settings).learn(job, train, labelled([]))[0]
 
 

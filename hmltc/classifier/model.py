@@ -75,7 +75,7 @@ class Classifier:
 
     def with_places(self, probabilities: np.ndarray, has_text: np.ndarray) -> Scores:
         places = place_scores(probabilities, self.taxonomy, self.facts.is_place)
-        places[~has_text] = NOWHERE
+        places[probabilities.max(axis=1) == 0] = NOWHERE  # No text, or none that the model knows.
         return Scores(probabilities, places, has_text)
 
     def probabilities(self, papers: Papers) -> np.ndarray:

@@ -21,6 +21,7 @@ def pack(scores: Scores, decider: Decider) -> pa.BinaryArray:
     marks = scores.topics >= np.minimum(decider.thresholds, _floors(scores.topics))
     ranking = decider.rank(scores.places, _PLACES_KEPT)
     marks[np.nonzero(ranking >= 0)[0], ranking[ranking >= 0]] = True
+    marks[:, 0] |= scores.has_text & (ranking[:, 0] < 0)  # Tells a text with no evidence from no text.
     kept = decider.taxonomy.closed(to_sparse(marks))
     kept.sort_indices()
     cells = row_numbers(kept), kept.indices

@@ -1,7 +1,7 @@
 """What every model is to the rest of the program: a recipe that, once fitted, gives a scorer."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol, Self
 
@@ -58,6 +58,10 @@ class Training:
     corpus: Corpus
     run: Runner
     work: Location  # Scratch space that every worker can reach. It outlives a crash, so key files by content.
+
+    concepts: Callable[
+        [], Location
+    ]  # the user's concepts folder, or else one that is mined on the first call
 
     @property
     def taxonomy(self) -> Taxonomy:

@@ -5,12 +5,12 @@ ray is imported inside the functions, since it reads some switches from the envi
 
 import logging
 import os
+import secrets
 import site
 import sys
 import tempfile
-import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import hmltc
@@ -43,13 +43,27 @@ def connected() -> Iterator[None]:
         if ray.is_initialized():
             yield
             return
-        with tempfile.TemporaryDirectory(prefix="hmltc-ray-") as home, warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module=r"ray\.")
-            try:
-                _start(Path(home)) if is_private else _join(address)
-                yield
-            finally:
-                ray.shutdown()
+        with ExitStack() as stack:
+            home = stack.enter_context(_private_home()) if is_private else None
+            stack.callback(ray.shutdown)
+            _start(home) if home else _join(address)
+            yield
+
+
+@contextmanager
+def _private_home() -> Iterator[Path]:
+    """A HOME for a Ray on this machine, and a token that keeps the machine's other users out of it."""
+    from ray._raylet import AuthenticationTokenLoader
+
+    token = {"RAY_AUTH_TOKEN": secrets.token_hex()}
+    with tempfile.TemporaryDirectory(prefix="hmltc-ray-") as home, _environment(token):
+        # Without this file, Ray probes the clouds' metadata addresses, even with usage statistics off.
+        Path(home, "ray_bootstrap_config.yaml").write_text("{}\n")
+        AuthenticationTokenLoader.instance().reset_cache()  # It would keep the token of an earlier Ray.
+        try:
+            yield Path(home)
+        finally:
+            AuthenticationTokenLoader.instance().reset_cache()
 
 
 def _output() -> dict[str, object]:
@@ -60,8 +74,6 @@ def _output() -> dict[str, object]:
 def _start(home: Path) -> None:
     import ray
 
-    # Without this file in HOME, Ray probes the clouds' metadata addresses, even with usage statistics off.
-    (home / "ray_bootstrap_config.yaml").write_text("{}\n")
     real = {
         "XDG_CACHE_HOME": "~/.cache",
         "AWS_SHARED_CREDENTIALS_FILE": "~/.aws/credentials",

@@ -12,7 +12,7 @@ from hmltc.classifier.learned import write_learned
 from hmltc.classifier.tuning import build_classifier, dev_sample
 from hmltc.corpus import Corpus
 from hmltc.errors import UsageError
-from hmltc.folders import check_output, current_manifest, draft
+from hmltc.folders import check_output, current_manifest, draft, read_manifest
 from hmltc.models.base import Fitted, Recipe, Training
 from hmltc.models.plan import FitResult, LocalRunner, Runner
 from hmltc.ray.resources import Request
@@ -32,6 +32,7 @@ def train(
     out: PathLike,
     recipe: "str | os.PathLike[str]" = "auto",
     settings: Mapping[str, Any] | None = None,
+    concepts: "PathLike | None" = None,
     local: bool = False,
     workers: int | None = None,
     cpus_per_worker: int | None = None,
@@ -44,6 +45,8 @@ def train(
     chosen, reason = choose_recipe(os.fspath(recipe), settings or {}, papers)
     check_output(folder, "model")
     inputs = {"corpus": papers.fingerprint} | chosen.inputs(papers)
+    if concepts is not None:
+        inputs["concepts"] = read_manifest(Location.of(concepts), "concepts")["fingerprint"]
     origin = {"recipe": chosen.name, "settings": chosen.model_dump(mode="json"), "inputs": inputs}
     if reuse and (manifest := current_manifest(folder, "model", origin)):
         return _summary(folder, manifest, reason) | {"up_to_date": True}
@@ -54,7 +57,9 @@ def train(
         with draft(folder, "model") as model:
             fits: list[FitResult] = []
             runner = _runner(model.work / "fits", partial(_record_fit, run, chosen, fits), local, request)
-            fitted = chosen.fit(Training(papers, runner, model.work))
+            fitted = chosen.fit(
+                Training(papers, runner, model.work, partial(_concepts, concepts, papers, model.work))
+            )
             found = _save(fitted, papers.taxonomy, model.files)
             found["counts"] |= {"fits": len(fits), "fits_reused": sum(fit.reused for fit in fits)}
             manifest = model.finish(origin | found | {"seconds": round(time.perf_counter() - started, 2)})
@@ -70,6 +75,15 @@ def _request(local: bool, workers: int | None, cpus: int | None, gpus: float | N
     if local and ((workers or 1) > 1 or cpus or gpus):
         raise UsageError("--local trains in this process. Leave it out to ask for workers, CPUs or GPUs.")
     return Request(workers, cpus, gpus)
+
+
+def _concepts(given: "PathLike | None", corpus: Corpus, work: Location) -> Location:
+    if given is not None:
+        return Location.of(given)
+    from hmltc.steps.concepts import mine_concepts
+
+    mine_concepts(corpus.folder, out=work / "concepts", reuse=True)
+    return work / "concepts"
 
 
 def _runner(store: Location, on_result: Any, local: bool, request: Request) -> Runner:

@@ -13,6 +13,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--out", metavar="MODEL", required=True, help="the folder to write")
     parser.add_argument("--recipe", metavar="NAME|FILE", help="a recipe's name, or a TOML file (auto)")
     options.add_settings(parser, "change a setting of the recipe; may be repeated")
+    parser.add_argument(
+        "--concepts", metavar="CONCEPTS", help="a folder written by concepts (mined if needed)"
+    )
     parser.add_argument("--local", action="store_true", help="train in this process, without Ray")
     parser.add_argument("--workers", metavar="N", type=int, help="Ray workers (as many as can be kept busy)")
     parser.add_argument("--cpus-per-worker", metavar="N", type=int, help="(the cores, shared out)")

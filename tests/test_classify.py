@@ -1,0 +1,68 @@
+import json
+
+import pandas as pd
+import pytest
+
+import hmltc
+from hmltc.errors import InputError
+
+pytestmark = pytest.mark.usefixtures("spark")
+
+NO_TEXT = [
+    {"id": "null", "title": None},
+    {"id": "blank", "title": " \n"},
+    {"id": "markup", "abstract": "<jats:p/>"},
+]
+NO_TEXT += [{"id": "placeholder", "abstract": "[No abstract available]"}]
+ODD_IDS = [{"id": id_, "title": "Black hole mergers"} for id_ in ("0704.0010", "0704.001", "007", "7")]
+
+
+ODD_IDS += [{"id": "no known word", "title": "zzzz"}]
+
+
+def test_the_index_equals_predict(tmp_path, model, sample_rows, write_jsonl, cli):
+    files = [
+        write_jsonl(tmp_path / "a.jsonl", sample_rows + ODD_IDS),
+        write_jsonl(tmp_path / "b.jsonl", NO_TEXT),
+    ]
+    counts = cli("classify", model, *files, "--out", tmp_path / "index", "--json").json["counts"]
+    assert (counts["read"], counts["classified"] + counts["no_topic"], counts["no_text"]) == (209, 205, 4)
+    assert cli("export", tmp_path / "index", "--to", "jsonl", "--out", tmp_path / "t.jsonl").code == 0
+    exported = {row["id"]: row for row in map(json.loads, (tmp_path / "t.jsonl").read_text().splitlines())}
+    expected = hmltc.load(model).predict(sample_rows + ODD_IDS + NO_TEXT).to_pylist()
+    assert len(exported) == len(expected)
+    for row in expected:
+        scores = [pytest.approx(topic, abs=1.1e-4) for topic in row["topics"]]
+        assert exported[row["id"]] == row | {"topics": scores}
+    assert exported["007"]["ranking"][0] == "physics.astro"
+    assert [(exported[r["id"]]["topics"], exported[r["id"]]["ranking"]) for r in NO_TEXT] == [([], [])] * 4
+
+
+def test_the_udf_works_on_ones_own_data_frame(spark, model):
+    texts = [("Black hole mergers", None), (None, None), ("Planar graphs", "The chromatic number")]
+    frame = spark.createDataFrame(texts, "name string, summary string").repartition(3)
+    rows = frame.select("name", hmltc.spark_udf(model)("name", "summary").alias("row")).collect()
+    expected = hmltc.load(model).predict([{"title": t, "abstract": a} for t, a in texts]).to_pylist()
+    found = {row.name: row.row.asDict(recursive=True) for row in rows}
+    for (title, _), row in zip(texts, expected, strict=True):
+        assert (found[title]["status"], found[title]["ranking"]) == (row["status"], row["ranking"])
+        assert [topic["id"] for topic in found[title]["topics"]] == [topic["id"] for topic in row["topics"]]
+
+
+def test_predict_takes_texts_dicts_and_data_frames(model):
+    classifier, text = hmltc.load(model), "The chromatic number of planar graphs"
+    expected = classifier.predict(text).to_pylist()
+    assert expected[0]["ranking"][0] == "math.graphs"
+    for given in (
+        [text],
+        {"abstract": text},
+        pd.DataFrame({"id": [0], "abstract": [text], "title": [float("nan")]}),
+    ):
+        assert classifier.predict(given).to_pylist() == expected
+    assert len(classifier.predict([])) == 0
+
+
+@pytest.mark.parametrize("given", [42, [{"summary": "x"}], pd.DataFrame({"id": [704.001], "title": ["x"]})])
+def test_predict_refuses_what_it_would_misread(model, given):
+    with pytest.raises(InputError):
+        hmltc.load(model).predict(given)

@@ -1,0 +1,60 @@
+import pytest
+
+HEAVY = {"pyspark", "ray", "torch", "mlflow"}
+
+
+def test_help_imports_nothing_heavy(cold_cli):
+    outcome, imported = cold_cli("--help")
+    assert (outcome.code, "classify" in outcome.out) == (0, True)
+    assert not imported & (HEAVY | {"numpy", "pyarrow", "rich"})
+
+
+def test_suggest_needs_no_cluster_and_no_torch(cold_cli, model):
+    outcome, imported = cold_cli(
+        "suggest", model, "-", "--json", stdin="The chromatic number of planar graphs"
+    )
+    assert [topic["id"] for topic in outcome.json["topics"]] == ["math", "math.graphs"]
+    assert not imported & HEAVY
+
+
+def test_suggest_prints_a_tree(cli, model):
+    lines = cli("suggest", model, "The chromatic number of planar graphs").out.splitlines()
+    assert [line[6:] for line in lines[:2]] == ["Mathematics (math)", "  Graph theory (math.graphs)"]
+
+
+@pytest.mark.parametrize(
+    ("line", "code", "message"),
+    [
+        (
+            "prepare {tmp}/none.csv --taxonomy {sample}/taxonomy.tsv --out {tmp}/c",
+            3,
+            "none.csv does not exist",
+        ),
+        (
+            "prepare {sample}/papers.jsonl --taxonomy {sample}/taxonomy.tsv --out {sample}",
+            2,
+            "did not make it",
+        ),
+        ("train {corpus} --out {tmp}/m --recipe fast --set widht=8", 2, "Did you mean 'width'?"),
+        ("train {corpus} --out {tmp}/m --recipe fsat", 2, "Did you mean 'fast'?"),
+        ("train {corpus} --out {corpus}", 2, "is a corpus folder"),
+        ("classify {corpus} {sample}/papers.jsonl --out {tmp}/i", 3, "is not a model folder"),
+        ("clasify", 2, "Did you mean 'classify'?"),
+    ],
+)
+def test_faults_are_caught_before_any_cluster_starts(cold_cli, tmp_path, sample, corpus, line, code, message):
+    words = [word.format(tmp=tmp_path, sample=sample, corpus=corpus) for word in line.split()]
+    outcome, imported = cold_cli(*words)
+    assert (outcome.code, message in outcome.err, "Traceback" in outcome.err) == (code, True, False), (
+        outcome.err
+    )
+    assert not imported & HEAVY
+    assert not list(tmp_path.iterdir())
+
+
+def test_all_faults_in_settings_are_reported_together(cli, corpus, tmp_path):
+    outcome = cli(
+        "train", corpus, "--out", tmp_path / "m", "--recipe", "fast", "--set", "width=0", "--set", "sed=1"
+    )
+    assert "width = 0" in outcome.err
+    assert "Did you mean 'seed'?" in outcome.err
