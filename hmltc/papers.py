@@ -82,8 +82,8 @@ class Papers:
 
     def has_text(self) -> np.ndarray:
         """Whether each paper has a title, an abstract or a keyword."""
-        sizes = (pc.binary_length(self.titles), pc.binary_length(self.abstracts))
-        return sum(size.to_numpy() for size in (*sizes, pc.list_value_length(self.keywords))) > 0
+        characters = pc.add(pc.binary_length(self.titles), pc.binary_length(self.abstracts))
+        return pc.add(characters, pc.list_value_length(self.keywords)).to_numpy() > 0
 
     def id_keys(self) -> np.ndarray:
         return _keys(self.ids)

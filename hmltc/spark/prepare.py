@@ -93,7 +93,7 @@ def _with_labels(ledger: DataFrame, job: Preparation, out: Location) -> tuple[Da
     total, unmatched = table.count(), table.join(ledger, "id", "left_anti").count()
     if total and unmatched == total:
         raise InputError(
-            f"None of the {total:,} ids in the table of labels is a paper's, such as {table.first()['id']!r}."
+            f"None of the {total:,} ids in the table of labels is a paper's, such as {table.take(1)[0].id!r}."
         )
     filled = {name: F.coalesce(name, F.array().cast("array<string>")) for name in _LABELS.names}
     joined = ledger.drop(*_LABELS.names).join(table, "id", "left").withColumns(filled)

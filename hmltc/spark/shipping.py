@@ -20,7 +20,7 @@ from hmltc.storage import Location
 
 
 def is_local(spark: SparkSession) -> bool:
-    return re.match(r"local(\[|$)", spark.sparkContext.master) is not None
+    return re.match(r"local(\[|$)", str(spark.sparkContext.master)) is not None
 
 
 def ship_package(spark: SparkSession) -> None:

@@ -65,6 +65,7 @@ class ExportSection(Section):
 class Flow(Settings):
     out: str
     prepare: PrepareSection
+    concepts: dict[str, Any] | None = None  # the settings of concept mining
     train: TrainSection = TrainSection()
     evaluate: EvaluateSection | None = None
     classify: ClassifySection | None = None

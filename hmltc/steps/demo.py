@@ -6,13 +6,14 @@ from typing import Any
 
 from hmltc.corpus import Corpus
 from hmltc.errors import UsageError
+from hmltc.papers import Papers
 from hmltc.steps.load import load
 from hmltc.steps.run import OnStep, run
 from hmltc.storage import Location, PathLike
 
 SAMPLE = Location.of(Path(__file__).parent.parent / "sample")
 _HEADING = "# Written by `hmltc demo`. Copy it, and point it at your own files.\n"
-_CONFIG = """{heading}out = {out}
+_LABELLED = """out = {out}
 
 [prepare]
 inputs = {papers}
@@ -30,28 +31,54 @@ inputs = {papers}
 to = "jsonl"
 out = "topics.jsonl"
 """
+_UNLABELLED = """out = {unlabelled_out}
+
+[prepare]
+inputs = {papers}
+taxonomy = {taxonomy}
+labels = {no_labels} # An empty table, which hides the papers' own labels.
+
+[concepts]
+
+[train]
+local = true
+
+[evaluate]
+inputs = {papers}
+"""
 
 
 def demo(folder: PathLike = "hmltc-demo", *, on_step: OnStep | None = None) -> dict[str, Any]:
-    """Run the whole flow on the bundled sample, which is model-written."""
+    """Run the whole flow on the bundled sample, which is model-written; then again without its labels."""
     out = Location.of(folder)
-    results = run(_write_config(out), on_step=on_step)
-    return {"out": str(out), "steps": results, "examples": _examples(out)}
+    _check_folder(out)
+    steps = run(_write_config(out / "demo.toml", _LABELLED, out), on_step=on_step)
+    (out / "no-labels.tsv").write_bytes(b"id\tlabels\n")
+    unlabelled = run(_write_config(out / "no-labels.toml", _UNLABELLED, out))
+    unseen = Corpus.open(out / "corpus").labelled("test").head(5)
+    return {
+        "out": str(out),
+        "steps": steps,
+        "examples": _examples(out / "model", unseen),
+        "no_labels": {"steps": unlabelled, "examples": _examples(out / "no-labels/model", unseen)},
+    }
 
 
-def _write_config(out: Location) -> Location:
+def _check_folder(out: Location) -> None:
     config = out / "demo.toml"
-    is_ours = config.exists() and config.read_bytes().startswith(_HEADING.encode())
+    is_ours = out.is_folder() and config.exists() and config.read_bytes().startswith(_HEADING.encode())
     if out.exists() and not is_ours and not (out.is_folder() and not out.children()):
         raise UsageError(f"{out} exists and the demo did not make it, so it stays. Name another folder.")
-    paths = {"out": out, "papers": SAMPLE / "papers.jsonl", "taxonomy": SAMPLE / "taxonomy.tsv"}
+
+
+def _write_config(config: Location, template: str, out: Location) -> Location:
+    paths = {"out": out, "unlabelled_out": out / "no-labels", "no_labels": out / "no-labels.tsv"}
+    paths |= {"papers": SAMPLE / "papers.jsonl", "taxonomy": SAMPLE / "taxonomy.tsv"}
     quoted = {name: json.dumps(str(path), ensure_ascii=False) for name, path in paths.items()}
-    config.write_bytes(_CONFIG.format(heading=_HEADING, **quoted).encode())
+    config.write_bytes((_HEADING + template.format(**quoted)).encode())
     return config
 
 
-def _examples(out: Location) -> list[dict[str, Any]]:
-    """Some papers that training did not see, with their topics."""
-    papers = Corpus.open(out / "corpus").labelled("test").head(5)
-    rows = load(out / "model").predict(papers).to_pylist()
+def _examples(model: Location, papers: Papers) -> list[dict[str, Any]]:
+    rows = load(model).predict(papers).to_pylist()
     return [row | {"title": title} for row, title in zip(rows, papers.titles.to_pylist(), strict=True)]

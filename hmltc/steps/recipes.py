@@ -10,6 +10,9 @@ from hmltc.models.catalogue import make_recipe
 from hmltc.settings import overlay, read_toml
 from hmltc.storage import Location
 
+_ENOUGH_PER_TOPIC = 5
+_PLENTY_PER_TOPIC = 100
+
 
 def choose_recipe(name: str, changes: Mapping[str, Any], corpus: Corpus) -> tuple[Recipe, str]:
     """The recipe with its settings, and why it was chosen if the choice was hmltc's."""
@@ -19,9 +22,16 @@ def choose_recipe(name: str, changes: Mapping[str, Any], corpus: Corpus) -> tupl
 
 
 def check_recipe(name: str, changes: Mapping[str, Any]) -> None:
-    """Check settings before there is a corpus. With `auto`, they must suit whichever recipe it picks."""
+    """Check settings before there is a corpus. With `auto`, they must suit a recipe that it may pick."""
     name, settings = _read_recipe(name, changes)
-    make_recipe("fast" if name == "auto" else name, settings)
+    faults = []
+    for candidate in ("fast", "weak") if name == "auto" else (name,):
+        try:
+            make_recipe(candidate, settings)
+            return
+        except UsageError as fault:
+            faults.append(fault)
+    raise faults[0]
 
 
 def _read_recipe(name: str, changes: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
@@ -35,4 +45,13 @@ def _read_recipe(name: str, changes: Mapping[str, Any]) -> tuple[str, dict[str, 
 
 
 def _automatic(corpus: Corpus) -> tuple[str, str]:
-    return "fast", f"{len(corpus.labelled('train')):,} training papers have labels"
+    """`weak` gains from names and from unlabelled papers, so it wins until labels outweigh both."""
+    train, papers = corpus.labelled("train"), len(corpus.papers(*corpus.open_splits))
+    labelled = len(corpus.labelled(*corpus.open_splits))
+    if not labelled:
+        return "weak", "no paper has labels"
+    leaves, used = int(corpus.taxonomy.is_leaf.sum()), int((train.topic_counts(own=True) > 0).sum())
+    facts = f"{labelled:,} of {papers:,} papers have labels, {labelled / leaves:,.1f} per leaf topic"
+    mostly_labelled = 2 * labelled >= papers and len(train) >= _ENOUGH_PER_TOPIC * max(used, 1)
+    is_plenty = mostly_labelled or len(train) >= _PLENTY_PER_TOPIC * leaves
+    return ("fast", f"labels are plentiful: {facts}") if is_plenty else ("weak", f"labels are few: {facts}")

@@ -7,6 +7,7 @@ from hmltc.errors import UsageError
 from hmltc.files.source import find_files
 from hmltc.steps.arguments import as_paths
 from hmltc.steps.classify import classify
+from hmltc.steps.concepts import mine_concepts
 from hmltc.steps.config import Flow, read_config
 from hmltc.steps.evaluate import evaluate
 from hmltc.steps.export import export
@@ -48,13 +49,18 @@ def _steps(flow: Flow) -> Iterator[tuple[str, dict[str, Any]]]:
     folder = Location.of(flow.out)
     corpus, model, index = folder / "corpus", folder / "model", folder / "index"
     yield "prepare", prepare(**flow.prepare.arguments(), out=corpus, reuse=True)
-    yield "train", train(corpus, **flow.train.arguments(), out=model, reuse=True)
+    concepts = folder / "concepts" if flow.concepts is not None else None
+    if concepts:
+        yield "concepts", mine_concepts(corpus, out=concepts, settings=flow.concepts, reuse=True)
+    yield "train", train(corpus, **flow.train.arguments(), concepts=concepts, out=model, reuse=True)
     if flow.evaluate:
-        yield "evaluate", evaluate(model, **{"inputs": corpus} | flow.evaluate.arguments())
+        arguments = flow.evaluate.arguments()
+        yield "evaluate", evaluate(model, arguments.pop("inputs", corpus), **arguments)
     if flow.classify:
         yield "classify", classify(model, **flow.classify.arguments(), out=index, reuse=True)
     for section in flow.export:
-        yield "export", export(index, **section.arguments() | {"out": _within(folder, section.out)})
+        arguments = section.arguments()
+        yield "export", export(index, out=_within(folder, arguments.pop("out")), **arguments)
 
 
 def _within(folder: Location, path: str) -> Location:

@@ -21,7 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: dict[str, Any], out: Printer) -> dict[str, Any]:
     out.line(
-        "The sample is model-written and model-labelled: its papers do not exist, and it is far easier than real ones.\n"
+        "The sample is model-written and model-labelled: its papers do not exist, and are easy to file.\n"
     )
     return hmltc.demo(**arguments, on_step=partial(show_step, out))
 
@@ -29,6 +29,14 @@ def run(arguments: dict[str, Any], out: Printer) -> dict[str, Any]:
 def show(result: dict[str, Any], out: Printer) -> None:
     out.line("== Papers that training did not see")
     _show_examples(result["examples"], out)
+    figures = result["no_labels"]["steps"]["evaluate"]
+    out.line(
+        "\n== The same papers, by a model that had no labels at all: only the topics' names and descriptions"
+    )
+    _show_examples(result["no_labels"]["examples"], out)
+    out.line(
+        f"Its first choice is right for {figures['top_1_accuracy']:.0%} of the {figures['papers']} papers."
+    )
     program = "hmltc" if shutil.which("hmltc") else shlex.quote(os.path.relpath(sys.argv[0]))
     model = shlex.quote(f"{result['out']}/model")
     out.line(f'\nNext, try:\n  {program} suggest {model} "We bound the chromatic number of planar graphs."')

@@ -67,10 +67,8 @@ def _show_problems(result: dict[str, Any], out: Printer) -> None:
     for problem in result["taxonomy_problems"]:
         out.line(f"Taxonomy: {problem}")
     if unknown := result["unknown_labels"]:
-        examples = ", ".join(unknown["examples"])
-        out.line(
-            f"Left out {counted(unknown['labels'], 'unknown label')} ({counted(unknown['uses'], 'use')}), such as {examples}."
-        )
+        labels, uses = counted(unknown["labels"], "unknown label"), counted(unknown["uses"], "use")
+        out.line(f"Left out {labels} ({uses}), such as {', '.join(unknown['examples'])}.")
     if missing := result["labelled_ids_not_found"]:
         out.line(f"Ids in the table of labels that match no paper: {missing:,}.")
     show_reading(result, out)

@@ -1,0 +1,87 @@
+"""Time and memory of a command and of every process that it starts."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+
+@dataclass
+class Measurement:
+    seconds: float = 0
+    cpu_seconds: float = 0
+    peak_gb: float = (
+        0  # of all its processes together, with shared pages counted once where the system allows
+    )
+    peak_gb_by_role: dict[str, float] = field(default_factory=dict)  # the largest driver, JVM and worker
+    output: str = ""
+
+    @property
+    def json(self) -> Any:
+        return json.loads(self.output)
+
+
+def measured(command: Sequence[Any], cwd: Path | None = None) -> Measurement:
+    result, cpu, started = Measurement(), dict[int, float](), time.perf_counter()
+    with tempfile.TemporaryFile("w+") as output:
+        process = psutil.Popen([str(word) for word in command], stdout=output, cwd=cwd)
+        while True:
+            try:
+                code = process.wait(0.5)
+                break
+            except psutil.TimeoutExpired:
+                _sample(process, result, cpu)
+        result.seconds, result.cpu_seconds = time.perf_counter() - started, sum(cpu.values())
+        output.seek(0)
+        result.output = output.read()
+    if code:
+        raise subprocess.CalledProcessError(code, process.args)
+    return result
+
+
+def _sample(root: psutil.Process, result: Measurement, cpu: dict[int, float]) -> None:
+    total = 0.0
+    with suppress(psutil.Error):
+        for process in (root, *root.children(recursive=True)):
+            with suppress(psutil.Error):
+                memory = process.memory_full_info()
+                total += getattr(memory, "pss", memory.rss) / 1e9
+                role = "driver" if process is root else "jvm" if process.name() == "java" else "worker"
+                result.peak_gb_by_role[role] = max(result.peak_gb_by_role.get(role, 0), memory.rss / 1e9)
+                cpu[process.pid] = sum(process.cpu_times()[:2])
+    result.peak_gb = max(result.peak_gb, total)
+
+
+def hmltc(*arguments: Any) -> Measurement:
+    return measured([sys.executable, "-m", "hmltc", *arguments, "--json"])
+
+
+def arguments(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=lambda path: Path(path).absolute(), help="the folder of data sets")
+    parser.add_argument("--work", type=lambda path: Path(path).absolute(), default="runs/benchmarks")
+    return parser
+
+
+def work_in(folder: Path) -> None:
+    """Work in a folder of the benchmark's own, which also gets its MLflow store."""
+    folder.mkdir(parents=True, exist_ok=True)
+    os.chdir(folder)
+
+
+def print_table(rows: Iterable[Mapping[str, Any]]) -> None:
+    """Print Markdown."""
+    rows = list(rows)
+    headings = list(dict.fromkeys(heading for row in rows for heading in row))
+    lines = [headings, ["---"] * len(headings), *([str(row.get(h, "")) for h in headings] for row in rows)]
+    print("\n".join(f"| {' | '.join(line)} |" for line in lines), end="\n\n", flush=True)
