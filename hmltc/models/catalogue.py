@@ -10,9 +10,15 @@ from hmltc.storage import Location
 
 RECIPES = {
     "fast": "hmltc.models.fast.recipe:FastRecipe",
+    "hiercon": "hmltc.models.hiercon.recipe:HierConRecipe",
+    "svm": "hmltc.models.svm:SvmRecipe",
+    "unec": "hmltc.models.unec:UnecRecipe",
 }
 SCORERS = {
     "fast": "hmltc.models.fast.scorer:FastScorer",
+    "hiercon": "hmltc.models.hiercon.scorer:HierConScorer",
+    "svm": "hmltc.models.svm:SvmScorer",
+    "unec": "hmltc.models.unec:UnecScorer",
 }
 
 

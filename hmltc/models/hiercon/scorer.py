@@ -1,0 +1,89 @@
+"""A HierCon model, served from plain arrays."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.special import softmax
+
+from hmltc.models.hiercon.attention import Candidates
+from hmltc.models.hiercon.parameters import Parameters
+from hmltc.models.hiercon.pooling import Pooling, bin_weights
+from hmltc.models.hiercon.seeds import Seeds
+from hmltc.models.hiercon.semantics import with_descendants
+from hmltc.models.stored import read_arrays, write_arrays
+from hmltc.papers import Papers
+from hmltc.storage import Location
+
+FORMAT_VERSION = 1
+_FILE = "hiercon.safetensors"
+_HELD_CELLS = 16_000_000
+
+
+@dataclass(frozen=True)
+class HierConScorer:
+    """Scores are 0 for a paper with no known concept."""
+
+    kind: ClassVar[str] = "hiercon"
+
+    seeds: Seeds
+    embeddings: np.ndarray
+    parameters: Parameters
+
+    def score(self, papers: Papers) -> np.ndarray:
+        attention = self.attention(papers)
+        shares = softmax(self.logits(attention), axis=1)
+        shares[np.diff(attention.indptr) == 0] = 0
+        return with_descendants(shares, self.seeds.taxonomy)
+
+    def attention(self, papers: Papers) -> sparse.csr_array:
+        """Papers × concepts (Eq. 8)."""
+        concepts, learned = self.seeds.concepts, self.parameters
+        return Candidates.of(papers, concepts).attend(learned.validity, learned.importance, len(concepts))
+
+    def relevance(self, concepts: np.ndarray) -> np.ndarray:
+        """Concepts × topics. Times its attention, a row is that concept's exact part in a paper's logits."""
+        return self._pooling.relevance(concepts, bin_weights(self.parameters.steps))
+
+    def logits(self, attention: sparse.csr_array) -> np.ndarray:
+        """Papers × topics (Eq. 10)."""
+        held, used = self._held, np.unique(attention.indices)
+        new = used[held.waiting[used]]
+        held.rows[held.slots[new]] = self.relevance(new)
+        held.waiting[new] = False
+        logits = attention[:, held.concepts] @ held.rows
+        rare = used[held.slots[used] < 0]
+        for first in range(0, len(rare), len(held.concepts)):
+            block = rare[first : first + len(held.concepts)]
+            logits += attention[:, block] @ self.relevance(block)
+        return logits
+
+    @cached_property
+    def _pooling(self) -> Pooling:
+        return Pooling(self.seeds.taxonomy, self.embeddings, self.seeds.weights)
+
+    @cached_property
+    def _held(self) -> "_Held":
+        return _Held(self.seeds.concepts.papers, len(self.seeds.taxonomy))
+
+    def save(self, folder: Location) -> None:
+        self.seeds.save(folder)
+        write_arrays(folder / _FILE, FORMAT_VERSION, {"embeddings": self.embeddings, **vars(self.parameters)})
+
+    @classmethod
+    def load(cls, folder: Location) -> Self:
+        arrays = read_arrays(folder / _FILE, FORMAT_VERSION)
+        return cls(Seeds.load(folder), arrays.pop("embeddings"), Parameters(**arrays))
+
+
+class _Held:
+    """Bounded room for the relevance of the commonest concepts, each worked out when it is first met."""
+
+    def __init__(self, papers: np.ndarray, topics: int) -> None:
+        self.concepts = np.argsort(papers, kind="stable")[::-1][: max(1, _HELD_CELLS // topics)]
+        self.slots = np.full(len(papers), -1)
+        self.slots[self.concepts] = np.arange(len(self.concepts))
+        self.waiting = self.slots >= 0
+        self.rows = np.zeros((len(self.concepts), topics), np.float32)

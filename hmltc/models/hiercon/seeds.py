@@ -1,0 +1,78 @@
+"""Each topic's seed concepts, which `hiercon` and `unec` both start from."""
+
+import logging
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from hmltc.concepts.store import Concepts
+from hmltc.corpus import Corpus, Selection
+from hmltc.errors import InputError
+from hmltc.folders import fingerprint_files
+from hmltc.models.base import Fitted, Recipe, Scorer
+from hmltc.models.hiercon.matching import match_topics
+from hmltc.models.hiercon.seeds_file import amend, read_seeds, write_seeds
+from hmltc.models.hiercon.semantics import unit_sums
+from hmltc.models.splits import given_dev
+from hmltc.models.stored import read_arrays, sparse_arrays, sparse_from, write_arrays
+from hmltc.storage import Location
+from hmltc.taxonomy import Taxonomy
+
+log = logging.getLogger(__name__)
+_FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Seeds:
+    taxonomy: Taxonomy
+    concepts: Concepts
+    weights: sparse.csr_array  # topics × concepts: the basic semantics. A row sums to 1, or is empty.
+
+    @property
+    def unmatched(self) -> list[str]:
+        return [self.taxonomy.ids[row] for row in np.flatnonzero(np.diff(self.weights.indptr) == 0)]
+
+    def save(self, folder: Location) -> None:
+        self.concepts.save(folder / "concepts")
+        (folder / "taxonomy.json").write_json(self.taxonomy.to_json())
+        write_arrays(folder / "seeds.safetensors", _FORMAT_VERSION, sparse_arrays(self.weights))
+        write_seeds(folder / "seeds.tsv", self.taxonomy, self.concepts, self.weights)
+
+    @classmethod
+    def load(cls, folder: Location) -> Self:
+        weights = sparse_from(read_arrays(folder / "seeds.safetensors", _FORMAT_VERSION))
+        taxonomy = Taxonomy.from_json((folder / "taxonomy.json").read_json())
+        return cls(taxonomy, Concepts.load(folder / "concepts"), weights)
+
+
+class SeededRecipe(Recipe):
+    """A recipe that knows topics by their concepts, and so can give those that have no examples."""
+
+    seeds: str | None = None
+
+    def inputs(self, corpus: Corpus) -> dict[str, str]:
+        if self.seeds is None:
+            return {}
+        read_seeds(Location.of(self.seeds), corpus.taxonomy)
+        return {"seeds": fingerprint_files([Location.of(self.seeds)])}
+
+    def find_seeds(self, taxonomy: Taxonomy, concepts: Concepts) -> Seeds:
+        weights = match_topics(taxonomy, concepts)
+        if self.seeds is not None:
+            weights = unit_sums(amend(weights, read_seeds(Location.of(self.seeds), taxonomy), concepts))
+        seeds = Seeds(taxonomy, concepts, weights.astype(np.float32).sorted_indices())
+        remedy = "Add descriptions in the papers' language, or name concepts in a file and set seeds=FILE."
+        if not weights.nnz:
+            raise InputError(f"No topic's name or description matches a concept of the papers. {remedy}")
+        if bare := seeds.unmatched:
+            examples = ", ".join(map(repr, bare[:3]))
+            log.warning("No concept matches %d of the topics (%s). %s", len(bare), examples, remedy)
+        return seeds
+
+
+def fitted_on_seeds(scorer: Scorer, seeds: Seeds, train: Selection) -> Fitted:
+    details = {"concepts": len(seeds.concepts), "topics_without_concepts": len(seeds.unmatched)}
+    every = np.ones(len(seeds.taxonomy), dtype=bool)
+    return Fitted(scorer, train, given_dev(train.corpus), every, ranks_inner_topics=True, details=details)

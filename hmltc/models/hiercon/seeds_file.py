@@ -1,0 +1,107 @@
+"""The table in which users see and amend each topic's concepts."""
+
+import csv
+import io
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from hmltc.concepts.store import Concepts
+from hmltc.errors import InputError, choices_hint
+from hmltc.files.table import read_rows
+from hmltc.models.hiercon.matching import concept_names
+from hmltc.storage import Location
+from hmltc.taxonomy import Taxonomy
+from hmltc.text.tokens import tokenise
+
+# A spreadsheet would run a cell that starts with one of these, but for the last, which is the guard itself.
+_GUARDED = ("=", "+", "-", "@", "\t", "\r", "'")
+
+
+@dataclass(frozen=True)
+class Seed:
+    where: str
+    topic: int
+    concept: str  # empty for a topic that is to have none
+    weight: float
+
+
+def write_seeds(file: Location, taxonomy: Taxonomy, concepts: Concepts, weights: sparse.csr_array) -> None:
+    text, names = io.StringIO(), concept_names(concepts)
+    table = csv.writer(text, delimiter="\t", lineterminator="\n")
+    table.writerow(["topic", "name", "concept", "weight"])
+    for row, topic in enumerate(taxonomy):
+        span = slice(weights.indptr[row], weights.indptr[row + 1])
+        seeds = sorted(zip(-weights.data[span], weights.indices[span], strict=True))
+        cells = [(names[concept], f"{-weight:.3g}") for weight, concept in seeds] or [("", "")]
+        table.writerows([*map(_guard, (topic.id, topic.name, name)), weight] for name, weight in cells)
+    file.write_bytes(text.getvalue().encode())
+
+
+def _guard(cell: str) -> str:
+    return f"'{cell}" if cell.startswith(_GUARDED) else cell
+
+
+def _unguard(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(_GUARDED) else cell
+
+
+def read_seeds(file: Location, taxonomy: Taxonomy) -> list[Seed]:
+    """The rows of a seeds file, checked as far as can be without the concepts."""
+    seeds = []
+    for where, row in _records(file):
+        if (topic := row.get("topic", "")) not in taxonomy:
+            raise InputError(f"{where}: no topic has the id {topic!r}. {choices_hint(topic, taxonomy.ids)}")
+        weight = _weight(row.get("weight") or "1", where)
+        seeds.append(Seed(where, taxonomy.column[topic], row.get("concept", ""), weight))
+    return seeds
+
+
+def _records(file: Location) -> Iterator[tuple[str, dict[str, str]]]:
+    rows = read_rows(file)
+    header = [cell.strip().lower() for cell in next(rows, (0, []))[1]]
+    if not {"topic", "concept"} <= set(header):
+        raise InputError(
+            f"{file}: the first line must name the columns topic and concept; weight is optional."
+        )
+    for line, cells in rows:
+        yield f"{file}, line {line}", dict(zip(header, (_unguard(c.strip()) for c in cells), strict=False))
+
+
+def _weight(cell: str, where: str) -> float:
+    try:
+        weight = float(cell)
+    except ValueError:
+        weight = math.nan
+    if not 0 <= weight < math.inf:
+        raise InputError(f"{where}: the weight must be a number from 0 up, such as 0.5, not {cell!r}.")
+    return weight
+
+
+def amend(weights: sparse.csr_array, seeds: list[Seed], concepts: Concepts) -> sparse.csr_array:
+    """The topics that `seeds` name get those concepts in place of their own."""
+    kept = np.ones(weights.shape[0])
+    kept[[seed.topic for seed in seeds]] = 0
+    given = [seed for seed in seeds if seed.concept and seed.weight]
+    cells = np.array([seed.topic for seed in given], dtype=int), _find(given, concepts)
+    added = sparse.csr_array((np.array([seed.weight for seed in given]), cells), shape=weights.shape)
+    return (sparse.diags_array(kept) @ weights + added).tocsr()
+
+
+def _find(seeds: list[Seed], concepts: Concepts) -> np.ndarray:
+    """Each seed's concept, by the name that it is shown under or by any spelling that the matcher knows."""
+    names = concept_names(concepts)
+    texts = pa.array([seed.concept for seed in seeds], pa.string())
+    found = concepts.matcher.match_texts(texts)
+    whole = found.length == np.diff(tokenise(texts).offsets)[found.paper]
+    known = {seeds[row].concept: c for row, c in zip(found.paper[whole], found.concept[whole], strict=True)}
+    known |= {name: column for column, name in enumerate(names)}
+    for seed in seeds:
+        if seed.concept not in known:
+            hint = choices_hint(seed.concept.lower(), names, most=5)
+            raise InputError(f"{seed.where}: {seed.concept!r} is not among the corpus's concepts. {hint}")
+    return np.array([known[seed.concept] for seed in seeds], dtype=int)

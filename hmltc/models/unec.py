@@ -1,0 +1,109 @@
+"""UNEC (Li, Zha, Su and Yan, SDM 2018), with personalised PageRank as in HierCon's section VI."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar, Self
+
+import numpy as np
+from pydantic import Field
+from scipy import sparse
+
+from hmltc.concepts.store import Concepts
+from hmltc.models.base import Fitted, Training
+from hmltc.models.hiercon.matching import keep_largest
+from hmltc.models.hiercon.seeds import SeededRecipe, Seeds, fitted_on_seeds
+from hmltc.models.hiercon.semantics import unit_sums, with_descendants
+from hmltc.models.plan import Fit, FitContext
+from hmltc.models.stored import fingerprint_arrays, read_arrays, sparse_arrays, sparse_from, write_arrays
+from hmltc.papers import Papers
+from hmltc.storage import Location
+
+FORMAT_VERSION = 1
+_FILE = "unec.safetensors"
+_BLOCK_CELLS = 4_000_000
+_MOST_RANKS = 10_000_000
+_TOLERANCE = 1e-3
+_SHARPNESS = 2
+
+
+@dataclass(frozen=True)
+class UnecScorer:
+    """A topic's score grows with the TF-IDF-weighted sum of the ranks that it gives the paper's concepts."""
+
+    kind: ClassVar[str] = "unec"
+
+    seeds: Seeds
+    ranks: sparse.csr_array  # concepts × topics
+
+    def score(self, papers: Papers) -> np.ndarray:
+        concepts = self.seeds.concepts
+        counts = concepts.matcher.match(papers).counts(len(papers), len(concepts))
+        sums = (counts @ sparse.diags_array(concepts.idf.astype(float)) @ self.ranks).tocsr()
+        return with_descendants(unit_sums(unit_sums(sums).power(_SHARPNESS)).toarray(), self.seeds.taxonomy)
+
+    def save(self, folder: Location) -> None:
+        self.seeds.save(folder)
+        write_arrays(folder / _FILE, FORMAT_VERSION, sparse_arrays(self.ranks))
+
+    @classmethod
+    def load(cls, folder: Location) -> Self:
+        return cls(Seeds.load(folder), _read_ranks(folder))
+
+
+class UnecRecipe(SeededRecipe):
+    """Spreads each topic's seed concepts over a graph of similar concepts. It uses no labels."""
+
+    name: ClassVar[str] = "unec"
+
+    dimensions: int = Field(50, ge=2)
+    neighbours: int = Field(100, ge=1)
+    least_cosine: float = Field(0.6, gt=0, le=1)
+    damping: float = Field(0.85, gt=0, le=0.99)
+
+    def fit(self, job: Training) -> Fitted:
+        seeds = self.find_seeds(job.taxonomy, Concepts.open(job.concepts()))
+        embeddings = seeds.concepts.embeddings(dimensions=self.dimensions)
+        data = fingerprint_arrays([embeddings, *sparse_arrays(seeds.weights).values()])
+        work = partial(self._spread, embeddings, seeds.weights)
+        done = job.run([Fit(self.name, work, [FORMAT_VERSION, data, self.model_dump()], small=True)])
+        scorer = UnecScorer(seeds, _read_ranks(done[self.name].folder))
+        return fitted_on_seeds(scorer, seeds, job.corpus.labelled())
+
+    def _spread(
+        self, embeddings: np.ndarray, seeds: sparse.csr_array, context: FitContext
+    ) -> dict[str, float]:
+        graph = link_concepts(embeddings, self.neighbours, self.least_cosine)
+        topics, step, blocks = seeds.shape[0], max(1, _BLOCK_CELLS // len(embeddings)), []
+        for first in range(0, topics, step):
+            ranks = page_ranks(graph, seeds[first : first + step].toarray(), self.damping)
+            blocks.append(keep_largest(sparse.csr_array(ranks), max(1, _MOST_RANKS // topics)))
+            context.report(min(1, (first + step) / topics))
+        write_arrays(context.out / _FILE, FORMAT_VERSION, sparse_arrays(sparse.vstack(blocks).T.tocsr()))
+        return {"links": graph.nnz}
+
+
+def _read_ranks(folder: Location) -> sparse.csr_array:
+    return sparse_from(read_arrays(folder / _FILE, FORMAT_VERSION))
+
+
+def link_concepts(embeddings: np.ndarray, neighbours: int, least_cosine: float) -> sparse.csr_array:
+    """Row `c` holds the cosines of the concepts nearest to `c`."""
+    step, blocks = max(1, _BLOCK_CELLS // len(embeddings)), []
+    for first in range(0, len(embeddings), step):
+        cosines = embeddings[first : first + step] @ embeddings.T
+        np.fill_diagonal(cosines[:, first:], 0)
+        cells = np.flatnonzero(cosines >= least_cosine)
+        near = sparse.csr_array((cosines.take(cells), np.divmod(cells, len(embeddings))), shape=cosines.shape)
+        blocks.append(keep_largest(near, neighbours))
+    return sparse.vstack(blocks, format="csr")
+
+
+def page_ranks(graph: sparse.csr_array, seeds: np.ndarray, damping: float) -> np.ndarray:
+    """Topics × concepts. A walk starts again at the topic's seeds by chance, or when it finds no link."""
+    walk = (damping * unit_sums(graph).T).tocsr().astype(np.float32)
+    visits = np.ascontiguousarray(seeds.T)
+    ranks = visits.copy()
+    while visits.sum(axis=0).max() > _TOLERANCE:
+        visits = walk @ visits
+        ranks += visits
+    return (ranks / np.maximum(ranks.sum(axis=0), 1e-30)).T
