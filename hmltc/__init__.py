@@ -18,6 +18,7 @@ _HOMES = {
     "evaluate": "steps.evaluate",
     "export": "steps.export",
     "load": "steps.load",
+    "mine_concepts": "steps.concepts",
     "prepare": "steps.prepare",
     "read": "readers",
     "run": "steps.run",

@@ -1,0 +1,34 @@
+"""Mine the phrases of a corpus, with their quality, neighbours and embeddings (Spark)."""
+
+from argparse import ArgumentParser
+from typing import Any
+
+import hmltc
+from hmltc.cli import options
+from hmltc.cli.terminal import Printer, counted
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("corpus", metavar="CORPUS", help="a folder written by prepare")
+    parser.add_argument("--out", metavar="CONCEPTS", required=True, help="the folder to write")
+    options.add_settings(parser, "change a setting, such as min_papers or max_concepts; may be repeated")
+
+
+def run(arguments: dict[str, Any], out: Printer) -> dict[str, Any]:
+    return hmltc.mine_concepts(**options.parsed(arguments))
+
+
+def show(result: dict[str, Any], out: Printer) -> None:
+    counts = result["counts"]
+    out.line(
+        f"Mined {counted(counts['concepts'], 'concept')} ({counts['phrases']:,} of several words) "
+        f"from {counted(counts['papers'], 'paper')} in {result['seconds']:.0f} s."
+    )
+    if result["best"]:
+        rows = (
+            (c["name"], c["papers"], c["quality"], ", ".join(c["neighbours"][:3])) for c in result["best"]
+        )
+        out.table(("concept", "papers", "quality", "nearest"), rows)
+    else:
+        out.line("No two phrases were frequent and good enough. Lower min_papers or min_quality with --set.")
+    out.line(f"Concepts: {result['out']}")

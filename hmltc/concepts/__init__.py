@@ -1,0 +1,1 @@
+"""Phrases mined from the papers: finding, judging, embedding and matching them."""

@@ -1,0 +1,63 @@
+"""The company that concepts keep: which ones a paper pairs up, and what is learned from the pairs."""
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from hmltc.concepts.embeddings import nearest, ppmi_embeddings, unit_rows
+from hmltc.concepts.matcher import Matcher
+from hmltc.concepts.store import Concepts
+from hmltc.papers import Papers
+
+KEY_CONCEPTS_SCHEMA = pa.schema([("concepts", pa.list_(pa.int32()))])
+PAIRS_SCHEMA = pa.schema([("a", pa.int32()), ("b", pa.int32()), ("papers", pa.int64())])
+_ECON_NEIGHBOURS, _ECON_COSINE, _ECON_DIMENSIONS = 50, 0.5, 50
+_NEIGHBOURS_SHOWN = 10
+
+
+def key_concepts(papers: Papers, matcher: Matcher, weights: np.ndarray, limit: int) -> pa.Table:
+    """Each paper's weightiest concepts, in rising order of their numbers. The limit bounds its pairs."""
+    counts = matcher.match(papers).counts(len(papers), len(weights))
+    paper = np.repeat(np.arange(len(papers)), np.diff(counts.indptr))
+    order = np.lexsort((-(1 + np.log(counts.data)) * weights.take(counts.indices), paper))
+    kept = np.sort(order[np.arange(len(order)) - counts.indptr.take(paper) < limit])
+    offsets = np.searchsorted(kept, counts.indptr).astype(np.int32)
+    lists = pa.ListArray.from_arrays(offsets, counts.indices.take(kept).astype(np.int32))
+    return pa.table([lists], schema=KEY_CONCEPTS_SCHEMA)
+
+
+def embed(vocabulary: pa.Table, pairs: pa.Table, dimensions: int) -> tuple[Concepts, pa.Table]:
+    """The concepts that are in some pair, with their vectors and neighbours, and the pairs by name."""
+    a, b, papers = (pairs[name].to_numpy() for name in PAIRS_SCHEMA.names)
+    counts = sparse.csr_array((papers.astype(np.float32), (a, b)), shape=(len(vocabulary),) * 2)
+    counts = counts.maximum(counts.T)
+    paired = np.flatnonzero(np.diff(counts.indptr))
+    table, counts = vocabulary.take(paired), counts[paired][:, paired]
+    vectors = ppmi_embeddings(counts, dimensions).astype(np.float16)
+    for name, column in _neighbourhoods(table, unit_rows(vectors[:, :_ECON_DIMENSIONS])).items():
+        table = table.append_column(name, pa.array(column))
+    return Concepts(table, vectors), _named_pairs(counts, table["name"].combine_chunks())
+
+
+def _neighbourhoods(table: pa.Table, vectors: np.ndarray) -> dict[str, np.ndarray | pa.Array]:
+    """The four context features of ECON (Li et al. 2018), and the nearest concepts by name."""
+    names = table["name"].combine_chunks()
+    rows, cosines = nearest(vectors, _ECON_NEIGHBOURS)
+    close, parts = cosines > _ECON_COSINE, Matcher(names).match_texts(names)
+    containing = (close[parts.concept] & (rows[parts.concept] == parts.paper[:, None])).any(axis=1)
+    containers = np.unique(np.column_stack([parts.concept, parts.paper])[containing], axis=0)[:, 0]
+    shown = rows[:, :_NEIGHBOURS_SHOWN]
+    offsets = np.arange(len(names) + 1, dtype=np.int32) * shown.shape[1]
+    return {
+        "close": close.sum(axis=1),
+        "closeness": (cosines * close).sum(axis=1) / np.maximum(close.sum(axis=1), 1),
+        "close_known": (close & table["known"].to_numpy()[rows]).sum(axis=1),
+        "close_containing": np.bincount(containers, minlength=len(names)),
+        "neighbours": pa.ListArray.from_arrays(offsets, names.take(shown.ravel())),
+    }
+
+
+def _named_pairs(counts: sparse.csr_array, names: pa.Array) -> pa.Table:
+    upper = sparse.triu(counts, format="csr").tocoo()
+    a, b = (pa.DictionaryArray.from_arrays(rows.astype(np.int32), names) for rows in upper.coords)
+    return pa.table({"a": a, "b": b, "papers": upper.data.astype(np.int64)})

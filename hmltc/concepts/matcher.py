@@ -1,0 +1,69 @@
+"""Finding concepts in papers, and grouping those that overlap into super-concepts (Li et al. 2019)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from hmltc.concepts.words import MAX_WORDS, TITLE, Words, name_keys
+from hmltc.papers import Papers
+
+
+@dataclass(frozen=True)
+class Occurrences:
+    """Arrays of equal length, sorted by paper, then group, then longest first, then position."""
+
+    paper: np.ndarray
+    group: np.ndarray  # the super-concept's number within its paper, from 0
+    concept: np.ndarray
+    start: np.ndarray  # in words from the paper's first: the title, then the keywords, then the abstract
+    length: np.ndarray  # in words
+    in_title: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.paper)
+
+    def counts(self, n_papers: int, n_concepts: int) -> sparse.csr_array:
+        """How often each paper has each concept, within a longer one or not."""
+        ones = np.ones(len(self), np.float32)
+        return sparse.csr_array((ones, (self.paper, self.concept)), shape=(n_papers, n_concepts))
+
+
+class Matcher:
+    """Finds these names whatever their case, hyphens and plurals. A concept's number is its name's place."""
+
+    def __init__(self, names: pa.Array) -> None:
+        self._keys = name_keys(names)
+
+    def match(self, papers: Papers) -> Occurrences:
+        return self._find(Words.of(papers))
+
+    def match_texts(self, texts: pa.Array) -> Occurrences:
+        """Each text counts as a paper with no title."""
+        return self._find(Words.of_texts(texts))
+
+    def _find(self, words: Words) -> Occurrences:
+        spans, concept = words.spans().among(self._keys)
+        continued = np.zeros(len(words), bool)
+        for step in range(1, MAX_WORDS):
+            continued[spans.first[spans.length > step] + step] = True
+        begins = np.zeros(len(words), bool)
+        begins[spans.first] = True
+        group = np.cumsum(begins & ~continued).take(spans.first)
+        order = np.argsort(group * MAX_WORDS - spans.length, kind="stable")
+        spans, concept, group = spans.take(order), concept[order], group[order]
+        paper = words.paper.take(spans.first)
+        return Occurrences(
+            paper=paper,
+            group=(group - group.take(_first_rows(paper).take(paper))).astype(np.int32),
+            concept=concept,
+            start=(spans.first - _first_rows(words.paper).take(paper)).astype(np.int32),
+            length=spans.length.astype(np.int32),
+            in_title=words.part.take(spans.first) == TITLE,
+        )
+
+
+def _first_rows(paper: np.ndarray) -> np.ndarray:
+    sizes = np.bincount(paper)
+    return sizes.cumsum() - sizes
