@@ -25,7 +25,7 @@ from hmltc.taxonomy import Taxonomy
 FORMAT_VERSION = 1
 _FILE = "svm.safetensors"
 _MOST_WEIGHTS = 10_000_000
-_SHARPNESS = 5
+_SHARPNESS = 8
 
 
 @dataclass(frozen=True)

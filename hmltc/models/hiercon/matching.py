@@ -46,17 +46,13 @@ def _mentioned(texts: Sequence[str], concepts: Concepts) -> sparse.csr_array:
 
 def _similar(names: Sequence[str], concepts: Concepts) -> sparse.csr_array:
     """The concepts nearest to each name in wording: "consistency principle" for "Consistency"."""
-    words = _word_vectors(pa.array([*names, *concept_names(concepts)], pa.string()))
+    words = _word_vectors(pa.array([*names, *concepts.names.to_pylist()], pa.string()))
     ours, theirs = words[: len(names)], words[len(names) :].T.tocsr()
     # Between concepts that are worded alike, the commoner has the more reliable embedding.
     common = sparse.diags_array(np.log1p(concepts.papers) ** 0.25)
     blocks = (ours[at : at + _BLOCK] @ theirs @ common for at in range(0, len(names), _BLOCK))
     nearest = sparse.vstack([keep_largest(block, _SIMILAR_CONCEPTS) for block in blocks], format="csr")
     return unit_sums(nearest.power(4))
-
-
-def concept_names(concepts: Concepts) -> list[str]:
-    return pa.array(concepts.names).to_pylist()
 
 
 def _word_vectors(texts: pa.StringArray) -> sparse.csr_array:

@@ -13,7 +13,6 @@ from scipy import sparse
 from hmltc.concepts.store import Concepts
 from hmltc.errors import InputError, choices_hint
 from hmltc.files.table import read_rows
-from hmltc.models.hiercon.matching import concept_names
 from hmltc.storage import Location
 from hmltc.taxonomy import Taxonomy
 from hmltc.text.tokens import tokenise
@@ -31,7 +30,7 @@ class Seed:
 
 
 def write_seeds(file: Location, taxonomy: Taxonomy, concepts: Concepts, weights: sparse.csr_array) -> None:
-    text, names = io.StringIO(), concept_names(concepts)
+    text, names = io.StringIO(), concepts.names.to_pylist()
     table = csv.writer(text, delimiter="\t", lineterminator="\n")
     table.writerow(["topic", "name", "concept", "weight"])
     for row, topic in enumerate(taxonomy):
@@ -94,7 +93,7 @@ def amend(weights: sparse.csr_array, seeds: list[Seed], concepts: Concepts) -> s
 
 def _find(seeds: list[Seed], concepts: Concepts) -> np.ndarray:
     """Each seed's concept, by the name that it is shown under or by any spelling that the matcher knows."""
-    names = concept_names(concepts)
+    names = concepts.names.to_pylist()
     texts = pa.array([seed.concept for seed in seeds], pa.string())
     found = concepts.matcher.match_texts(texts)
     whole = found.length == np.diff(tokenise(texts).offsets)[found.paper]

@@ -1,0 +1,212 @@
+"""HierCon's equations, its seeds, and what it does with and without examples."""
+
+import csv
+import math
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from scipy import sparse
+
+from hmltc.concepts.store import FEATURES, Concepts
+from hmltc.errors import InputError
+from hmltc.models.hiercon import lesson, pooling, scorer, semantics
+from hmltc.models.hiercon.attention import Candidates
+from hmltc.models.hiercon.learn import Network
+from hmltc.models.hiercon.parameters import Parameters
+from hmltc.models.hiercon.recipe import HierConRecipe
+from hmltc.models.plan import LocalRunner
+from hmltc.papers import Papers
+from hmltc.storage import Location
+from hmltc.taxonomy import Taxonomy
+from hmltc.taxonomy.tree import Topic
+
+NOBODY = Papers.concat([])
+FIELDS = {
+    "software": ["software", "testing", "compiler", "unit test", "bug"],
+    "statistics": [
+        "statistics",
+        "regression",
+        "estimator",
+        "central limit theorem",
+        "limit theorem",
+        "limit",
+    ],
+    "neither": ["consistency", "consistency principle", "result", "=sum"],
+}
+NAMES = [name for names in FIELDS.values() for name in names]
+TAXONOMY = Taxonomy(
+    [
+        Topic("se", "Software"),
+        Topic("se.c", "Consistency", ("se",)),
+        Topic("se.t", "Testing", ("se",), description="Finding bugs."),
+        Topic("st", "Statistics"),
+        Topic("st.c", "Consistency", ("st",)),
+        Topic("st.r", "Fitting lines", ("st",), other_names=("Regression",)),
+        Topic("-x", "@Zzz", ("st",)),
+    ]
+)
+
+
+@pytest.fixture(scope="module")
+def concepts():
+    """Each field's concepts lie around an axis of their own."""
+    random = np.random.default_rng(0)
+    axes = np.eye(8)[[axis for axis, names in enumerate(FIELDS.values()) for _ in names]]
+    columns = {feature: random.uniform(0.5, 1, len(NAMES)) for feature in FEATURES}
+    columns |= {"name": NAMES, "words": [len(name.split()) for name in NAMES], "idf": [3.0] * len(NAMES)}
+    return Concepts(pa.table(columns), (axes + random.normal(0, 0.2, axes.shape)).astype(np.float32))
+
+
+def papers(*texts, labels=None):
+    rows = [{"id": str(i), "abstract": text} for i, text in enumerate(texts)]
+    return Papers.from_dicts(row | {"labels": [labels[i]] if labels else []} for i, row in enumerate(rows))
+
+
+def untrained(concepts, **settings):
+    return HierConRecipe(**settings).learn(TAXONOMY, concepts, NOBODY, run=None)
+
+
+def seeds_of(model, topic):
+    row = model.seeds.weights.toarray()[TAXONOMY.column[topic]]
+    return {NAMES[column]: row[column] for column in np.flatnonzero(row)}
+
+
+def test_aggregated_and_path_semantics():
+    tree = Taxonomy([Topic("a", ""), Topic("b", "", ("a",)), Topic("c", "", ("a",)), Topic("d", "", ("b",))])
+    aggregated = np.array([[2, 1, 2, 1], [0, 3, 0, 3], [0, 0, 6, 0], [0, 0, 0, 6]]) / 6
+    np.testing.assert_allclose(semantics.aggregation(tree).toarray(), aggregated, atol=1e-6)
+    path = np.array([[8, 4, 8, 4], [4, 8, 4, 8], [4, 2, 16, 2], [2, 4, 2, 16]]) / 24
+    np.testing.assert_allclose(semantics.path(tree) @ aggregated, path, atol=1e-6)
+
+
+def test_two_levels_of_attention():
+    """The first super-concept splits 3:1, and its importance of 0.75 × ln 16 weighs 8:1 against the second."""
+    concept = np.array([[[0, 1], [1, -1], [-1, -1]]])
+    validity = np.array([[[math.log(3), 0], [0, 9], [9, 9]]])[..., None]
+    importance = np.array([[[math.log(16), 0], [0, 9], [9, 9]]])[..., None]
+    weights = Candidates(concept, validity, importance).attend(np.ones(1), np.ones(1), 3)
+    np.testing.assert_allclose(weights.toarray(), [[6 / 9, 2 / 9 + 1 / 9, 0]])
+
+
+def test_a_paper_keeps_its_first_groups_and_their_longest_candidates(concepts):
+    found = Candidates.of(papers("", "a central limit theorem " + "and a bug " * 40), concepts).concept
+    assert (found[0] == -1).all()
+    assert [NAMES[c] for c in found[1, 0]] == ["central limit theorem", "limit theorem", "limit"]
+    assert found[1, 1:].tolist() == [[NAMES.index("bug"), -1, -1]] * 29
+
+
+def test_bins_and_their_monotone_weights():
+    cosines = np.array([1, 1, 0.95, 0.25, -0.45, -0.9])
+    embeddings = np.column_stack([cosines, np.sqrt(1 - cosines**2)])
+    pool = pooling.Pooling(Taxonomy([Topic("a", "")]), embeddings, sparse.csr_array(np.eye(1, 6)))
+    assert pool.histograms(np.arange(6), np.arange(1))[:, 0].argmax(axis=1).tolist() == [15, 14, 14, 7, 0, 0]
+    assert pooling.bin_weights(np.array([1.0, -5, 2, 0])).tolist() == [1, 1, 3, 3]
+
+
+def plain_sum(model, paper):
+    """Eq. 10, pair by pair."""
+    topics = semantics.path(TAXONOMY) @ semantics.aggregation(TAXONOMY) @ model.seeds.weights.toarray()
+    total = np.zeros(len(TAXONOMY))
+    for i, j in product(range(len(NAMES)), repeat=2):
+        cosine = model.embeddings[i] @ model.embeddings[j]
+        k = 15 if i == j else min(14, max(0, math.floor((cosine + 0.5) * 10)))
+        total += paper[i] * topics[:, j] * sum(max(0, step) for step in model.parameters.steps[: k + 1])
+    return total
+
+
+@pytest.mark.parametrize("held", [1, 30, 10_000])
+def test_serving_and_training_both_equal_the_plain_sum(concepts, monkeypatch, held):
+    monkeypatch.setattr(scorer, "_HELD_CELLS", held)
+    monkeypatch.setattr(pooling, "_BLOCK_CELLS", held * 3)
+    random, model = np.random.default_rng(1), untrained(concepts)
+    drawn = {k: random.normal(size=v.shape).astype(np.float32) for k, v in vars(model.parameters).items()}
+    model = replace(model, parameters=Parameters(**drawn))
+    examples = papers("central limit theorem, a bug, consistency principle", "testing", labels=["st", "se.t"])
+    attention = model.attention(examples)
+    expected = np.array([plain_sum(model, row) for row in attention.toarray()])
+    np.testing.assert_allclose(model.logits(attention), expected, atol=1e-4)
+    taught = lesson.Lesson.of(examples, model.seeds, random)
+    table = pooling.Pooling(TAXONOMY, model.embeddings, model.seeds.weights).histograms
+    logits = Network(model.parameters, taught, table(taught.concepts, taught.topics))().detach().numpy()
+    order = np.argsort(taught.targets.argmax(axis=1))
+    np.testing.assert_allclose(logits[order], expected, atol=1e-4)
+
+
+def test_topics_of_one_name_get_different_papers_with_no_examples(concepts):
+    texts = papers("consistency of a compiler", "consistency of an estimator", "zzzz")
+    scores = untrained(concepts).score(texts)
+    assert [TAXONOMY.ids[c] for c in (scores[:2] * TAXONOMY.is_leaf).argmax(axis=1)] == ["se.c", "st.c"]
+    np.testing.assert_allclose(scores[:, TAXONOMY.levels == 1].sum(axis=1), [1, 1, 0], atol=1e-6)
+
+
+def test_examples_teach_that_the_last_concept_counts(concepts, tmp_path):
+    texts = papers(
+        *["regression, then testing", "testing, then regression"] * 10, labels=["se.t", "st.r"] * 10
+    )
+    model = HierConRecipe().learn(TAXONOMY, concepts, texts, LocalRunner(Location.of(tmp_path)))
+    assert model.parameters.importance[0] > Parameters.initial(concepts).importance[0] + 1
+    right = [0, 1], [TAXONOMY.column["se.t"], TAXONOMY.column["st.r"]]
+    assert model.score(texts)[right].prod() > untrained(concepts).score(texts)[right].prod()
+
+
+def test_a_lesson_is_bounded_and_keeps_the_labels(concepts, monkeypatch):
+    monkeypatch.setattr(lesson, "MOST_EXAMPLES", 5)
+    monkeypatch.setattr(lesson, "MOST_TOPICS", 3)
+    examples = Papers.from_dicts([{"title": "bug", "labels": ["se", "se.t", "st"]}] * 9)
+    taught = lesson.Lesson.of(examples, untrained(concepts).seeds, np.random.default_rng(0))
+    assert taught.targets.shape == (5, 3)
+    shares = {
+        TAXONOMY.ids[t]: share for t, share in zip(taught.topics, taught.targets[0], strict=True) if share
+    }
+    assert shares == {"se.t": 0.5, "st": 0.5}
+
+
+def test_names_other_names_and_descriptions_give_seeds(concepts, caplog):
+    model = untrained(concepts)
+    same = seeds_of(model, "se.c")
+    assert same["consistency"] > same["consistency principle"] > 0
+    assert seeds_of(model, "se.t").keys() == {"testing", "bug"}
+    assert seeds_of(model, "st.r") == {"regression": 1}
+    assert "No concept matches 1 of the topics ('-x')" in caplog.text
+    with pytest.raises(InputError, match="No topic's name"):
+        HierConRecipe().find_seeds(Taxonomy([Topic("a", "the")]), concepts)
+
+
+def test_a_seeds_file_replaces_the_concepts_of_its_topics(concepts, tmp_path):
+    file = tmp_path / "seeds.csv"
+    file.write_text("concept,topic,weight\nUnit-Tests,se.t,3\ncompiler,se.t\nbug,se.t,0\n,st.r\n")
+    model = untrained(concepts, seeds=str(file))
+    assert seeds_of(model, "se.t") == {"unit test": 0.75, "compiler": 0.25}
+    assert seeds_of(model, "st.r") == {}
+    assert seeds_of(model, "se.c") == pytest.approx(seeds_of(untrained(concepts), "se.c"))
+
+
+def test_the_saved_seeds_are_safe_in_a_spreadsheet_and_can_be_read_back(concepts, tmp_path):
+    (tmp_path / "in.csv").write_text("topic,concept\nse,=sum\n")
+    model = untrained(concepts, seeds=str(tmp_path / "in.csv"))
+    model.save(Location.of(tmp_path))
+    rows = list(csv.reader((tmp_path / "seeds.tsv").read_text().splitlines(), delimiter="\t"))
+    assert ["se", "Software", "'=sum", "1"] in rows
+    assert ["'-x", "'@Zzz", "", ""] in rows
+    again = untrained(concepts, seeds=str(tmp_path / "seeds.tsv"))
+    np.testing.assert_allclose(again.seeds.weights.toarray(), model.seeds.weights.toarray(), atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "must name the columns"),
+        ("topic,concept\nse.tt,bug", r"line 2: no topic has the id 'se.tt'. Did you mean 'se.t'"),
+        ("topic,concept\nse,bug\nse,compilr", r"line 3: 'compilr' is not among .* Did you mean 'compiler'"),
+        ("topic,concept\nse,big bug", "'big bug' is not among"),
+        ("topic,concept,weight\nse,bug,-1", "from 0 up"),
+        ("topic,concept,weight\nse,bug,nan", "from 0 up"),
+    ],
+)
+def test_faults_in_a_seeds_file(concepts, tmp_path, text, message):
+    (tmp_path / "seeds.csv").write_text(text)
+    with pytest.raises(InputError, match=message):
+        untrained(concepts, seeds=str(tmp_path / "seeds.csv"))
