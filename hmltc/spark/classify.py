@@ -136,7 +136,7 @@ def _score(wanted: DataFrame, count: int, inputs: Inputs, job: Classification) -
         count = wanted.count()
     if not count:
         return 0
-    texts = inputs.fetch(wanted, _texts, _TEXTS)
+    texts = inputs.fetch(wanted.select("position"), _texts, _TEXTS)
     cores = spark.sparkContext.defaultParallelism
     if job.is_slow or (len(inputs.parts) < cores and count > 50_000):
         per_task = _SLOW_PAPERS_PER_TASK if job.is_slow else 50_000
@@ -150,7 +150,7 @@ def _score(wanted: DataFrame, count: int, inputs: Inputs, job: Classification) -
     return count
 
 
-def _texts(records: pa.RecordBatch) -> dict[str, Any]:
+def _texts(records: pa.RecordBatch, wanted: pa.RecordBatch) -> dict[str, Any]:
     return {"id": records["id"], "text_hash": text_hashes(records)} | {n: records[n] for n in TEXT_COLUMNS}
 
 

@@ -8,15 +8,15 @@ from functools import partial
 from typing import Any
 
 import pyarrow as pa
-from pyspark.sql import Column, DataFrame, Observation, SparkSession, Window
+from pyspark.sql import Column, DataFrame, Observation, SparkSession, Window, WindowSpec
 from pyspark.sql import functions as F
 
 from hmltc.corpus import SPLITS
 from hmltc.errors import InputError
-from hmltc.papers import SCHEMA, TEXT_COLUMNS, Papers
+from hmltc.papers import SCHEMA, Papers
 from hmltc.readers.base import Source
-from hmltc.spark.reading import BOOKKEEPING, Inputs, check_rejects, first_rejects, part_number
-from hmltc.spark.shipping import hadoop_path, read_parquet
+from hmltc.spark.reading import Inputs, check_rejects, first_rejects, part_number
+from hmltc.spark.shipping import hadoop_path
 from hmltc.storage import Location
 from hmltc.taxonomy.labels import LabelResolver
 
@@ -25,9 +25,8 @@ _PAPERS_PER_FILE = 50_000
 _LABELS = pa.schema(
     [("labels", pa.list_(pa.string())), ("unknown", pa.list_(pa.string())), ("topics", pa.list_(pa.string()))]
 )
-_CLEANED = pa.schema(
-    [*map(SCHEMA.field, TEXT_COLUMNS), *_LABELS, ("has_text", pa.bool_()), ("text_key", pa.int64())]
-)
+_DESCRIBED = pa.schema([*_LABELS, ("has_text", pa.bool_()), ("text_key", pa.int64())])
+_PAPERS = pa.schema([*SCHEMA, ("split", pa.string())])
 
 
 @dataclass(frozen=True)
@@ -42,32 +41,37 @@ class Preparation:
         return bool(self.sources["dev"] or self.sources["test"])
 
 
-def prepare(spark: SparkSession, job: Preparation, out: Location, work: Location) -> dict[str, Any]:
+def prepare(spark: SparkSession, job: Preparation, out: Location) -> dict[str, Any]:
     """Write `papers`, `dropped` and `topics.parquet`, and give the counts for the manifest."""
     by_split = [Inputs.of(spark, job.sources[split]).parts for split in SPLITS]
     inputs = Inputs(spark, [part for parts in by_split for part in parts])
-    # Staged once, so that the steps below shuffle narrow columns and the texts move only one more time.
-    cleaned = inputs.scan(partial(_clean, job.resolver), _CLEANED)
-    cleaned.write.mode("overwrite").parquet(hadoop_path(work / "records"), compression="lz4_raw")
-    records = read_parquet(spark, [work / "records"], pa.schema([*BOOKKEEPING, *_CLEANED]))
-    ledger, table_counts = _with_labels(records.drop(*TEXT_COLUMNS), job, out)
+    ledger, table_counts = _with_labels(inputs.scan(partial(_describe, job.resolver), _DESCRIBED), job, out)
     split = _given_split(len(by_split[0]), len(by_split[1])) if job.splits_given else _hashed_split()
     ledger = _with_fates(ledger.withColumn("split", split), job.splits_given).persist()
     try:
         summary = _summarise(ledger, inputs, job, out) | table_counts
         kept = ledger.where("fate = 'kept'")
         _write_topics(kept, job.resolver.taxonomy.ids, out / "topics.parquet")
-        return summary | {"content": _write_papers(records, kept, summary["counts"]["kept"], out / "papers")}
+        return summary | {"content": _write_papers(inputs, kept, summary["counts"]["kept"], out / "papers")}
     finally:
         ledger.unpersist()
 
 
-def _clean(resolver: LabelResolver, records: pa.RecordBatch) -> dict[str, Any]:
+def _describe(resolver: LabelResolver, records: pa.RecordBatch) -> dict[str, Any]:
+    """All that decides a record's fate. Its text stays behind, and is read again only if it is kept."""
     papers = Papers.cleaned(records)
-    text = {name: papers.table[name].combine_chunks() for name in TEXT_COLUMNS}
-    return (
-        text | _resolve(resolver, records) | {"has_text": papers.has_text(), "text_key": papers.text_keys()}
-    )
+    return _resolve(resolver, records) | {"has_text": papers.has_text(), "text_key": papers.text_keys()}
+
+
+def _paper(records: pa.RecordBatch, chosen: pa.RecordBatch) -> dict[str, Any]:
+    papers = Papers.cleaned(records)
+    text = {
+        "id": papers.ids,
+        "title": papers.titles,
+        "abstract": papers.abstracts,
+        "keywords": papers.keywords,
+    }
+    return text | {name: chosen[name] for name in ("labels", "split")}
 
 
 def _resolve(resolver: LabelResolver, records: pa.RecordBatch) -> dict[str, Any]:
@@ -112,7 +116,7 @@ def _hashed_split() -> Column:
 
 def _with_fates(ledger: DataFrame, splits_given: bool) -> DataFrame:
     """Of one id the last record wins. Of one text the first does, but a labelled or held-out one before it."""
-    by_id = Window.partitionBy(_or_own_group(F.col("problem").isNull(), "id")).orderBy(F.desc("position"))
+    by_id = _groups(F.col("problem").isNull(), "id", "string").orderBy(F.desc("position"))
     ledger = ledger.withColumn(
         "fate",
         F.when(F.col("problem").isNotNull(), "rejected")
@@ -121,15 +125,15 @@ def _with_fates(ledger: DataFrame, splits_given: bool) -> DataFrame:
         .when(~F.col("has_text"), "no_text"),
     )
     held_out = [F.array_position(F.lit(list(SPLITS)), F.col("split")).desc()] if splits_given else []
-    by_text = Window.partitionBy(_or_own_group(F.col("fate").isNull(), "text_key"))
+    by_text = _groups(F.col("fate").isNull(), "text_key", "long")
     rank = F.row_number().over(by_text.orderBy(F.size("labels") == 0, *held_out, "position"))
     return ledger.withColumn("fate", F.coalesce("fate", F.when(rank > 1, "same_text").otherwise("kept")))
 
 
-def _or_own_group(takes_part: Column, key: str) -> Column:
+def _groups(takes_part: Column, key: str, kind: str) -> WindowSpec:
     """Records that take no part stay apart, so that a million empty ones do not meet in one task."""
-    return F.struct(
-        F.when(takes_part, F.col(key)).alias("key"), F.when(~takes_part, F.col("position")).alias("own")
+    return Window.partitionBy(
+        F.when(takes_part, F.col(key)).otherwise(F.col("position").cast(kind)), takes_part
     )
 
 
@@ -186,14 +190,16 @@ def _write_topics(kept: DataFrame, ids: Sequence[str], out: Location) -> None:
     out.write_table(pa.table({"id": ids} | {name: [counts[name, id_] for id_ in ids] for name in names}))
 
 
-def _write_papers(records: DataFrame, kept: DataFrame, count: int, out: Location) -> str:
+def _write_papers(inputs: Inputs, kept: DataFrame, count: int, out: Location) -> str:
     """Write the papers in an order that is random and yet the same for the same papers. Gives their digest."""
-    files = math.ceil(count / _PAPERS_PER_FILE)
-    chosen = kept.select("position", "split", "labels")
-    papers = records.select("position", "id", *TEXT_COLUMNS).join(chosen, "position", "inner")
-    observation = Observation()
-    digest = F.bit_xor(F.xxhash64(*SCHEMA.names, "split")).alias("digest")
-    ordered = papers.select(*SCHEMA.names, "split").repartition(files, "id")
-    ordered = ordered.sortWithinPartitions("split", F.xxhash64("id"), "id").observe(observation, digest)
-    ordered.write.option("parquet.block.size", 16 << 20).partitionBy("split").parquet(hadoop_path(out))
+    papers = inputs.fetch(kept.select("position", "labels", "split"), _paper, _PAPERS)
+    shuffled = papers.repartition(math.ceil(count / _PAPERS_PER_FILE), "id")
+    observation, digest = Observation(), F.bit_xor(F.xxhash64(*_PAPERS.names)).alias("digest")
+    ordered = shuffled.sortWithinPartitions("split", F.xxhash64("id"), "id").observe(observation, digest)
+    options = {
+        "parquet.block.size": str(16 << 20),
+        "parquet.enable.dictionary": "false",
+        "parquet.compression.codec.zstd.level": "1",
+    }
+    ordered.write.options(**options).partitionBy("split").parquet(hadoop_path(out))
     return f"{observation.get['digest'] % 2**64:016x}"

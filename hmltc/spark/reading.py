@@ -32,6 +32,7 @@ BOOKKEEPING = [
     ("problem", pa.string()),
     ("excerpt", pa.string()),
 ]
+Derive = Callable[[pa.RecordBatch, pa.RecordBatch], Mapping[str, Any]]
 
 
 def part_number() -> Column:
@@ -63,24 +64,20 @@ class Inputs:
         numbers = self.spark.range(0, len(self.parts), numPartitions=self._tasks())
         return numbers.mapInArrow(read, from_arrow_schema(schema))
 
-    def fetch(
-        self, wanted: DataFrame, derive: Callable[[pa.RecordBatch], Mapping[str, Any]], schema: pa.Schema
-    ) -> DataFrame:
-        """Read again the records at the `wanted` positions, which costs less than shuffling every text."""
+    def fetch(self, wanted: DataFrame, derive: Derive, schema: pa.Schema) -> DataFrame:
+        """Read again the records at the `position` of each wanted row, which costs less than moving every text.
+
+        `derive` is given the records, and the wanted rows that go with them.
+        """
         parts = self.spark.sparkContext.broadcast(self.parts)
 
-        def read(groups: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        def read(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             limit_threads()
-            for batch in groups:
-                for number, chosen in zip(batch["part"].to_pylist(), batch["positions"], strict=True):
-                    for records in _at(parts.value[number], number, np.sort(chosen.values.to_numpy())):
-                        yield pa.record_batch(dict(derive(records)), schema=schema)
+            for records, rows in _matched(parts.value, batches):
+                yield pa.record_batch(dict(derive(records, rows)), schema=schema)
 
-        tasks = wanted.select(part_number().alias("part"), "position").repartitionById(
-            self._tasks(), F.col("part").cast("int")
-        )
-        groups = tasks.groupBy("part").agg(F.collect_list("position").alias("positions"))
-        return groups.mapInArrow(read, from_arrow_schema(schema))
+        tasks = wanted.repartitionById(self._tasks(), part_number().cast("int"))
+        return tasks.sortWithinPartitions("position").mapInArrow(read, from_arrow_schema(schema))
 
     def _tasks(self) -> int:
         """A task per part, but small files share one."""
@@ -114,15 +111,26 @@ def _positioned(part: Part, number: int) -> Iterator[tuple[np.ndarray, pa.Record
         position += len(records)
 
 
-def _at(part: Part, number: int, wanted: np.ndarray) -> Iterator[pa.RecordBatch]:
-    for positions, records in _positioned(part, number):
-        if not len(records):
-            continue
-        first, last = np.searchsorted(wanted, [positions[0], positions[-1] + 1])
-        if last > first:
-            yield records if last - first == len(records) else records.take(wanted[first:last] - positions[0])
-        if last == len(wanted):
-            return
+def _matched(
+    parts: Sequence[Part], wanted: Iterator[pa.RecordBatch]
+) -> Iterator[tuple[pa.RecordBatch, pa.RecordBatch]]:
+    """Merge wanted rows, which come in order, with the records of their parts. Each part is read once."""
+    number = -1
+    for rows in wanted:
+        while len(rows):
+            places = rows["position"].to_numpy()
+            if places[0] >> _ROW_BITS != number:
+                number, positions = int(places[0] >> _ROW_BITS), np.empty(0)
+                reader = _positioned(parts[number], number)
+            while not len(positions) or positions[-1] < places[0]:
+                if (following := next(reader, None)) is None:
+                    raise InputError(
+                        f"{parts[number].source.file} changed while it was being read. Run again."
+                    )
+                positions, records = following
+            count = int(np.searchsorted(places, positions[-1], "right"))
+            yield records.take(places[:count] - positions[0]), rows.slice(0, count)
+            rows = rows.slice(count)
 
 
 def first_rejects(table: DataFrame) -> list[str]:

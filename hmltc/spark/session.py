@@ -38,6 +38,9 @@ _LOCAL = {
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.ui.enabled": "false",
+    "spark.sql.inMemoryColumnarStorage.compressed": "false",
+    "spark.shuffle.checksum.enabled": "false",
+    "spark.hadoop.fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",  # No .crc file beside each file.
     "spark.sql.catalogImplementation": "in-memory",
     "spark.sql.artifact.isolation.enabled": "false",
 }
@@ -95,9 +98,7 @@ def _start() -> None:
     if master == "local[*]":
         conf.setMaster(f"local[{cores()}]")
     local = (
-        _LOCAL | {"spark.sql.shuffle.partitions": str(4 * cores())}
-        if re.match(r"local(\[|$)", master)
-        else {}
+        _LOCAL | {"spark.sql.shuffle.partitions": str(cores())} if re.match(r"local(\[|$)", master) else {}
     )
     for key, value in (_ANYWHERE | local).items():
         if not conf.contains(key) or conf.get(key) == "pyspark-shell":

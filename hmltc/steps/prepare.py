@@ -59,7 +59,7 @@ def prepare(
     preparation, started = job.Preparation(sources, label_sources, resolver, max_rejects), time.perf_counter()
     with draft(folder, "corpus") as corpus, tracked("prepare", origin | {"out": folder}) as run:
         with spark_job("Preparing") as spark:
-            found = job.prepare(spark, preparation, corpus.files, corpus.work)
+            found = job.prepare(spark, preparation, corpus.files)
         (corpus.files / "taxonomy.json").write_json(resolver.taxonomy.to_json())
         identity = fingerprint(found.pop("content"), resolver.taxonomy.fingerprint, preparation.splits_given)
         found |= {
