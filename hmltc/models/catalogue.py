@@ -10,6 +10,7 @@ from hmltc.storage import Location
 
 RECIPES = {
     "fast": "hmltc.models.fast.recipe:FastRecipe",
+    "weak": "hmltc.models.weak.recipe:WeakRecipe",
     "hiercon": "hmltc.models.hiercon.recipe:HierConRecipe",
     "svm": "hmltc.models.svm:SvmRecipe",
     "unec": "hmltc.models.unec:UnecRecipe",

@@ -1,0 +1,45 @@
+"""What the taxonomy says about each topic, as texts and then as a direction in some space."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hmltc.models.weak.space import unit
+from hmltc.taxonomy import Taxonomy
+
+_GENERIC_NAMES = frozenset(
+    {"general", "generalities", "general topics", "misc", "miscellaneous", "other", "others", "other topics"}
+    | {"none of the above", "none of the above, but in this section", "unclassified"}
+)
+_ANCESTORS = 0.6
+_PER_LEVEL = 0.5
+
+
+@dataclass(frozen=True)
+class TopicTexts:
+    """In the taxonomy's columns. A name that says nothing, such as "General", is empty."""
+
+    taxonomy: Taxonomy
+    names: list[str]
+    descriptions: list[str]
+
+    @classmethod
+    def of(cls, taxonomy: Taxonomy) -> "TopicTexts":
+        every = ([topic.name, *topic.other_names] for topic in taxonomy)
+        names = ["; ".join(n for n in own if n.casefold().strip(" .") not in _GENERIC_NAMES) for own in every]
+        return cls(taxonomy, names, [topic.description for topic in taxonomy])
+
+    @property
+    def is_generic(self) -> np.ndarray:
+        return np.array([not any(texts) for texts in zip(self.names, self.descriptions, strict=True)])
+
+    def with_ancestors(self, own: np.ndarray) -> np.ndarray:
+        """Topics × dimensions: the vectors of the topics' own texts, turned toward those of their ancestors.
+
+        A topic whose own text gave nothing stays at zero, unless its name is generic.
+        """
+        own, parents = unit(own), self.taxonomy.parents.astype(np.float32)
+        above = np.zeros_like(own)
+        for _ in range(self.taxonomy.depth - 1):
+            above = unit(parents @ (own + _PER_LEVEL * above))
+        return unit(own + _ANCESTORS * above) * (own.any(axis=1) | self.is_generic)[:, None]
