@@ -44,17 +44,25 @@ def _neighbourhoods(table: pa.Table, vectors: np.ndarray) -> dict[str, np.ndarra
     names = table["name"].combine_chunks()
     rows, cosines = nearest(vectors, _ECON_NEIGHBOURS)
     close, parts = cosines > _ECON_COSINE, Matcher(names).match_texts(names)
-    containing = (close[parts.concept] & (rows[parts.concept] == parts.paper[:, None])).any(axis=1)
-    containers = np.unique(np.column_stack([parts.concept, parts.paper])[containing], axis=0)[:, 0]
-    shown = rows[:, :_NEIGHBOURS_SHOWN]
-    offsets = np.arange(len(names) + 1, dtype=np.int32) * shown.shape[1]
+    # A concept's own words are always near it, and tell the reader nothing.
+    shown = ~_is_neighbour(rows, parts.paper, parts.concept)
+    shown &= shown.cumsum(axis=1) <= _NEIGHBOURS_SHOWN
+    offsets = np.append(0, shown.sum(axis=1).cumsum()).astype(np.int32)
     return {
         "close": close.sum(axis=1),
         "closeness": (cosines * close).sum(axis=1) / np.maximum(close.sum(axis=1), 1),
         "close_known": (close & table["known"].to_numpy()[rows]).sum(axis=1),
-        "close_containing": np.bincount(containers, minlength=len(names)),
-        "neighbours": pa.ListArray.from_arrays(offsets, names.take(shown.ravel())),
+        "close_containing": (close & _is_neighbour(rows, parts.concept, parts.paper)).sum(axis=1),
+        "neighbours": pa.ListArray.from_arrays(offsets, names.take(rows[shown])),
     }
+
+
+def _is_neighbour(rows: np.ndarray, concept: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Marks each `other` where it stands among the neighbours of its `concept`."""
+    pair, rank = np.nonzero(rows[concept] == other[:, None])
+    marks = np.zeros(rows.shape, bool)
+    marks[concept[pair], rank] = True
+    return marks
 
 
 def _named_pairs(counts: sparse.csr_array, names: pa.Array) -> pa.Table:

@@ -15,16 +15,17 @@ from hmltc.concepts.words import MAX_WORDS
 
 # Each feature's weight before any learning: for a single word, and for a phrase.
 PRIOR = {
-    "bias": (-0.6, -1.8),
+    "bias": (0.4, -1.2),
     "concordance": (0.0, 2.5),
     "rarity": (0.0, 1.0),
     "ubiquity": (-3.0, -3.0),
     "absorbed": (-1.5, -3.0),
     "connectors": (0.0, -1.5),
-    "stray_symbol": (-5.0, -2.0),
+    "stray_symbol": (-5.0, -3.0),
     "verbal_ending": (-1.5, -1.5),
-    "repeats": (2.5, 2.0),
-    "title": (4.0, 3.0),
+    "rhetoric": (-4.0, -4.0),
+    "repeats": (0.8, 0.7),
+    "title": (0.8, 0.7),
     "capitalised": (0.7, 0.5),
     "enclosed": (0.5, 1.0),
     "plural": (0.5, 0.5),
@@ -36,14 +37,20 @@ PRIOR = {
     "before_noun_cue": (0.5, 1.0),
     "before_determiner": (-3.0, -3.0),
 }
-_SHARES = [*PRIOR][[*PRIOR].index("title") :]
+_SHARES = [*PRIOR][[*PRIOR].index("capitalised") :]
 _PRIOR_STRENGTH = 10.0
+_RHETORIC = (
+    r"(?i)^(proposed|novel|new|existing|previous|recent|various|different|several|important|main|extensive"
+    r"|extended|experimental|preliminary|promising|significant|well|one|two|three)\b"
+    r"|\b(paper|article|using|results?|work)$"
+)
 
 
 def phrase_features(candidates: pa.Table, parts: Occurrences, papers: int) -> np.ndarray:
     """A column for each entry of `PRIOR`. `parts` are the candidates found in each other's names."""
     count = {
-        name: candidates[name].to_numpy() for name in ("occurrences", "papers", "prose", "words", *_SHARES)
+        name: candidates[name].to_numpy()
+        for name in ("occurrences", "papers", "prose", "title", "words", *_SHARES)
     }
     inner = parts.length < count["words"][parts.paper]
     absorbed = np.zeros(len(candidates))
@@ -55,19 +62,27 @@ def phrase_features(candidates: pa.Table, parts: Occurrences, papers: int) -> np
     features = {
         "bias": np.ones(len(candidates)),
         "concordance": _concordance(count["occurrences"], count["words"], parts),
-        "rarity": rarities / np.maximum(content_words, 1),
+        "rarity": rarities / np.maximum(content_words, 1) * (count["words"] > 1),
         "ubiquity": np.sqrt(count["papers"] / (papers + 20)),
         "absorbed": (absorbed / count["occurrences"]) ** 2,
         "connectors": content_words < count["words"],
         "stray_symbol": _matches(candidates, r"^\d+([ -]|$)|(^| )(\d+|\pL)$|^\p{Ll}\d*( |$)"),
         "verbal_ending": _matches(candidates, r"(ly|[^e]ed)$"),
-        "repeats": np.log((count["occurrences"] + 2) / (count["papers"] + 2)),
+        "rhetoric": _matches(candidates, _RHETORIC),
+        # What a paper is about, it says again, and says in its title.
+        "repeats": _lift(np.maximum(count["prose"] - count["papers"], 0), count["papers"]),
+        "title": _lift(count["title"], count["papers"]),
     } | {name: count[name] / (count["prose"] + 2) for name in _SHARES}
     return np.column_stack([features[name] for name in PRIOR])
 
 
 def _matches(candidates: pa.Table, pattern: str) -> np.ndarray:
     return pc.match_substring_regex(candidates["name"], pattern).to_numpy()
+
+
+def _lift(events: np.ndarray, papers: np.ndarray) -> np.ndarray:
+    """The logarithm of how much more often this happens to a candidate than to all of them."""
+    return np.log((events + 1) / (papers * events.sum() / max(papers.sum(), 1) + 1))
 
 
 def _concordance(occurrences: np.ndarray, words: np.ndarray, parts: Occurrences) -> np.ndarray:

@@ -7,7 +7,7 @@ from hmltc.settings import Settings
 
 class ConceptSettings(Settings):
     min_papers: int | None = Field(None, ge=1)  # by the size of the corpus, if not given
-    min_quality: float = Field(0.3, ge=0, le=1)
+    min_quality: float = Field(0.2, ge=0, le=1)
     max_concepts: int = Field(50_000, ge=1, le=1_000_000)
     concepts_per_paper: int = Field(28, ge=2, le=500)
     pairs_per_concept: int = Field(100, ge=1)
@@ -18,7 +18,7 @@ class ConceptSettings(Settings):
         return max(50_000, 3 * self.max_concepts)
 
     def support(self, papers: int) -> int:
-        """The papers that must have a phrase: 1 of 10, 3 of 200, and HierCon's 10 from about 30,000 on."""
+        """The papers that must have a phrase: 1 of 10, 3 of 200, and HierCon's 10 from about 25,000 on."""
         return self.min_papers or min(10, max(1, int(0.77 * papers**0.25 + 0.4)))
 
     def pair_support(self, papers: int) -> int:

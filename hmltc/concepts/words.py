@@ -135,8 +135,9 @@ class Words:
         return np.isin(self.data.take(self.end), list(characters), kind="table")
 
     def is_content(self) -> np.ndarray:
-        """Neither a stop word nor a TeX command."""
-        return ~self._spread(is_stop_word(pc.utf8_lower(self.distinct))) & ~self.after(b"\\")
+        """Neither a stop word, nor part of "et al.", nor a TeX command."""
+        stop = self._spread(is_stop_word(pc.utf8_lower(self.distinct)))
+        return ~(stop | self.matching("^(et|al)$") | self.after(b"\\"))
 
     def joined(self) -> np.ndarray:
         """Whether only a space, a hyphen or an apostrophe lies between each word and the next."""

@@ -18,6 +18,7 @@ from hmltc.papers import SCHEMA, TEXT_COLUMNS, Papers
 from hmltc.spark.shipping import limit_threads, read_parquet
 
 _BATCH = 2048
+_PAIRS_PER_TASK = 500_000  # A small hash table is a fast one, and never spills.
 
 
 def mine(spark: SparkSession, papers: Selection, settings: ConceptSettings) -> tuple[pa.Table, pa.Table]:
@@ -28,7 +29,9 @@ def mine(spark: SparkSession, papers: Selection, settings: ConceptSettings) -> t
     evidence = _evidence(texts, np.union1d(frequent, seeds.wanted))
     vocabulary = choose_concepts(evidence, seeds, len(papers), settings)
     lists = _key_concepts(texts, vocabulary, settings.concepts_per_paper)
-    pairs = count_pairs(lists, settings.pair_support(len(papers)), settings.pairs_per_concept)
+    tasks = len(papers) * settings.concepts_per_paper**2 // 2 // _PAIRS_PER_TASK + 1
+    counts = count_pairs(lists, tasks)
+    pairs = strongest_pairs(counts, settings.pair_support(len(papers)), settings.pairs_per_concept)
     return vocabulary, pairs.toArrow()
 
 
@@ -51,15 +54,21 @@ def _key_concepts(texts: DataFrame, vocabulary: pa.Table, limit: int) -> DataFra
     return _scan(texts, choose, context.KEY_CONCEPTS_SCHEMA)
 
 
-def count_pairs(lists: DataFrame, support: int, per_concept: int) -> DataFrame:
-    """For each concept `a`, the concepts `b` that the most lists share with it."""
-    # A list moves once for each of its concepts, and a pair never: all of a concept's pairs meet in one task.
-    tasks = 8 * lists.sparkSession.sparkContext.defaultParallelism
-    heads = lists.select(F.explode("concepts").alias("a"), "concepts").repartition(tasks, "a")
-    pairs = heads.select("a", F.explode("concepts").alias("b")).where("a != b")
-    counts = pairs.groupBy("a", "b").agg(F.count("*").alias("papers")).where(F.col("papers") >= support)
+def count_pairs(lists: DataFrame, tasks: int) -> DataFrame:
+    """How many lists, each in rising order, have both `a` and `b`, for `a` below `b`."""
+    heads = lists.select(F.posexplode("concepts").alias("place", "a"), "concepts")
+    tails = heads.select("a", F.slice("concepts", F.col("place") + 2, F.size("concepts")).alias("later"))
+    # Shuffled as packed lists, a concept's pairs all meet in one task before they become rows.
+    pairs = tails.repartition(tasks, "a").select("a", F.explode("later").alias("b"))
+    return pairs.groupBy("a", "b").agg(F.count("*").alias("papers"))
+
+
+def strongest_pairs(counts: DataFrame, support: int, per_concept: int) -> DataFrame:
+    """For each concept `a`, its commonest partners `b`."""
+    both_ways = F.array(*(F.struct(F.col(a).alias("a"), F.col(b).alias("b")) for a, b in ("ab", "ba")))
+    pairs = counts.where(F.col("papers") >= support).select(F.inline(both_ways), "papers")
     rank = F.row_number().over(Window.partitionBy("a").orderBy(F.desc("papers"), "b"))
-    return counts.withColumn("rank", rank).where(F.col("rank") <= per_concept).select("a", "b", "papers")
+    return pairs.withColumn("rank", rank).where(F.col("rank") <= per_concept).select("a", "b", "papers")
 
 
 def _scan(texts: DataFrame, work: Callable[[Papers], pa.Table], schema: pa.Schema) -> DataFrame:
