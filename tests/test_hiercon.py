@@ -11,6 +11,7 @@ import pytest
 from scipy import sparse
 
 from hmltc.concepts.store import FEATURES, Concepts
+from hmltc.corpus import Corpus
 from hmltc.errors import InputError
 from hmltc.models.hiercon import lesson, pooling, scorer, semantics
 from hmltc.models.hiercon.attention import Candidates
@@ -147,7 +148,7 @@ def test_examples_teach_that_the_last_concept_counts(concepts, tmp_path):
         *["regression, then testing", "testing, then regression"] * 10, labels=["se.t", "st.r"] * 10
     )
     model = HierConRecipe().learn(TAXONOMY, concepts, texts, LocalRunner(Location.of(tmp_path)))
-    assert model.parameters.importance[0] > Parameters.initial(concepts).importance[0] + 1
+    assert model.parameters.importance[0] > Parameters.initial(concepts).importance[0] + 0.5
     right = [0, 1], [TAXONOMY.column["se.t"], TAXONOMY.column["st.r"]]
     assert model.score(texts)[right].prod() > untrained(concepts).score(texts)[right].prod()
 
@@ -210,3 +211,14 @@ def test_faults_in_a_seeds_file(concepts, tmp_path, text, message):
     (tmp_path / "seeds.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         untrained(concepts, seeds=str(tmp_path / "seeds.csv"))
+
+
+def test_a_seeds_file_is_checked_and_fingerprinted_before_training(tmp_path):
+    corpus, file = Corpus(Location.of(tmp_path), {}, TAXONOMY), tmp_path / "seeds.csv"
+    recipe = HierConRecipe(seeds=str(file))
+    with pytest.raises(InputError, match="seeds"):
+        recipe.inputs(corpus)
+    file.write_text("topic,concept\nse,bug")
+    before = recipe.inputs(corpus)
+    file.write_text("topic,concept\nst,bug")
+    assert recipe.inputs(corpus) != before

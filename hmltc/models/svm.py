@@ -25,7 +25,7 @@ from hmltc.taxonomy import Taxonomy
 FORMAT_VERSION = 1
 _FILE = "svm.safetensors"
 _MOST_WEIGHTS = 10_000_000
-_SHARPNESS = 8
+_SHARPNESS = 8  # logits per unit of margin
 
 
 @dataclass(frozen=True)

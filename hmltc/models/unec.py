@@ -23,7 +23,7 @@ _FILE = "unec.safetensors"
 _BLOCK_CELLS = 4_000_000
 _MOST_RANKS = 10_000_000
 _TOLERANCE = 1e-3
-_SHARPNESS = 2
+_SHARPNESS = 1.5  # shares go by this power of relevance
 
 
 @dataclass(frozen=True)

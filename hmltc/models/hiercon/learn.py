@@ -11,7 +11,7 @@ from hmltc.models.hiercon.lesson import Lesson
 from hmltc.models.hiercon.parameters import Parameters
 
 _RATE = 0.05
-_PRIOR = 1.0  # the precision of a Gaussian prior around the starting values
+_PRIOR = 4.0  # the precision of a Gaussian prior around the starting values
 
 
 class Network(nn.Module):

@@ -1,6 +1,6 @@
 """What HierCon's fit needs of the examples, in bounded size."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -11,7 +11,7 @@ from hmltc.models.hiercon.seeds import Seeds
 from hmltc.models.hiercon.semantics import strict_ancestors, unit_sums
 from hmltc.papers import Papers
 
-# Some 35 parameters gain nothing from more examples, and these bound the concept × topic × bin table.
+# Some 30 parameters gain nothing from more examples, and these bound the concept × topic × bin table.
 MOST_EXAMPLES, MOST_TOPICS = 400, 200
 
 
@@ -32,8 +32,8 @@ class Lesson:
         concept = found.concept[useful]
         concepts = np.unique(concept[concept >= 0])
         places = np.where(concept >= 0, np.searchsorted(concepts, concept), -1)
-        found = replace(found, concept=places, validity=found.validity[useful])
-        return cls(concepts, replace(found, importance=found.importance[useful]), topics, targets[useful])
+        candidates = Candidates(places, found.validity[useful], found.importance[useful])
+        return cls(concepts, candidates, topics, targets[useful])
 
     def __len__(self) -> int:
         return len(self.targets)

@@ -14,12 +14,10 @@ from hmltc.text.stopwords import is_stop_word
 from hmltc.text.tokens import fold_plurals, tokenise
 
 _SIMILAR_CONCEPTS = 5
-_SIMILAR_SHARE = 0.3
-_OTHER_NAMES_SHARE = 0.5
-_DESCRIPTION_SHARE = 1.0
+_SIMILAR_SHARE = 0.7  # against the concepts that occur in a name
+_OTHER_NAMES_SHARE = 0.5  # against the main name
+_DESCRIPTION_SHARE = 2.0  # against all the names
 _MOST_SEEDS = 50
-_IDF_POWER = 1.0
-_WORDS_POWER = 2.0
 _BLOCK = 256
 
 
@@ -40,7 +38,7 @@ def match_topics(taxonomy: Taxonomy, concepts: Concepts) -> sparse.csr_array:
 def _mentioned(texts: Sequence[str], concepts: Concepts) -> sparse.csr_array:
     """The concepts that occur in each text. Long and rare ones say most about it."""
     found = concepts.matcher.match_texts(pa.array(texts, pa.string()))
-    weights = np.maximum(concepts.idf, 0.01) ** _IDF_POWER * concepts.words.astype(float) ** _WORDS_POWER
+    weights = np.sqrt(np.maximum(concepts.idf, 0.01)) * concepts.words
     return unit_sums(found.counts(len(texts), len(concepts)) @ sparse.diags_array(weights))
 
 

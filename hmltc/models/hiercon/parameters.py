@@ -8,7 +8,7 @@ import numpy as np
 from hmltc.concepts.store import Concepts
 from hmltc.models.hiercon.pooling import BINS
 
-_SHARPNESS = 30.0
+_SHARPNESS = 36.0  # logits per unit of cosine, at which the best share is about as often right as it says
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,6 @@ class Parameters:
     def initial(cls, concepts: Concepts) -> Self:
         """The model for no examples. Evenly rising bin weights make relevance a multiple of mean cosine."""
         validity = np.zeros(1 + concepts.features.shape[1], np.float32)
-        validity[0] = 1
-        importance = np.array([0, 0, 0.5, 1, 0], np.float32)
+        validity[0] = 2
+        importance = np.array([-0.3, 0.7, 0.7, 1.3, 0.7], np.float32)
         return cls(validity, importance, np.full(BINS, 0.1 * _SHARPNESS, np.float32))

@@ -30,7 +30,7 @@ class HierConRecipe(SeededRecipe):
     name: ClassVar[str] = "hiercon"
 
     dimensions: int = Field(50, ge=2)
-    epochs: int = Field(100, ge=0)
+    epochs: int = Field(60, ge=0)
 
     def fit(self, job: Training) -> Fitted:
         train, concepts = open_examples(job.corpus), Concepts.open(job.concepts())
