@@ -7,7 +7,7 @@ import hmltc
 from hmltc.papers import Papers
 from hmltc.storage import Location
 
-RECIPES = {"fast": {}, "hiercon": {}, "svm": {}, "unec": {}}
+RECIPES = {"fast": {}, "hiercon": {}, "svm": {}, "unec": {}, "weak": {}}
 
 
 def check_contract(folder, sample_rows):

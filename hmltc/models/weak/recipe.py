@@ -28,7 +28,6 @@ from hmltc.models.weak.views import View, Words, encoder_view, meaning_view, sco
 from hmltc.papers import Papers
 
 log = logging.getLogger(__name__)
-_TEMPERATURE = 3.0  # Self-training leaves the teacher far surer than it is right.
 _GENERIC_BIAS = -3.0  # "General" lies amid its siblings, and would otherwise take their papers.
 
 
@@ -69,7 +68,7 @@ class WeakRecipe(Recipe):
         sample = _sample(job.corpus, self.papers)
         with progress.task("Learning from names and unlabelled papers"):
             teacher = self._teacher(job, sample)
-        for rows, shares in teacher.shares(_TEMPERATURE):
+        for rows, shares in teacher.shares(teacher.temperature()):
             yield Papers(sample.table[rows]), teacher.leaves.topic_scores(rows, shares)
         yield from _examples_after(job.corpus, self.papers)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import softmax
 
 from hmltc.models.base import batch_size
 from hmltc.models.weak.leaves import Leaves
@@ -14,6 +15,8 @@ _SIZE_ROUNDS = 2
 _VIEWS_KEPT = 0.5  # Without the views' continued say, a leaf drifts to the nearest large cluster.
 _DISCRIMINANT = 0.3
 _SHRINKAGE = 0.1
+_USUAL_TEMPERATURE = 3.0  # Self-training leaves the teacher far surer than it is right.
+_CONFIDENCE = (0.5, 0.85)
 
 
 @dataclass(frozen=True)
@@ -29,8 +32,17 @@ class Teacher:
         size = batch_size(len(self.leaves.taxonomy))
         for start in range(0, self.leaves.labels.shape[0], size):
             rows = slice(start, start + size)
-            logits = sum((weight * view.fit(rows) for weight, view in self.views), self.bias)
-            yield rows, self.leaves.shares(rows, logits / temperature)
+            yield rows, self.leaves.shares(rows, self._logits(rows) / temperature)
+
+    def temperature(self) -> float:
+        """The usual one, or the nearest at which a paper's best share is on average neither faint nor certain."""
+        logits = self._logits(slice(-batch_size(len(self.leaves.taxonomy)), None))  # Examples come first.
+        choices = _USUAL_TEMPERATURE * np.geomspace(8, 1 / 4, 21, dtype=np.float32)
+        confidence = [softmax(logits / choice, axis=1).max(axis=1).mean() for choice in choices]
+        return float(np.clip(_USUAL_TEMPERATURE, *np.interp(_CONFIDENCE[::-1], confidence, choices)))
+
+    def _logits(self, rows: slice) -> np.ndarray:
+        return sum((weight * view.fit(rows) for weight, view in self.views), self.bias)
 
 
 def self_train(
