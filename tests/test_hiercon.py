@@ -122,7 +122,7 @@ def plain_sum(model, paper):
 def test_serving_and_training_both_equal_the_plain_sum(concepts, monkeypatch, held):
     monkeypatch.setattr(scorer, "_HELD_CELLS", held)
     monkeypatch.setattr(pooling, "_BLOCK_CELLS", held * 3)
-    random, model = np.random.default_rng(1), untrained(concepts)
+    random, model = np.random.default_rng(1), untrained(concepts, centred=False)
     drawn = {k: random.normal(size=v.shape).astype(np.float32) for k, v in vars(model.parameters).items()}
     model = replace(model, parameters=Parameters(**drawn))
     examples = papers("central limit theorem, a bug, consistency principle", "testing", labels=["st", "se.t"])
@@ -147,10 +147,29 @@ def test_examples_teach_that_the_last_concept_counts(concepts, tmp_path):
     texts = papers(
         *["regression, then testing", "testing, then regression"] * 10, labels=["se.t", "st.r"] * 10
     )
-    model = HierConRecipe().learn(TAXONOMY, concepts, texts, LocalRunner(Location.of(tmp_path)))
+    model = HierConRecipe(example_share=0).learn(
+        TAXONOMY, concepts, texts, LocalRunner(Location.of(tmp_path))
+    )
     assert model.parameters.importance[0] > Parameters.initial(concepts).importance[0] + 0.5
     right = [0, 1], [TAXONOMY.column["se.t"], TAXONOMY.column["st.r"]]
     assert model.score(texts)[right].prod() > untrained(concepts).score(texts)[right].prod()
+
+
+def test_centring_takes_off_what_an_average_paper_scores(concepts):
+    everything = np.arange(len(NAMES))
+    plain = untrained(concepts, centred=False).relevance(everything)
+    expected = plain - np.average(plain, axis=0, weights=concepts.papers)
+    np.testing.assert_allclose(untrained(concepts).relevance(everything), expected, atol=1e-4)
+
+
+def test_examples_add_seeds_unless_the_user_chose_them(concepts, tmp_path):
+    (tmp_path / "seeds.csv").write_text("topic,concept\nse.t,bug")
+    examples = papers("estimator", "compiler", "result", labels=["st.r", "se.t", "-x"])
+    model = HierConRecipe(epochs=0, seeds=str(tmp_path / "seeds.csv")).learn(
+        TAXONOMY, concepts, examples, None
+    )
+    assert seeds_of(model, "st.r") == pytest.approx({"regression": 2 / 3, "estimator": 1 / 3})
+    assert (seeds_of(model, "se.t"), seeds_of(model, "-x")) == ({"bug": 1}, {"result": 1})
 
 
 def test_a_lesson_is_bounded_and_keeps_the_labels(concepts, monkeypatch):

@@ -25,7 +25,7 @@ class Lesson:
     @classmethod
     def of(cls, examples: Papers, seeds: Seeds, random: np.random.Generator) -> Self:
         examples = examples.take(random.permutation(len(examples))[:MOST_EXAMPLES])
-        found, labels = Candidates.of(examples, seeds.concepts), _deepest_labels(examples, seeds)
+        found, labels = Candidates.of(examples, seeds.concepts), deepest_labels(examples, seeds)
         topics = _topics(labels, random)
         targets = unit_sums(labels[:, topics]).toarray().astype(np.float32)
         useful = targets.any(axis=1) & (found.concept[:, 0, 0] >= 0)
@@ -39,7 +39,7 @@ class Lesson:
         return len(self.targets)
 
 
-def _deepest_labels(examples: Papers, seeds: Seeds) -> sparse.csr_array:
+def deepest_labels(examples: Papers, seeds: Seeds) -> sparse.csr_array:
     labels = seeds.taxonomy.matrix(examples.labels).astype(np.float32)
     return (labels - labels @ strict_ancestors(seeds.taxonomy) > 0).astype(np.float32)
 

@@ -51,6 +51,13 @@ class Pooling:
             table[rows] = (path @ sums.reshape(-1, width)).reshape(len(topics), -1, BINS).swapaxes(0, 1)
         return table
 
+    def mean_histograms(self, concepts: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """Topics × bins, for a paper that gives these shares of its attention to these concepts."""
+        starts, sums = np.arange(len(self._seeds))[:, None] * BINS, np.zeros(len(self._seeds) * BINS)
+        for rows, bins in self._bins(concepts):
+            sums += np.bincount((starts + bins).ravel(), np.tile(shares[rows], len(bins)), len(sums))
+        return (self._path @ (self._aggregation @ (self._basic @ sums.reshape(-1, BINS)))).astype(np.float32)
+
     def _bins(self, concepts: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
         """Blocks of seeds × concepts: 15 equal bins of cosine over [-0.5, 1), and one for exact matches."""
         seeds = self._embeddings[self._seeds]

@@ -10,7 +10,7 @@ from scipy.special import softmax
 
 from hmltc.models.hiercon.attention import Candidates
 from hmltc.models.hiercon.parameters import Parameters
-from hmltc.models.hiercon.pooling import Pooling, bin_weights
+from hmltc.models.hiercon.pooling import BINS, Pooling, bin_weights
 from hmltc.models.hiercon.seeds import Seeds
 from hmltc.models.hiercon.semantics import with_descendants
 from hmltc.models.stored import read_arrays, write_arrays
@@ -20,6 +20,7 @@ from hmltc.storage import Location
 FORMAT_VERSION = 1
 _FILE = "hiercon.safetensors"
 _HELD_CELLS = 16_000_000
+_BACKGROUND_CONCEPTS = 8000
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,19 @@ class HierConScorer:
     seeds: Seeds
     embeddings: np.ndarray
     parameters: Parameters
+    background: np.ndarray  # topics × bins: what an average paper matches, which counts for nothing
+
+    @classmethod
+    def of(cls, seeds: Seeds, embeddings: np.ndarray, parameters: Parameters, *, centred: bool) -> Self:
+        background = np.zeros((len(seeds.taxonomy), BINS), np.float32)
+        if centred:
+            concepts = seeds.concepts
+            common = np.argsort(concepts.papers, kind="stable")[-_BACKGROUND_CONCEPTS:]
+            # Attention favours rare concepts, so frequency alone would overstate the common ones.
+            shares = (concepts.papers * np.maximum(concepts.idf, 0.1) ** 2)[common]
+            pooling = Pooling(seeds.taxonomy, embeddings, seeds.weights)
+            background = pooling.mean_histograms(common, shares / shares.sum())
+        return cls(seeds, embeddings, parameters, background)
 
     def score(self, papers: Papers) -> np.ndarray:
         attention = self.attention(papers)
@@ -45,7 +59,8 @@ class HierConScorer:
 
     def relevance(self, concepts: np.ndarray) -> np.ndarray:
         """Concepts × topics. Times its attention, a row is that concept's exact part in a paper's logits."""
-        return self._pooling.relevance(concepts, bin_weights(self.parameters.steps))
+        weights = bin_weights(self.parameters.steps)
+        return self._pooling.relevance(concepts, weights) - self.background @ weights
 
     def logits(self, attention: sparse.csr_array) -> np.ndarray:
         """Papers × topics (Eq. 10)."""
@@ -70,12 +85,14 @@ class HierConScorer:
 
     def save(self, folder: Location) -> None:
         self.seeds.save(folder)
-        write_arrays(folder / _FILE, FORMAT_VERSION, {"embeddings": self.embeddings, **vars(self.parameters)})
+        arrays = {"embeddings": self.embeddings, "background": self.background, **vars(self.parameters)}
+        write_arrays(folder / _FILE, FORMAT_VERSION, arrays)
 
     @classmethod
     def load(cls, folder: Location) -> Self:
         arrays = read_arrays(folder / _FILE, FORMAT_VERSION)
-        return cls(Seeds.load(folder), arrays.pop("embeddings"), Parameters(**arrays))
+        embeddings, background = arrays.pop("embeddings"), arrays.pop("background")
+        return cls(Seeds.load(folder), embeddings, Parameters(**arrays), background)
 
 
 class _Held:

@@ -13,7 +13,7 @@ from hmltc.errors import InputError
 from hmltc.folders import fingerprint_files
 from hmltc.models.base import Fitted, Recipe, Scorer
 from hmltc.models.hiercon.matching import match_topics
-from hmltc.models.hiercon.seeds_file import amend, read_seeds, write_seeds
+from hmltc.models.hiercon.seeds_file import Seed, amend, read_seeds, write_seeds
 from hmltc.models.hiercon.semantics import unit_sums
 from hmltc.models.splits import given_dev
 from hmltc.models.stored import read_arrays, sparse_arrays, sparse_from, write_arrays
@@ -55,13 +55,16 @@ class SeededRecipe(Recipe):
     def inputs(self, corpus: Corpus) -> dict[str, str]:
         if self.seeds is None:
             return {}
-        read_seeds(Location.of(self.seeds), corpus.taxonomy)
+        self.given_seeds(corpus.taxonomy)
         return {"seeds": fingerprint_files([Location.of(self.seeds)])}
+
+    def given_seeds(self, taxonomy: Taxonomy) -> list[Seed]:
+        return [] if self.seeds is None else read_seeds(Location.of(self.seeds), taxonomy)
 
     def find_seeds(self, taxonomy: Taxonomy, concepts: Concepts) -> Seeds:
         weights = match_topics(taxonomy, concepts)
-        if self.seeds is not None:
-            weights = unit_sums(amend(weights, read_seeds(Location.of(self.seeds), taxonomy), concepts))
+        if given := self.given_seeds(taxonomy):
+            weights = unit_sums(amend(weights, given, concepts))
         seeds = Seeds(taxonomy, concepts, weights.astype(np.float32).sorted_indices())
         remedy = "Add descriptions in the papers' language, or name concepts in a file and set seeds=FILE."
         if not weights.nnz:
