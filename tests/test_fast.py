@@ -22,12 +22,12 @@ from hmltc.models.fast.learn import _NetworkHead, _TermTable
 from hmltc.models.fast.recipe import FastRecipe
 from hmltc.models.fast.scorer import FastScorer, Network, Table
 from hmltc.models.fast.shards import Shards
-from hmltc.models.fast.terms import word_keys
 from hmltc.models.fast.vocabulary import KeyIndex, Vocabulary
 from hmltc.models.plan import LocalRunner
 from hmltc.papers import Papers
 from hmltc.storage import Location
 from hmltc.taxonomy.tree import Taxonomy, Topic
+from hmltc.text.keys import word_keys
 
 WORDS = {
     "graphs": "vertex edge colouring planar clique matching",

@@ -19,6 +19,7 @@ from hmltc.errors import InputError
 from hmltc.index.candidates import CANDIDATE, spread, unpack
 from hmltc.models.base import batch_size
 from hmltc.storage import Location
+from hmltc.text.keys import scramble
 
 STORED = pa.schema(
     [
@@ -90,10 +91,10 @@ class VersionWriter:
         assigned, ranking = decisions.topics, decisions.ranking
         shown, ids = self._topic_keys
         scores = (assigned.data.astype(np.float64) * 1e4).round().astype(np.uint64)
-        digests = _mix(decisions.status.astype(np.uint64) + np.uint64(_key(self.model)))
-        np.add.at(digests, row_numbers(assigned), _mix(shown[assigned.indices] + scores))
+        digests = scramble(decisions.status.astype(np.uint64) + np.uint64(_key(self.model)))
+        np.add.at(digests, row_numbers(assigned), scramble(shown[assigned.indices] + scores))
         positions = np.arange(ranking.shape[1], dtype=np.uint64)
-        digests += (_mix(ids[ranking] + positions) * (ranking >= 0)).sum(axis=1, dtype=np.uint64)
+        digests += (scramble(ids[ranking] + positions) * (ranking >= 0)).sum(axis=1, dtype=np.uint64)
         return digests.view(np.int64)
 
     @cached_property
@@ -113,13 +114,6 @@ def _either(is_first: pa.BooleanArray, first: pa.ListArray, second: pa.ListArray
 
 def _key(text: str) -> int:
     return int.from_bytes(blake2b(text.encode(), digest_size=8).digest())
-
-
-def _mix(values: np.ndarray) -> np.ndarray:
-    """SplitMix64's finaliser, so that sums of different sets differ."""
-    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return values ^ (values >> np.uint64(31))
 
 
 class _Table:

@@ -1,4 +1,4 @@
-"""Words as 64-bit numbers."""
+"""Words as 64-bit numbers. Stored models depend on these: a change to them is a new format version."""
 
 import numpy as np
 import pyarrow as pa
@@ -14,10 +14,10 @@ def word_keys(words: pa.Array) -> np.ndarray:
     starts = bounds[:-1] - bounds[0]
     content = np.frombuffer(data, np.uint8)[bounds[0] : bounds[-1]]
     positions = np.arange(len(content)) - np.repeat(starts, np.diff(bounds))
-    return np.add.reduceat(_scramble((positions << 8 | content).view(np.uint64)), starts) | 1
+    return np.add.reduceat(scramble((positions << 8 | content).view(np.uint64)), starts) | 1
 
 
-def _scramble(values: np.ndarray) -> np.ndarray:
+def scramble(values: np.ndarray) -> np.ndarray:
     """The output function of SplitMix64 (Steele, Lea and Flood 2014)."""
     values = (values ^ values >> 30) * np.uint64(0xBF58476D1CE4E5B9)
     values = (values ^ values >> 27) * np.uint64(0x94D049BB133111EB)

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hmltc.papers import Papers
+from hmltc.text.keys import word_keys
 from hmltc.text.stopwords import is_stop_word
 from hmltc.text.tokens import fold_plurals, tokenise
 
@@ -50,26 +51,6 @@ class Terms:
         return keys[:-1] * _ODD + keys[1:]
 
 
-def word_keys(words: pa.Array) -> np.ndarray:
-    """A key for each word, none of them empty: the sum of a hash of each byte with its position."""
-    if not len(words):
-        return np.zeros(0, np.uint64)
-    words = words.cast(pa.large_string())
-    _, offsets, data = words.buffers()
-    bounds = np.frombuffer(offsets, np.int64)[words.offset :][: len(words) + 1]
-    starts = bounds[:-1] - bounds[0]
-    content = np.frombuffer(data, np.uint8)[bounds[0] : bounds[-1]]
-    positions = np.arange(len(content)) - np.repeat(starts, np.diff(bounds))
-    return np.add.reduceat(_scramble((positions << 8 | content).view(np.uint64)), starts) | 1
-
-
 def is_pair(keys: np.ndarray) -> np.ndarray:
     """The keys of words are odd, which makes those of pairs even."""
     return keys & 1 == 0
-
-
-def _scramble(values: np.ndarray) -> np.ndarray:
-    """The output function of SplitMix64 (Steele, Lea and Flood 2014)."""
-    values = (values ^ values >> 30) * np.uint64(0xBF58476D1CE4E5B9)
-    values = (values ^ values >> 27) * np.uint64(0x94D049BB133111EB)
-    return values ^ values >> 31
