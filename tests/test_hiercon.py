@@ -241,3 +241,11 @@ def test_a_seeds_file_is_checked_and_fingerprinted_before_training(tmp_path):
     before = recipe.inputs(corpus)
     file.write_text("topic,concept\nst,bug")
     assert recipe.inputs(corpus) != before
+
+
+def test_evening_halves_the_differences_in_spread(concepts):
+    texts = ["a central limit theorem", "a bug", "a bug and a central limit theorem", "consistency"]
+    sample, model = Papers.from_dicts({"abstract": text} for text in texts), untrained(concepts)
+    before, after = (m.logits(m.attention(sample)).std(axis=0) for m in (model, model.evened(sample)))
+    expected = np.sqrt(np.median(before) / before).clip(0.5, 2)
+    np.testing.assert_allclose(after / before, expected, rtol=0.02)

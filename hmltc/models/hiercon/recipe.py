@@ -27,6 +27,7 @@ from hmltc.taxonomy import Taxonomy
 _LEARNED = "parameters.safetensors"
 _MOST_READ = 10_000
 _EXAMPLE_SEEDS = 30
+_EVENING_PAPERS = 2000
 
 
 class HierConRecipe(SeededRecipe):
@@ -42,6 +43,8 @@ class HierConRecipe(SeededRecipe):
     def fit(self, job: Training) -> Fitted:
         train, concepts = open_examples(job.corpus), Concepts.open(job.concepts())
         scorer = self.learn(job.taxonomy, concepts, train.head(_MOST_READ), job.run)
+        if self.centred:
+            scorer = scorer.evened(job.corpus.papers(*job.corpus.open_splits).head(_EVENING_PAPERS))
         return fitted_on_seeds(scorer, scorer.seeds, train)
 
     def learn(self, taxonomy: Taxonomy, concepts: Concepts, examples: Papers, run: Runner) -> HierConScorer:

@@ -1,6 +1,6 @@
 """A HierCon model, served from plain arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Self
 
@@ -33,6 +33,7 @@ class HierConScorer:
     embeddings: np.ndarray
     parameters: Parameters
     background: np.ndarray  # topics × bins: what an average paper matches, which counts for nothing
+    gains: np.ndarray  # a factor on each topic's relevance
 
     @classmethod
     def of(cls, seeds: Seeds, embeddings: np.ndarray, parameters: Parameters, *, centred: bool) -> Self:
@@ -44,7 +45,13 @@ class HierConScorer:
             shares = (concepts.papers * np.maximum(concepts.idf, 0.1) ** 2)[common]
             pooling = Pooling(seeds.taxonomy, embeddings, seeds.weights)
             background = pooling.mean_histograms(common, shares / shares.sum())
-        return cls(seeds, embeddings, parameters, background)
+        return cls(seeds, embeddings, parameters, background, np.ones(len(background), np.float32))
+
+    def evened(self, sample: Papers) -> Self:
+        """Halve, on a log scale, the differences in how widely the topics' logits vary over these papers."""
+        spread = np.log(self.logits(self.attention(sample)).std(axis=0) + 1e-3)
+        gains = np.exp((np.median(spread) - spread) / 2).clip(0.5, 2)
+        return replace(self, gains=(self.gains * gains).astype(np.float32))
 
     def score(self, papers: Papers) -> np.ndarray:
         attention = self.attention(papers)
@@ -60,7 +67,7 @@ class HierConScorer:
     def relevance(self, concepts: np.ndarray) -> np.ndarray:
         """Concepts × topics. Times its attention, a row is that concept's exact part in a paper's logits."""
         weights = bin_weights(self.parameters.steps)
-        return self._pooling.relevance(concepts, weights) - self.background @ weights
+        return (self._pooling.relevance(concepts, weights) - self.background @ weights) * self.gains
 
     def logits(self, attention: sparse.csr_array) -> np.ndarray:
         """Papers × topics (Eq. 10)."""
@@ -85,14 +92,15 @@ class HierConScorer:
 
     def save(self, folder: Location) -> None:
         self.seeds.save(folder)
-        arrays = {"embeddings": self.embeddings, "background": self.background, **vars(self.parameters)}
+        arrays = {"embeddings": self.embeddings, "background": self.background, "gains": self.gains}
+        arrays |= vars(self.parameters)
         write_arrays(folder / _FILE, FORMAT_VERSION, arrays)
 
     @classmethod
     def load(cls, folder: Location) -> Self:
         arrays = read_arrays(folder / _FILE, FORMAT_VERSION)
-        embeddings, background = arrays.pop("embeddings"), arrays.pop("background")
-        return cls(Seeds.load(folder), embeddings, Parameters(**arrays), background)
+        embeddings, background, gains = map(arrays.pop, ("embeddings", "background", "gains"))
+        return cls(Seeds.load(folder), embeddings, Parameters(**arrays), background, gains)
 
 
 class _Held:
