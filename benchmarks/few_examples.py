@@ -14,11 +14,15 @@ from measure import arguments, print_table, work_in
 
 import hmltc
 
+# HierCon's fine-tuned BERT, with the two layers that a CPU can run over the whole collection.
+BERT = {"encoder": "transformer", "model": "google/bert_uncased_L-2_H-128_A-2", "strategy": "flat"}
+BERT |= {"keywords": "none", "min_papers": 1, "epochs": 40, "batch_size": 8, "learning_rate": 1e-3}
 METHODS: dict[str, tuple[str, dict[str, Any]]] = {
     "weak": ("weak", {}),
     "hiercon": ("hiercon", {}),
     "svm": ("svm", {}),
     "unec": ("unec", {}),
+    "bert": ("scihtc", BERT),
     "weak-minilm": ("weak", {"encoder": "sentence-transformers/all-MiniLM-L6-v2"}),
 }
 USES_NO_EXAMPLES = {"unec"}

@@ -24,9 +24,8 @@ def flow(data: Path) -> None:
     }
     done = {job: hmltc(job, *words) for job, words in jobs.items()}
     figures = done["evaluate"].json
-    print(
-        f"{data.name}: micro-F1 {figures['micro_f1']:.4f}, macro-F1 {figures['macro_f1']:.4f}, {figures['topics']} topics\n"
-    )
+    micro, macro = figures["micro_f1"], figures["macro_f1"]
+    print(f"{data.name}: micro-F1 {micro:.4f}, macro-F1 {macro:.4f}, {figures['topics']} topics\n")
     print_table(
         {"Job": job, "Seconds": f"{m.seconds:.0f}", "Peak GB": f"{m.peak_gb:.1f}"} for job, m in done.items()
     )

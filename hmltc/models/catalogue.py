@@ -9,15 +9,20 @@ from hmltc.models.base import Recipe, Scorer
 from hmltc.storage import Location
 
 RECIPES = {
+    "ensemble": "hmltc.classifier.ensemble:EnsembleRecipe",
+    "student": "hmltc.classifier.student:StudentRecipe",
     "fast": "hmltc.models.fast.recipe:FastRecipe",
     "weak": "hmltc.models.weak.recipe:WeakRecipe",
     "hiercon": "hmltc.models.hiercon.recipe:HierConRecipe",
+    "scihtc": "hmltc.models.scihtc.recipe:SciHtcRecipe",
     "svm": "hmltc.models.svm:SvmRecipe",
     "unec": "hmltc.models.unec:UnecRecipe",
 }
 SCORERS = {
+    "ensemble": "hmltc.classifier.ensemble:EnsembleScorer",
     "fast": "hmltc.models.fast.scorer:FastScorer",
     "hiercon": "hmltc.models.hiercon.scorer:HierConScorer",
+    "scihtc": "hmltc.models.scihtc.scorer:SciHtcScorer",
     "svm": "hmltc.models.svm:SvmScorer",
     "unec": "hmltc.models.unec:UnecScorer",
 }

@@ -9,6 +9,7 @@ from hmltc.models.base import Recipe
 from hmltc.models.catalogue import make_recipe
 from hmltc.settings import overlay, read_toml
 from hmltc.storage import Location
+from hmltc.tracking.models import fetch_model, is_mlflow_uri
 
 _ENOUGH_PER_TOPIC = 5
 _PLENTY_PER_TOPIC = 100
@@ -18,7 +19,14 @@ def choose_recipe(name: str, changes: Mapping[str, Any], corpus: Corpus) -> tupl
     """The recipe with its settings, and why it was chosen if the choice was hmltc's."""
     name, settings = _read_recipe(name, changes)
     name, reason = _automatic(corpus) if name == "auto" else (name, "")
-    return make_recipe(name, settings), reason
+    return make_recipe(name, {key: _fetched(value) for key, value in settings.items()}), reason
+
+
+def _fetched(value: Any) -> Any:
+    """A setting may name other models by MLflow URI."""
+    if isinstance(value, list):
+        return [_fetched(item) for item in value]
+    return str(fetch_model(value)) if is_mlflow_uri(value) else value
 
 
 def check_recipe(name: str, changes: Mapping[str, Any]) -> None:

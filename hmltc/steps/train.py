@@ -5,7 +5,6 @@ import os
 import time
 from collections.abc import Mapping
 from functools import partial
-from itertools import chain
 from typing import Any
 
 from hmltc.classifier.learned import write_learned
@@ -13,7 +12,7 @@ from hmltc.classifier.tuning import build_classifier, dev_sample
 from hmltc.corpus import Corpus
 from hmltc.errors import UsageError
 from hmltc.folders import check_output, current_manifest, draft, read_manifest
-from hmltc.models.base import Fitted, Recipe, Training
+from hmltc.models.base import Fitted, Preprocessor, Recipe, Training
 from hmltc.models.plan import FitResult, LocalRunner, Runner
 from hmltc.ray.resources import Request
 from hmltc.ray.runner import RayRunner
@@ -57,9 +56,8 @@ def train(
         with draft(folder, "model") as model:
             fits: list[FitResult] = []
             runner = _runner(model.work / "fits", partial(_record_fit, run, chosen, fits), local, request)
-            fitted = chosen.fit(
-                Training(papers, runner, model.work, partial(_concepts, concepts, papers, model.work))
-            )
+            mined = partial(_concepts, concepts, papers, model.work)
+            fitted = chosen.fit(Training(papers, runner, model.work, mined, _preprocessor))
             found = _save(fitted, papers.taxonomy, model.files)
             found["counts"] |= {"fits": len(fits), "fits_reused": sum(fit.reused for fit in fits)}
             manifest = model.finish(origin | found | {"seconds": round(time.perf_counter() - started, 2)})
@@ -86,6 +84,12 @@ def _concepts(given: "PathLike | None", corpus: Corpus, work: Location) -> Locat
     return work / "concepts"
 
 
+def _preprocessor() -> Preprocessor:
+    from hmltc.spark import sequences  # Most recipes need no Spark.
+
+    return sequences
+
+
 def _runner(store: Location, on_result: Any, local: bool, request: Request) -> Runner:
     if local:
         return LocalRunner(store, on_result, use_gpu=request.gpus_per_worker != 0)
@@ -102,7 +106,7 @@ def _save(fitted: Fitted, taxonomy: Taxonomy, folder: Location) -> dict[str, Any
     dev = dev_sample(fitted, taxonomy)
     classifier, dev_scores = build_classifier(fitted, taxonomy, dev)
     saved = classifier.save(folder)
-    write_learned(folder, chain(fitted.train.batches(8192), fitted.dev.batches(8192)), fitted.built_on)
+    write_learned(folder, fitted)
     trained = classifier.facts.trained
     return saved | {
         "calibrated": bool(len(dev)),

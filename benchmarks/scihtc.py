@@ -1,0 +1,110 @@
+"""SciHTC's strategies and uses of keywords at a size for two cores, and what its models cost to serve.
+
+Finished corpora and models are used again, so an interrupted run goes on where it stopped.
+"""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from measure import arguments, print_table, work_in
+
+import hmltc
+from hmltc.corpus import SPLITS, Corpus
+
+BERT = "google/bert_uncased_L-2_H-128_A-2"
+BRANCH = "D."  # Software
+SMALL = {"encoder": "transformer", "model": BERT, "batch_size": 32}
+FLAT = SMALL | {"strategy": "flat", "keywords": "none", "learning_rate": 1e-3, "epochs": 8}
+BINARY = FLAT | {"learning_rate": 3e-4, "epochs": 3}
+STRATEGIES = {
+    "flat": FLAT,
+    "shared-trunk": FLAT | {"strategy": "hierarchical", "shared_trunk": True},
+    "hierarchical": BINARY | {"strategy": "hierarchical"},
+    "n-binary": BINARY | {"strategy": "n-binary"},
+}
+
+
+def branch_corpus(data: Path) -> str:
+    """The papers of one branch of ACM's scheme, under that branch's two levels."""
+    if not Path("branch.tsv").exists():
+        for split in SPLITS:
+            rows = pq.read_table(data / f"{split}.parquet").to_pylist()
+            rows = [row | {"labels": [x for x in row["labels"] if x.startswith(BRANCH)]} for row in rows]
+            pq.write_table(pa.Table.from_pylist([row for row in rows if row["labels"]]), f"{split}.parquet")
+        topics = [
+            topic for topic in hmltc.Taxonomy.load(data / "taxonomy.tsv") if topic.id.startswith(BRANCH)
+        ]
+        lines = [
+            f"{t.id}\t{t.parents[0] if t.parents[0].startswith(BRANCH) else ''}\t{t.name}\n" for t in topics
+        ]
+        Path("branch.tsv").write_text("id\tparent\tname\n" + "".join(lines))
+    return prepared(Path(), Path("branch.tsv"), "branch")
+
+
+def prepared(data: Path, taxonomy: Path, out: str) -> str:
+    train, dev, test = (data / f"{split}.parquet" for split in SPLITS)
+    return hmltc.prepare(train, dev=dev, test=test, taxonomy=taxonomy, out=out, reuse=True)["out"]
+
+
+def row(
+    name: str, corpus: str, settings: dict[str, Any], recipe: str = "scihtc", **placement: Any
+) -> dict[str, Any]:
+    placement = placement or {"local": True}
+    trained = hmltc.train(corpus, out=name, recipe=recipe, settings=settings, reuse=True, **placement)
+    figures, papers, model = (
+        hmltc.evaluate(name, corpus),
+        Corpus.open(corpus).labelled("test").head(1000),
+        hmltc.load(name),
+    )
+    result = {"Model": name, "Topics": figures["topics"]}
+    result |= {"Micro-F1": f"{figures['micro_f1']:.3f}", "Macro-F1": f"{figures['macro_f1']:.3f}"}
+    result |= {
+        "MB": trained["megabytes"],
+        "CPU ms a paper": f"{cpu_seconds(lambda: model.predict(papers)) / len(papers) * 1e3:.2f}",
+    }
+    print(result, flush=True)
+    return result
+
+
+def cpu_seconds(work: Callable[[], object]) -> float:
+    times = []
+    for _ in range(3):
+        started = time.process_time()
+        work()
+        times.append(time.process_time() - started)
+    return min(times)
+
+
+def strategies(data: Path) -> None:
+    corpus = branch_corpus(data / "arxiv-acm")
+    rows = [row(name, corpus, settings) for name, settings in STRATEGIES.items()]
+    rows.append(row("fast", corpus, {}, "fast"))
+    rows.append(row("ensemble", corpus, {"models": ["fast", "shared-trunk"]}, "ensemble"))
+    rows.append(row("student", corpus, {"teacher": "ensemble"}, "student"))
+    print_table(rows)
+
+
+def keywords(data: Path) -> None:
+    corpus = prepared(data / "arxiv-keywords", data / "arxiv/taxonomy.tsv", "keywords")
+    uses = ("none", "concat", "train-only", "only", "multitask")
+    print_table(row(f"keywords-{use}", corpus, FLAT | {"keywords": use, "epochs": 6}) for use in uses)
+
+
+def workers(data: Path) -> None:
+    corpus = branch_corpus(data / "arxiv-acm")
+    print_table([row("flat", corpus, FLAT), row("flat-2-workers", corpus, FLAT, workers=2)])
+
+
+PARTS = {part.__name__: part for part in (strategies, keywords, workers)}
+
+if __name__ == "__main__":
+    parser = arguments(__doc__)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    options = parser.parse_args()
+    work_in(options.work / "scihtc")
+    for name in options.parts:
+        PARTS[name](options.data)

@@ -1,0 +1,56 @@
+"""Slow models teach, fast models serve: any model labels the corpus for a `fast` student."""
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+import numpy as np
+import pyarrow.compute as pc
+from pydantic import Field
+
+from hmltc import progress
+from hmltc.classifier.members import Member, identify, unseen_dev
+from hmltc.classifier.model import Classifier
+from hmltc.corpus import Corpus
+from hmltc.folders import fingerprint
+from hmltc.models.base import Fitted, Training, batch_size
+from hmltc.models.fast.recipe import FastRecipe
+from hmltc.models.teaching import Taught
+from hmltc.papers import Papers
+from hmltc.storage import Location
+
+
+class StudentRecipe(FastRecipe):
+    """A `fast` model that learns a teacher's scores for the training papers and for all unlabelled ones."""
+
+    name: ClassVar[str] = "student"
+
+    teacher: str
+    label_weight: float = Field(0.5, ge=0, le=1)  # of a paper's own labels, against the teacher's scores
+
+    def inputs(self, corpus: Corpus) -> dict[str, str]:
+        return {"teacher": identify(self.teacher, corpus.taxonomy)}
+
+    def fit(self, job: Training) -> Fitted:
+        folder = Location.of(self.teacher)
+        key = fingerprint(self.name, self.inputs(job.corpus), job.corpus.fingerprint, self.label_weight)
+        taught = Taught.write(job.work / key, self._lessons(job.corpus), job.taxonomy)
+        dev = unseen_dev(job.corpus, [folder])
+        scorer, details = self.learn(job, taught, dev)
+        details["taught_papers"] = len(taught)
+        return Fitted(
+            scorer, job.corpus.labelled("train"), dev, scorer.trained, built_on=[folder], details=details
+        )
+
+    def _lessons(self, corpus: Corpus) -> Iterator[tuple[Papers, np.ndarray]]:
+        teacher = Member(Classifier.load(self.teacher), corpus.taxonomy)
+        with progress.task(
+            "Labelling papers with the teacher", len(corpus.papers(*corpus.open_splits))
+        ) as task:
+            for split in corpus.open_splits:
+                for papers, labels in corpus.papers(split).examples(batch_size(len(corpus.taxonomy))):
+                    has_labels = pc.list_value_length(papers.labels).to_numpy() > 0
+                    usable = ~has_labels | (split == "train")
+                    scores = teacher.score(papers.take(usable))
+                    weights = has_labels[usable, None] * np.where(teacher.trained, self.label_weight, 1)
+                    yield papers.take(usable), scores + weights * (labels[usable].toarray() - scores)
+                    task.advance(len(papers))

@@ -1,0 +1,185 @@
+"""Plans on real Ray Train. The fits are closures, so that workers need not import this file."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from hmltc.errors import ClusterError, InputError
+from hmltc.machine import cores
+from hmltc.models.plan import Fit, LocalRunner
+from hmltc.ray.board import STOP, WAIT, Board
+from hmltc.ray.resources import Group, Request, size_group
+from hmltc.ray.runner import RayRunner
+from hmltc.storage import Location
+
+needs_two_cores = pytest.mark.skipif(cores() < 2, reason="two workers need two cores")
+
+
+def test_a_child_is_drawn_as_soon_as_its_own_parent_is_done():
+    board = Board({"a": None, "b": None, "a1": "a", "b1": "b"}, [], [], workers=3)
+    assert [board.draw(rank) for rank in range(3)] == [("fit", "a"), ("fit", "b"), WAIT]
+    board.finish("b", 1)
+    assert board.draw(2) == ("fit", "b1")
+    board.restart(["b", "b1"])
+    assert [board.draw(1), board.draw(0)] == [("fit", "a"), WAIT]
+
+
+def test_every_worker_draws_a_shared_fit_once():
+    board = Board({"one": None, "two": None}, ["one", "two"], [], workers=2)
+    for name in ("one", "two"):
+        assert board.draw(0) == ("fit", name)
+        board.finish(name, 0)
+        assert [board.draw(0), board.draw(1)] == [WAIT, ("fit", name)]
+        board.finish(name, 1)
+    assert board.draw(0) == STOP
+
+
+@pytest.mark.parametrize(
+    ("nodes", "fits", "expected"),
+    [
+        ([{"CPU": 8}], [{}] * 2, Group(2, 4, 0)),
+        ([{"CPU": 3}, {"CPU": 3}], [{}] * 50, Group(6, 1, 0)),
+        ([{"CPU": 16, "GPU": 2}], [{}] * 50, Group(2, 8, 1)),
+        ([{"CPU": 16, "GPU": 2}], [{"small": True}] * 50, Group(8, 2, 0.25)),
+        ([{"CPU": 16, "GPU": 2}], [{"small": True, "shared": True}], Group(2, 8, 1)),
+    ],
+)
+def test_the_group_suits_the_cluster(nodes, fits, expected):
+    assert size_group(Request(), nodes, [Fit("f", print, None, **fit) for fit in fits]) == expected
+
+
+def test_a_rerun_does_only_what_changed(tmp_path):
+    def plan(b):
+        return [
+            Fit(name, lambda context: {}, inputs, parent)
+            for name, inputs, parent in [("a", 1, None), ("b", b, "a"), ("c", 1, "b")]
+        ]
+
+    run = LocalRunner(Location.of(tmp_path))
+    run(plan(1))
+    assert [result.reused for result in run(plan(2)).values()] == [True, False, False]
+
+
+def ray_processes(mark):
+    found = []
+    for process in psutil.process_iter(["environ", "status"]):
+        if (process.info["environ"] or {}).get("HMLTC_TEST_MARK") == mark and process.info[
+            "status"
+        ] != "zombie":
+            found.append(process)
+    return found
+
+
+def wait_until(condition, seconds=240):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+
+
+def test_asking_for_too_much_ends_with_code_5_and_leaves_no_process(cold_cli, corpus, tmp_path):
+    mark = {"HMLTC_TEST_MARK": str(tmp_path), "SPT_NOENV": "1", "CUDA_VISIBLE_DEVICES": ""}
+    outcome, _ = cold_cli(
+        "train", corpus, "--out", tmp_path / "m", "--workers", 999, "--gpus-per-worker", 1, env=mark
+    )
+    assert outcome.code == 5
+    assert "Asked for 999 workers with 1 CPUs and 1 GPUs each" in outcome.err
+    assert f"has {cores()} CPUs and 0 GPUs" in outcome.err
+    wait_until(lambda: not ray_processes(str(tmp_path)), 30)
+    assert not (tmp_path / "m/manifest.json").exists()
+
+
+DRIVER = """
+import sys, time
+from pathlib import Path
+from hmltc.models.plan import Fit
+from hmltc.ray.resources import Request
+from hmltc.ray.runner import RayRunner
+from hmltc.storage import Location
+
+def hang(context, flag=Path(sys.argv[1], "hanging")):
+    flag.touch()
+    time.sleep(600)
+
+RayRunner(Location.of(sys.argv[1]), print, Request(1))([Fit("a", lambda context: {"x": 1}, 0), Fit("b", hang, 0, "a")])
+"""
+
+
+def test_a_killed_driver_leaves_no_process_and_loses_no_finished_fit(tmp_path):
+    mark = {"HMLTC_TEST_MARK": str(tmp_path), "SPT_NOENV": "1"}
+    driver = subprocess.Popen([sys.executable, "-c", DRIVER, tmp_path], env=os.environ | mark)
+    try:
+        wait_until(lambda: (tmp_path / "hanging").exists() or driver.poll() is not None)
+        assert len(ray_processes(str(tmp_path))) > 3
+    finally:
+        driver.kill()
+        driver.wait()
+    wait_until(lambda: not ray_processes(str(tmp_path)), 90)
+    again = LocalRunner(Location.of(tmp_path))(
+        [Fit("a", None, 0), Fit("b", lambda context: {"x": 2}, 0, "a")]
+    )
+    assert [(result.reused, result.metrics["x"]) for result in again.values()] == [(True, 1), (False, 2)]
+
+
+@pytest.mark.usefixtures("ray_cluster")
+class TestOnTheCallersRay:
+    @needs_two_cores
+    def test_workers_outlive_fits_and_a_killed_one_is_replaced(self, tmp_path):
+        def together(context):
+            import torch
+
+            total = torch.tensor(context.rank + 1)
+            torch.distributed.all_reduce(total)
+            return {"total": total.item()}
+
+        def step(context, name, wait_for=None):
+            with (tmp_path / "log").open("a") as log:
+                print(json.dumps([name, os.getpid()]), file=log)
+            (tmp_path / f"{name}.started").touch()
+            while wait_for and not (tmp_path / wait_for).exists():
+                time.sleep(0.05)
+            if name == "dies" and not (tmp_path / "died").exists():
+                (tmp_path / "died").touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+            return {"parent_is_done": Path(context.parent.path, "result.json").exists()}
+
+        def fit(name, parent, wait_for=None):
+            return Fit(name, lambda context: step(context, name, wait_for), 0, parent)
+
+        # `slow` ends only once its sibling's child has begun, so the plan cannot go level by level.
+        fits = [
+            Fit("trunk", together, 0, shared=True),
+            fit("slow", "trunk", "child.started"),
+            fit("quick", "trunk"),
+        ]
+        fits += [fit("child", "quick"), fit("dies", "slow")]
+        seen = []
+        results = RayRunner(Location.of(tmp_path / "fits"), seen.append, Request(2, 1, 0))(fits)
+        assert results["trunk"].metrics == {"total": 3}
+        assert all(results[fit.name].metrics["parent_is_done"] for fit in fits[1:])
+        assert sorted(result.name for result in seen) == sorted(results)
+        log = [json.loads(line) for line in (tmp_path / "log").read_text().splitlines()]
+        assert [[name for name, _ in log].count(name) for name in ("slow", "quick", "dies")] == [1, 1, 2]
+        assert len({pid for _, pid in log[:4]}) == 2
+
+    def test_a_refusal_is_not_retried_and_ray_stays_up(self, tmp_path):
+        import ray
+
+        def refuse(context):
+            with (tmp_path / "log").open("a") as log:
+                log.write("x")
+            raise InputError("These papers will not do.")
+
+        with pytest.raises(InputError, match="will not do"):
+            RayRunner(Location.of(tmp_path), print, Request(1))([Fit("a", refuse, 0)])
+        with pytest.raises(ClusterError, match="room for"):
+            RayRunner(Location.of(tmp_path), print, Request(999))([Fit("a", refuse, 0)])
+        assert (tmp_path / "log").read_text() == "x"
+        assert ray.is_initialized()
