@@ -7,7 +7,14 @@ import hmltc
 from hmltc.papers import Papers
 from hmltc.storage import Location
 
-RECIPES = {"fast": {}, "hiercon": {}, "svm": {}, "unec": {}, "weak": {}}
+RECIPES = {
+    "fast": {},
+    "hiercon": {},
+    "scihtc": {"encoder": "bilstm", "strategy": "flat", "min_papers": 5, "epochs": 1},
+    "svm": {},
+    "unec": {},
+    "weak": {},
+}
 
 
 def check_contract(folder, sample_rows):

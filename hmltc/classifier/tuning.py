@@ -32,14 +32,24 @@ def build_classifier(fitted: Fitted, taxonomy: Taxonomy, dev: Papers) -> tuple[C
         taxonomy, fitted.scorer, Calibration.identity(len(taxonomy)), _facts(fitted, taxonomy)
     )
     if not len(dev):
-        return untuned, np.zeros((0, len(taxonomy)), dtype=np.float32)
+        return _with_thresholds(untuned, fitted.thresholds), np.zeros((0, len(taxonomy)), dtype=np.float32)
     truth = taxonomy.closed(taxonomy.matrix(dev.labels)).toarray()
     raw = _raw_scores(fitted, dev, len(taxonomy)) * untuned.facts.trained
     calibrated = replace(untuned, calibration=Calibration.fit(raw, truth))
     scores = calibrated.calibrate(raw)
+    if fitted.thresholds is not None:
+        return _with_thresholds(calibrated, fitted.thresholds), scores
     return replace(
         calibrated, facts=replace(untuned.facts, thresholds=tune_thresholds(scores, truth))
     ), scores
+
+
+def _with_thresholds(classifier: Classifier, raw: np.ndarray | None) -> Classifier:
+    """Calibration keeps the order of a topic's scores, so a recipe's own threshold keeps its place among them."""
+    if raw is None:
+        return classifier
+    thresholds = classifier.calibration.apply(raw[None])[0]
+    return replace(classifier, facts=replace(classifier.facts, thresholds=thresholds))
 
 
 def _raw_scores(fitted: Fitted, dev: Papers, topics: int) -> np.ndarray:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
+import pyarrow as pa
 from pydantic import Field
 from scipy import sparse
 
@@ -51,6 +52,19 @@ class Examples(Protocol):
         """Each batch with its float32 papers × topics targets, from 0 to 1 and closed under ancestors."""
 
 
+Transform = Callable[[Papers], pa.Table]
+
+
+class Preprocessor(Protocol):
+    """Runs a recipe's own functions over a corpus, wherever there is room for that."""
+
+    def count(self, papers: Selection, words: Transform, least: int) -> dict[str, int]:
+        """How often each value of the column `word` occurs, for those that occur at least so often."""
+
+    def write(self, papers: Selection, rows: Transform, schema: pa.Schema, out: Location, size: int) -> None:
+        """Fill a new folder with Parquet files of at most `size` rows."""
+
+
 @dataclass(frozen=True)
 class Training:
     """All that a recipe is given."""
@@ -62,6 +76,7 @@ class Training:
     concepts: Callable[
         [], Location
     ]  # the user's concepts folder, or else one that is mined on the first call
+    preprocessor: Callable[[], Preprocessor] | None = None  # Spark's; without it, the work is done in process
 
     @property
     def taxonomy(self) -> Taxonomy:
@@ -76,6 +91,7 @@ class Fitted:
     train: Selection  # the papers whose labels it learned from
     dev: Selection  # the papers on which to calibrate it and tune its thresholds; may be empty
     trained: np.ndarray | None = None  # the topics that it can give, if not just those with training papers
+    thresholds: np.ndarray | None = None  # on the scorer's own scores, if the recipe chose them itself
     ranks_inner_topics: bool = False  # whether any topic may be ranked, and not only leaves and labels
     built_on: Sequence[Location] = ()  # the folders of other models that it learned from
     details: Mapping[str, Any] = field(default_factory=dict)  # for the manifest; numbers become metrics

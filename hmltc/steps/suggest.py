@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from hmltc.classifier.inputs import as_papers
 from hmltc.steps.load import load
 from hmltc.storage import PathLike
 
@@ -16,4 +17,7 @@ def suggest(model: PathLike, text: str) -> dict[str, Any]:
     for topic in row["topics"]:
         topic["parents"] = list(taxonomy[topic["id"]].parents)
     names = [taxonomy[id_].name for id_ in row["ranking"]]
+    scorer: Any = classifier.scorer
+    if getattr(scorer, "finds_keywords", False):
+        row["keywords"] = scorer.keywords(as_papers(paper))[0]
     return row | {"ranking_names": names, "calibrated": classifier.manifest["calibrated"]}

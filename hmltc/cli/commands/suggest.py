@@ -32,6 +32,8 @@ def show(result: dict[str, Any], out: Printer) -> None:
     out.line("\nBest places to file it:")
     for number, (name, id_) in enumerate(places, 1):
         out.line(f"  {number}. {name} ({id_})")
+    if result.get("keywords"):
+        out.line(f"\nKeywords: {'; '.join(result['keywords'])}")
     if not result["calibrated"]:
         out.line("\nThis model's scores are uncalibrated: it had no dev split.")
 

@@ -1,0 +1,116 @@
+"""Papers as token ids in Parquet shards, written once and read by every fit."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from hmltc.corpus import Selection
+from hmltc.folders import fingerprint
+from hmltc.models.base import Preprocessor, Transform
+from hmltc.models.scihtc.tokens import SEQUENCES, Reader, Stems
+from hmltc.models.scihtc.words import Splitter
+from hmltc.papers import Papers
+from hmltc.storage import Location
+from hmltc.taxonomy import Taxonomy
+
+_VERSION = 1
+_LEAST_OCCURRENCES = 2  # Rarer words become <unk> (Sadat and Caragea 2022, Appendix D).
+_SHARD_PAPERS = 2048
+_LEAST_SHARDS = 16  # so that a small corpus can be shared out too
+_SHUFFLED_SHARDS = 16
+
+
+@dataclass(frozen=True)
+class Shards:
+    folder: Location
+    sizes: Mapping[str, int]  # papers in each file
+
+    def __len__(self) -> int:
+        return sum(self.sizes.values())
+
+    def share(self, rank: int, workers: int) -> "Shards":
+        """One worker's files. It may have fewer papers than another, or none."""
+        return Shards(self.folder, dict(list(self.sizes.items())[rank::workers]))
+
+    def tables(self, columns: list[str] | None = None) -> Iterator[pa.Table]:
+        return ((self.folder / name).read_table(columns) for name in self.sizes)
+
+    def shuffled(self, sizes: Sequence[int], random: np.random.Generator) -> Iterator[pa.Table]:
+        """Batches of these sizes, in a new order, with a bounded number of shards in memory."""
+        names, held = random.permutation(list(self.sizes)).tolist(), SEQUENCES.empty_table()
+        for size in sizes:
+            while len(held) < size:
+                read = [
+                    (self.folder / name).read_table().cast(SEQUENCES) for name in names[:_SHUFFLED_SHARDS]
+                ]
+                names, held = names[_SHUFFLED_SHARDS:], pa.concat_tables([held, *read])
+                held = held.take(random.permutation(len(held)))
+            yield held.slice(0, size)
+            held = held.slice(size)
+
+    def topic_counts(self, taxonomy: Taxonomy) -> np.ndarray:
+        counts = (targets(table, taxonomy).sum(axis=0) for table in self.tables(["labels"]))
+        return sum(counts, np.zeros(len(taxonomy), np.int64))
+
+    def has_keywords(self) -> bool:
+        return any(len(pc.list_flatten(table["keywords"])) for table in self.tables(["keywords"]))
+
+
+def targets(sequences: pa.Table, taxonomy: Taxonomy) -> sparse.csr_array:
+    return taxonomy.closed(taxonomy.matrix(sequences["labels"].combine_chunks()))
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """The preprocessing. Each result is keyed by its content, and is not made twice."""
+
+    engine: Preprocessor
+    work: Location
+    require_keywords: bool
+
+    def stems(self, papers: Selection, splitter: Splitter) -> Stems:
+        key = fingerprint("stems", _VERSION, papers.fingerprint, asdict(splitter), self.require_keywords)
+        file = self.work / f"{key}.json"
+        if not file.exists():
+            counts = self.engine.count(papers, self._on_kept(splitter.occurrences), _LEAST_OCCURRENCES)
+            file.write_json(sorted(counts, key=lambda word: (-counts[word], word)))
+        return Stems(file.read_json())
+
+    def shards(self, papers: Selection, reader: Reader) -> Shards:
+        key = fingerprint("shards", _VERSION, papers.fingerprint, reader.to_json(), self.require_keywords)
+        folder, index = self.work / key, self.work / f"{key}.json"
+        if not index.exists():
+            folder.delete()
+            if len(papers):
+                size = min(_SHARD_PAPERS, math.ceil(len(papers) / _LEAST_SHARDS))
+                self.engine.write(papers, self._on_kept(reader.sequences), SEQUENCES, folder, size)
+            files = (file for file in folder.files() if file.name.endswith(".parquet"))
+            sizes = {file.relative_to(folder): len(file.read_table(["labels"])) for file in files}
+            index.write_json({name: size for name, size in sizes.items() if size})
+        return Shards(folder, index.read_json())
+
+    def _on_kept(self, transform: Transform) -> Transform:
+        def with_keywords(papers: Papers) -> pa.Table:
+            return transform(papers.take(pc.list_value_length(papers.keywords).to_numpy() > 0))
+
+        return with_keywords if self.require_keywords else transform
+
+
+class InProcess:
+    """The preprocessor of a caller who has no Spark."""
+
+    def count(self, papers: Selection, words: Transform, least: int) -> dict[str, int]:
+        counts = Counter[str]()
+        for batch in papers.batches(_SHARD_PAPERS):
+            counts.update(words(batch)["word"].to_pylist())
+        return {word: count for word, count in counts.items() if count >= least}
+
+    def write(self, papers: Selection, rows: Transform, schema: pa.Schema, out: Location, size: int) -> None:
+        for number, batch in enumerate(papers.batches(size)):
+            (out / f"{number:06}.parquet").write_table(rows(batch).cast(schema))
