@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -48,7 +49,7 @@ def export_int8(design: Design, weights: Location, out: Location) -> None:
 
         exact, small = Path(scratch, "exact.onnx"), Path(scratch, "int8.onnx")
         example = torch.ones((1, 5), dtype=torch.int64)
-        names = {"input_names": ["ids"], "output_names": list(runtime.network(example))}
+        names: dict[str, Any] = {"input_names": ["ids"], "output_names": list(runtime.network(example))}
         try:
             torch.onnx.export(
                 runtime.network, (example,), exact, dynamo=False, dynamic_axes={"ids": {1: "tokens"}}, **names
