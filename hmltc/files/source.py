@@ -2,14 +2,19 @@
 
 import glob
 import io
-from collections.abc import Iterable
-from typing import BinaryIO
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, BinaryIO
 
 from hmltc.errors import InputError, UsageError
+from hmltc.files.compression import Unpacked, compression_of
 from hmltc.folders import fingerprint, kind_of
 from hmltc.storage import Location, PathLike
 
 MAX_RECORD_BYTES = 16 << 20
+HEAD_BYTES = 1 << 16
 
 
 def find_files(inputs: Iterable[PathLike]) -> list[Location]:
@@ -46,4 +51,35 @@ def stamp(files: Iterable[Location]) -> str:
 
 
 def open_bytes(file: Location) -> BinaryIO:
-    return io.BufferedReader(file.open(), 1 << 20)
+    """The file's content, decompressed. Only a file that is not compressed can seek."""
+    opened = file.open()
+    kind = compression_of(opened)
+    return io.BufferedReader(Unpacked(file, opened, kind) if kind else opened, HEAD_BYTES)
+
+
+def head_bytes(file: Location) -> bytes:
+    with open_bytes(file) as opened:
+        return opened.read(HEAD_BYTES)
+
+
+def compression(file: Location) -> str | None:
+    with file.open() as opened:
+        return compression_of(opened)
+
+
+@contextmanager
+def open_seekable(file: Location) -> Iterator[Any]:
+    """The content for a format that is read from its end. A compressed file is unpacked to disk first."""
+    if not compression(file):
+        with file.open() as opened:
+            yield opened
+        return
+    with open_bytes(file) as packed, tempfile.TemporaryFile() as unpacked:
+        shutil.copyfileobj(packed, unpacked)
+        unpacked.seek(0)
+        yield unpacked
+
+
+def too_large(file: Location, line: int, start: int = 0) -> InputError:
+    where = f"line {line}" + (f" after byte {start:,}" if start else "")
+    return InputError(f"{file}, {where}: a record is over the limit of {MAX_RECORD_BYTES >> 20} MB.")

@@ -1,26 +1,125 @@
-"""Rows of delimited text."""
+"""Rows of delimited text, or of a workbook."""
 
 import csv
-import io
-from collections.abc import Iterator
+import re
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from hmltc.errors import InputError
-from hmltc.files.source import MAX_RECORD_BYTES, open_bytes
+from hmltc.files.source import MAX_RECORD_BYTES, too_large
+from hmltc.files.text import head_text, text_lines
+from hmltc.files.workbook import ZIP_MARK, read_sheets
 from hmltc.storage import Location
 
+Row = tuple[int, list[str]]
 
-def read_rows(file: Location) -> Iterator[tuple[int, list[str]]]:
-    """Each row that is not blank, with the line on which it starts."""
-    csv.field_size_limit(MAX_RECORD_BYTES)
-    with io.TextIOWrapper(open_bytes(file), "utf-8-sig", newline="") as text:
-        line = 1
+SEPARATORS = "\t,;|"
+_HINT = re.compile(r'"?sep=(.)"?$', re.IGNORECASE | re.MULTILINE)  # Excel's own first line
+_MAX_LINES_READ_AGAIN = 200_000
+
+
+class Unclosed(list[str]):
+    """The cells of a line in which a quote opens and does not close, so that they cannot be trusted."""
+
+
+def read_rows(file: Location, encoding: str | None = None) -> Iterator[Row]:
+    """Each row that is not blank, with the line on which it starts. Of a workbook, the first sheet with rows."""
+    head = head_text(file, encoding)
+    if head.startswith(ZIP_MARK):
+        yield from _first_sheet(file)
+        return
+    if "\0" in head:
+        raise InputError(f"{file} is not text, nor an xlsx workbook.")
+    for line, cells in parse_rows(file, text_lines(file, encoding), detect_separator(file, head)):
+        if isinstance(cells, Unclosed):
+            raise InputError(f"{file}, line {line}: a quote opens and does not close.")
+        yield line, cells
+
+
+def _first_sheet(file: Location) -> Iterator[Row]:
+    for rows in read_sheets(file):
+        if first := next(rows, None):
+            yield first
+            yield from rows
+            return
+
+
+def detect_separator(file: Location, head: str) -> str:
+    """The separator that parts the most rows, and the most evenly."""
+    if hint := _HINT.match(head):
+        return hint[1]
+
+    def evenness(separator: str) -> int:
+        widths = [len(cells) for _, cells in islice(parse_rows(file, head.split("\n"), separator), 50)]
+        parted = Counter(width for width in widths if width > 1)
+        if not parted or (2 * parted.total() < len(widths) and widths[0] == 1):
+            return 0
+        return parted.total() + max(parted.values())
+
+    return max(SEPARATORS, key=evenness)
+
+
+class _Feed:
+    """Lines for the CSV parser, which can be taken back when a quote turns out not to have opened a cell."""
+
+    def __init__(self, file: Location, lines: Iterable[str]) -> None:
+        self._file, self._lines, self._size, self._again = file, iter(lines), 0, 0
+        self._returned: deque[str] = deque()
+        self.taken: list[str] = []
+        self.line = 1  # on which the present row starts
+
+    def __iter__(self) -> "_Feed":
+        return self
+
+    def __next__(self) -> str:
+        line = self._returned.popleft() if self._returned else next(self._lines)
+        self.taken.append(line)
+        self._size += len(line) + 1
+        if self._size > MAX_RECORD_BYTES + 1:
+            raise too_large(self._file, self.line)
+        return line + "\n"
+
+    def keep_first(self) -> str:
+        self._again += len(self.taken) - 1
+        if self._again > _MAX_LINES_READ_AGAIN + 2 * self.line:
+            raise InputError(f"{self._file}, line {self.line}: a quote opens and does not close.")
+        self._returned.extendleft(reversed(self.taken[1:]))
+        del self.taken[1:]
+        return self.taken[0]
+
+    def end_row(self) -> None:
+        self.line, self.taken, self._size = self.line + len(self.taken), [], 0
+
+
+def parse_rows(file: Location, lines: Iterable[str], separator: str, width: int = 0) -> Iterator[Row]:
+    """Rows by RFC 4180. A line that breaks its rules is read alone, so a stray quote never swallows other rows."""
+    csv.field_size_limit(2 * MAX_RECORD_BYTES)
+    feed = _Feed(file, lines)
+    reader = csv.reader(feed, delimiter=separator, strict=True, skipinitialspace=separator in ",;")
+    while True:
         try:
-            separator = max("\t,;", key=text.readline().count)
-            text.seek(0)
-            rows = csv.reader(text, delimiter=separator)
-            for cells in rows:
-                if any(cell.strip() for cell in cells):
-                    yield line, cells
-                line = rows.line_num + 1
-        except (UnicodeDecodeError, csv.Error) as error:
-            raise InputError(f"{file}, from line {line}: not a UTF-8 table ({error}).") from None
+            cells = next(reader, None)
+            if len(feed.taken) > 1 and separator == "\t" and _each_is_a_row(feed.taken, width):
+                raise csv.Error
+        except csv.Error:
+            cells = _loose_cells(feed.keep_first(), separator)
+        if cells is None:
+            return
+        if any(map(str.strip, cells)) and not (feed.line == 1 and _HINT.match(feed.taken[0])):
+            width = width or (len(cells) if len(cells) > 1 else 0)
+            yield feed.line, cells
+        feed.end_row()
+
+
+def _each_is_a_row(lines: list[str], width: int) -> bool:
+    return width > 1 and all(line.count("\t") >= width - 1 for line in lines if line)
+
+
+def _loose_cells(line: str, separator: str) -> list[str]:
+    """Quotes that do not enclose a whole cell are text, as they are in most tab-separated files."""
+    mark = re.escape(separator)
+    found = re.findall(f'(?:"((?:[^"]++|"")*+)" *|([^{mark}]*)){mark}', line + separator)
+    cells = [bare or quoted.replace('""', '"') for quoted, bare in found]
+    unclosed = any(bare.lstrip().startswith('"') and bare.count('"') % 2 for _, bare in found)
+    return Unclosed(cells) if unclosed and separator != "\t" else cells

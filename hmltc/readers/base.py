@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import Any
 
 import pyarrow as pa
@@ -11,6 +10,8 @@ from hmltc.papers import SCHEMA
 from hmltc.storage import Location
 
 BATCH_ROWS = 4096
+_FIRST_ROWS = 16
+_BATCH_CHARACTERS = 32 << 20
 
 RECORDS = pa.schema(
     [
@@ -50,14 +51,19 @@ class Part:
     stop: int | None = None
 
 
+def whole(source: Source, size: int) -> list[Part]:
+    return [Part(source)]
+
+
 @dataclass(frozen=True)
 class Format:
-    recognises: Callable[[bytes], bool]  # given the start of a file
+    recognises: Callable[[str], bool]  # given the decoded start of a file
     read: Callable[[Part], Iterator[pa.RecordBatch]]  # batches of RECORDS
-    split: Callable[[Source, int], list[Part]] = lambda source, size: [
-        Part(source)
-    ]  # into about `size` bytes
+    split: Callable[[Source, int], list[Part]] = whole  # into parts of about so many bytes
     lines: Callable[[Part], int] = lambda part: 0  # how many lines a part of a split file has
+    fields: Callable[[Source], Mapping[str, str]] = (
+        lambda source: {}
+    )  # a paper's field -> the file's name for it
 
 
 def rejected(line: int, problem: str, excerpt: str) -> dict[str, Any]:
@@ -65,6 +71,13 @@ def rejected(line: int, problem: str, excerpt: str) -> dict[str, Any]:
 
 
 def in_batches(records: Iterable[Mapping[str, Any]]) -> Iterator[pa.RecordBatch]:
-    remaining = iter(records)
-    while batch := list(islice(remaining, BATCH_ROWS)):
+    """The first batch is small, so that a look at the start of a file costs little."""
+    batch, size, rows = [], 0, _FIRST_ROWS
+    for record in records:
+        batch.append(record)
+        size += len(record.get("abstract") or "") + len(record.get("title") or "")
+        if len(batch) == rows or size > _BATCH_CHARACTERS:
+            yield pa.RecordBatch.from_pylist(batch, schema=RECORDS)
+            batch, size, rows = [], 0, BATCH_ROWS
+    if batch:
         yield pa.RecordBatch.from_pylist(batch, schema=RECORDS)

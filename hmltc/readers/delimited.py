@@ -19,4 +19,4 @@ def _records(part: Part) -> Iterator[dict[str, Any]]:
             yield rejected(line, f"{len(cells)} cells under {len(header)} headings", ",".join(cells))
 
 
-DELIMITED = Format(lambda head: b"\0" not in head, lambda part: in_batches(_records(part)))
+DELIMITED = Format(lambda head: "\0" not in head, lambda part: in_batches(_records(part)))

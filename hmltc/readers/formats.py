@@ -3,14 +3,19 @@
 from collections.abc import Iterable
 
 from hmltc.errors import InputError
-from hmltc.files.source import find_files, open_bytes
+from hmltc.files.source import find_files
+from hmltc.files.text import head_text
 from hmltc.readers.base import Format, Part, ReadOptions, Source
 from hmltc.readers.delimited import DELIMITED
 from hmltc.readers.jsonl import JSONL
 from hmltc.readers.parquet import PARQUET
 from hmltc.storage import Location, PathLike
 
-FORMATS: dict[str, Format] = {"parquet": PARQUET, "jsonl": JSONL, "csv": DELIMITED}
+FORMATS: dict[str, Format] = {
+    "parquet": PARQUET,
+    "jsonl": JSONL,
+    "csv": DELIMITED,
+}
 
 
 def find_sources(inputs: Iterable[PathLike], options: ReadOptions) -> list[Source]:
@@ -22,8 +27,7 @@ def find_sources(inputs: Iterable[PathLike], options: ReadOptions) -> list[Sourc
 
 
 def _detect(file: Location) -> str:
-    with open_bytes(file) as opened:
-        head = opened.read(1 << 16)
+    head = head_text(file)
     if not head.strip():
         raise InputError(f"{file} is empty.")
     for name, format_ in FORMATS.items():

@@ -37,7 +37,7 @@ def _record(text: bytes, line: int) -> dict[str, Any]:
 
 
 JSONL = Format(
-    lambda head: head.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"),
+    lambda head: head.lstrip().startswith("{"),
     lambda part: in_batches(_record(text, n) for n, text in enumerate(_lines(part), 1) if text.strip()),
     _split,
     lambda part: sum(1 for _ in _lines(part)),

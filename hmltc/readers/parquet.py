@@ -67,4 +67,4 @@ def _renamed(rows: pa.RecordBatch, fields: Mapping[str, str], line: int) -> pa.R
     return pa.record_batch(columns).cast(RECORDS)
 
 
-PARQUET = Format(lambda head: head.startswith(b"PAR1"), _read, _split, _lines)
+PARQUET = Format(lambda head: head.startswith("PAR1"), _read, _split, _lines)

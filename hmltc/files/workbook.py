@@ -1,0 +1,79 @@
+"""The sheets of an xlsx workbook, as rows of text."""
+
+import re
+import warnings
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from hmltc.errors import HmltcError, InputError
+from hmltc.files.compression import check_expansion
+from hmltc.files.source import MAX_RECORD_BYTES, open_seekable, too_large
+from hmltc.storage import Location
+
+ZIP_MARK = "PK\x03\x04"
+_MAX_ROWS = 1 << 20  # The format's own limit.
+
+
+class Converted(str):
+    """A cell that the spreadsheet holds as a fraction or a date, so that what was typed is lost."""
+
+
+@contextmanager
+def _refusing_damage(file: Location) -> Iterator[None]:
+    try:
+        yield
+    except HmltcError:
+        raise
+    except Exception as error:  # openpyxl passes on whatever its zip, XML and cell parsers raise.
+        raise InputError(f"{file} is a damaged xlsx workbook: {error}") from None
+
+
+def read_sheets(file: Location) -> Iterator[Iterator[tuple[int, list[str]]]]:
+    """For each visible sheet, its rows that are not blank, with their numbers."""
+    from openpyxl import load_workbook
+
+    with open_seekable(file) as opened, _refusing_damage(file):
+        _check_archive(file, zipfile.ZipFile(opened))
+        with warnings.catch_warnings(action="ignore"):  # They are about styles and extensions.
+            book = load_workbook(opened, read_only=True, data_only=True, keep_links=False)
+        yield from (_rows(file, sheet) for sheet in book.worksheets if sheet.sheet_state == "visible")
+
+
+def _check_archive(file: Location, archive: zipfile.ZipFile) -> None:
+    if not any(name.startswith("xl/") for name in archive.namelist()):
+        raise InputError(
+            f"{file} is a zip archive or a document, not an xlsx workbook. Unpack it, or save it as xlsx or CSV."
+        )
+    check_expansion(file, file.info().size, sum(member.file_size for member in archive.infolist()))
+
+
+def _rows(file: Location, sheet: Any) -> Iterator[tuple[int, list[str]]]:
+    sheet.reset_dimensions()  # Some programs state a size that leaves rows out.
+    width = 0
+    with _refusing_damage(file):
+        for number, row in enumerate(sheet.iter_rows(), 1):
+            if number > _MAX_ROWS:
+                raise ValueError(f"it has over {_MAX_ROWS:,} rows")
+            cells = [_text(cell) for cell in row]
+            if sum(map(len, cells)) > MAX_RECORD_BYTES:
+                raise too_large(file, number)
+            if any(map(str.strip, cells)):
+                width = max(width, len(cells))
+                yield number, cells + [""] * (width - len(cells))
+
+
+def _text(cell: Any) -> str:
+    value = cell.value
+    if value is None or isinstance(value, str):
+        return (value or "").replace("_x000D_", "")
+    if isinstance(value, bool):
+        return str(value).lower()
+    if not isinstance(value, int | float):
+        return Converted(value)
+    if shown := re.fullmatch(r"0+(?:\.(0+))?", cell.number_format):
+        padded = f"{value:0{len(shown[0])}.{len(shown[1] or '')}f}"
+        if float(padded) == value and abs(value) < 1e15:
+            return padded
+    return str(int(value)) if value == int(value) and abs(value) < 1e15 else Converted(value)
