@@ -7,13 +7,14 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import psutil
+from threadpoolctl import threadpool_limits
 
 
 @dataclass
@@ -60,6 +61,17 @@ def _sample(root: psutil.Process, result: Measurement, cpu: dict[int, float]) ->
                 result.peak_gb_by_role[role] = max(result.peak_gb_by_role.get(role, 0), memory.rss / 1e9)
                 cpu[process.pid] = sum(process.cpu_times()[:2])
     result.peak_gb = max(result.peak_gb, total)
+
+
+def cpu_seconds(work: Callable[[], object]) -> float:
+    """The least of three runs in this process, on one thread."""
+    times = []
+    with threadpool_limits(1):
+        for _ in range(3):
+            started = time.process_time()
+            work()
+            times.append(time.process_time() - started)
+    return min(times)
 
 
 def hmltc(*arguments: Any) -> Measurement:

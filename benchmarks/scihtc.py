@@ -3,19 +3,23 @@
 Finished corpora and models are used again, so an interrupted run goes on where it stopped.
 """
 
-import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from measure import arguments, print_table, work_in
+import torch
+from measure import arguments, cpu_seconds, print_table, work_in
+from transformers import AutoModel, AutoTokenizer
 
 import hmltc
 from hmltc.corpus import SPLITS, Corpus
+from hmltc.steps.demo import SAMPLE
 
 BERT = "google/bert_uncased_L-2_H-128_A-2"
+LARGER = "sentence-transformers/all-MiniLM-L6-v2"
 BRANCH = "D."  # Software
 SMALL = {"encoder": "transformer", "model": BERT, "batch_size": 32}
 FLAT = SMALL | {"strategy": "flat", "keywords": "none", "learning_rate": 1e-3, "epochs": 8}
@@ -70,15 +74,6 @@ def row(
     return result
 
 
-def cpu_seconds(work: Callable[[], object]) -> float:
-    times = []
-    for _ in range(3):
-        started = time.process_time()
-        work()
-        times.append(time.process_time() - started)
-    return min(times)
-
-
 def strategies(data: Path) -> None:
     corpus = branch_corpus(data / "arxiv-acm")
     rows = [row(name, corpus, settings) for name, settings in STRATEGIES.items()]
@@ -99,7 +94,38 @@ def workers(data: Path) -> None:
     print_table([row("flat", corpus, FLAT), row("flat-2-workers", corpus, FLAT, workers=2)])
 
 
-PARTS = {part.__name__: part for part in (strategies, keywords, workers)}
+def serving(data: Path) -> None:
+    """What int8 costs in quality, on the small BERT; then speed on a larger model, which is barely trained."""
+    corpus = branch_corpus(data / "arxiv-acm")
+    print_table([row("flat", corpus, FLAT), row("flat-int8", corpus, FLAT | {"runtime": "onnx-int8"})])
+    hmltc.prepare(SAMPLE / "papers.jsonl", taxonomy=SAMPLE / "taxonomy.tsv", out="sample", reuse=True)
+    papers = Corpus.open(corpus).labelled("test").head(160)
+    seconds = {"plain transformers loop": cpu_seconds(plain_loop(papers))}
+    for runtime in ("torch", "onnx-int8"):
+        settings = FLAT | {"model": LARGER, "epochs": 1, "min_papers": 1, "runtime": runtime}
+        hmltc.train("sample", out=runtime, recipe="scihtc", settings=settings, local=True, reuse=True)
+        seconds[runtime] = cpu_seconds(partial(hmltc.load(runtime).predict, papers))
+    plain = seconds["plain transformers loop"]
+    print_table(
+        {LARGER: name, "Papers per CPU second": f"{len(papers) / s:.0f}", "Ratio": f"{plain / s:.2f}"}
+        for name, s in seconds.items()
+    )
+
+
+def plain_loop(papers: hmltc.Papers) -> Callable[[], None]:
+    """What a transformers user would write: batches of 32 in input order, each padded to its longest."""
+    tokenizer, model = AutoTokenizer.from_pretrained(LARGER), AutoModel.from_pretrained(LARGER).eval()
+
+    def loop() -> None:
+        for batch in papers.batches(32):
+            texts = [f"{paper['title']} {paper['abstract']}" for paper in batch]
+            with torch.inference_mode():
+                model(**tokenizer(texts, padding=True, truncation=True, max_length=128, return_tensors="pt"))
+
+    return loop
+
+
+PARTS = {part.__name__: part for part in (strategies, keywords, workers, serving)}
 
 if __name__ == "__main__":
     parser = arguments(__doc__)

@@ -6,9 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
-from measure import arguments, hmltc, print_table, work_in
+from measure import arguments, cpu_seconds, hmltc, print_table, work_in
 from sklearn.feature_extraction.text import TfidfVectorizer
-from threadpoolctl import threadpool_limits
 
 from hmltc import load
 
@@ -52,13 +51,7 @@ def speed(data: Path) -> None:
 
 
 def rate(work: Callable[[], object], papers: int) -> float:
-    seconds = []
-    with threadpool_limits(1):
-        for _ in range(3):
-            started = time.process_time()
-            work()
-            seconds.append(time.process_time() - started)
-    return papers / min(seconds)
+    return papers / cpu_seconds(work)
 
 
 if __name__ == "__main__":

@@ -83,6 +83,12 @@ def corpus(spark, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def mined(corpus):
+    hmltc.mine_concepts(corpus, out=corpus.parent / "concepts")
+    return corpus.parent / "concepts"
+
+
+@pytest.fixture(scope="session")
 def model(corpus):
     hmltc.train(corpus, out=corpus.parent / "model", recipe="fast", local=True)
     return corpus.parent / "model"

@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+import hmltc
 from hmltc.errors import ClusterError, InputError
 from hmltc.machine import cores
 from hmltc.models.plan import Fit, LocalRunner
@@ -168,6 +169,14 @@ class TestOnTheCallersRay:
         log = [json.loads(line) for line in (tmp_path / "log").read_text().splitlines()]
         assert [[name for name, _ in log].count(name) for name in ("slow", "quick", "dies")] == [1, 1, 2]
         assert len({pid for _, pid in log[:4]}) == 2
+
+    @needs_two_cores
+    def test_a_trunk_on_two_workers_then_its_tops_in_tree_order(self, corpus, tmp_path):
+        settings = {"encoder": "xmlcnn", "shared_trunk": True, "min_papers": 25, "max_tokens": 40}
+        settings |= {"embedding_size": 32, "epochs": 12, "batch_size": 16, "positive_weights": [1]}
+        result = hmltc.train(corpus, out=tmp_path / "m", recipe="scihtc", settings=settings, workers=2)
+        assert (result["counts"]["topics"], result["counts"]["fits"]) == (5, 7)
+        assert hmltc.evaluate(tmp_path / "m", corpus)["by_level"][0]["micro_f1"] > 0.7
 
     def test_a_refusal_is_not_retried_and_ray_stays_up(self, tmp_path):
         import ray

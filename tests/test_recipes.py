@@ -9,6 +9,7 @@ from hmltc.storage import Location
 
 RECIPES = {
     "fast": {},
+    "fast-concepts": {},
     "hiercon": {},
     "scihtc": {"encoder": "bilstm", "strategy": "flat", "min_papers": 5, "epochs": 1},
     "svm": {},
@@ -39,8 +40,10 @@ def check_contract(folder, sample_rows):
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
-def test_contract(recipe, corpus, sample_rows, tmp_path):
-    hmltc.train(corpus, out=tmp_path / "m", recipe=recipe, settings=RECIPES[recipe], local=True)
+def test_contract(recipe, corpus, mined, sample_rows, tmp_path):
+    hmltc.train(
+        corpus, out=tmp_path / "m", recipe=recipe, settings=RECIPES[recipe], concepts=mined, local=True
+    )
     classifier, papers, scores = check_contract(tmp_path / "m", sample_rows)
     classifier.scorer.save(Location.of(tmp_path / "again"))
     np.testing.assert_array_equal(

@@ -12,6 +12,7 @@ RECIPES = {
     "ensemble": "hmltc.classifier.ensemble:EnsembleRecipe",
     "student": "hmltc.classifier.student:StudentRecipe",
     "fast": "hmltc.models.fast.recipe:FastRecipe",
+    "fast-concepts": "hmltc.models.fast.concepts:FastConceptsRecipe",
     "weak": "hmltc.models.weak.recipe:WeakRecipe",
     "hiercon": "hmltc.models.hiercon.recipe:HierConRecipe",
     "scihtc": "hmltc.models.scihtc.recipe:SciHtcRecipe",
@@ -21,6 +22,7 @@ RECIPES = {
 SCORERS = {
     "ensemble": "hmltc.classifier.ensemble:EnsembleScorer",
     "fast": "hmltc.models.fast.scorer:FastScorer",
+    "fast-concepts": "hmltc.models.fast.concepts:FastConceptsScorer",
     "hiercon": "hmltc.models.hiercon.scorer:HierConScorer",
     "scihtc": "hmltc.models.scihtc.scorer:SciHtcScorer",
     "svm": "hmltc.models.svm:SvmScorer",

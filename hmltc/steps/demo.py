@@ -38,8 +38,6 @@ inputs = {papers}
 taxonomy = {taxonomy}
 labels = {no_labels} # An empty table, which hides the papers' own labels.
 
-[concepts]
-
 [train]
 local = true
 

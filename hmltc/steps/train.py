@@ -3,15 +3,15 @@
 import logging
 import os
 import time
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Callable, Mapping
+from functools import cache, partial
 from typing import Any
 
 from hmltc.classifier.learned import write_learned
 from hmltc.classifier.tuning import build_classifier, dev_sample
 from hmltc.corpus import Corpus
 from hmltc.errors import UsageError
-from hmltc.folders import check_output, current_manifest, draft, read_manifest
+from hmltc.folders import Draft, check_output, current_manifest, draft, read_manifest
 from hmltc.models.base import Fitted, Preprocessor, Recipe, Training
 from hmltc.models.plan import FitResult, LocalRunner, Runner
 from hmltc.ray.resources import Request
@@ -54,15 +54,30 @@ def train(
     started = time.perf_counter()
     with tracked("train", origin | {"local": local, "out": folder}) as run:
         with draft(folder, "model") as model:
-            fits: list[FitResult] = []
-            runner = _runner(model.work / "fits", partial(_record_fit, run, chosen, fits), local, request)
-            mined = partial(_concepts, concepts, papers, model.work)
-            fitted = chosen.fit(Training(papers, runner, model.work, mined, _preprocessor))
-            found = _save(fitted, papers.taxonomy, model.files)
-            found["counts"] |= {"fits": len(fits), "fits_reused": sum(fit.reused for fit in fits)}
+            found = _fit(chosen, papers, concepts, model, run, partial(_runner, local, request))
             manifest = model.finish(origin | found | {"seconds": round(time.perf_counter() - started, 2)})
         _record(run, folder, manifest)
     return _summary(folder, manifest, reason) | {"run_id": run.id}
+
+
+def _fit(
+    recipe: Recipe,
+    corpus: Corpus,
+    concepts: "PathLike | None",
+    model: Draft,
+    run: Run,
+    runner: Callable[..., Runner],
+) -> dict[str, Any]:
+    """Write the model's files, and give what the manifest says of them."""
+    fits: list[FitResult] = []
+    run_fits = runner(model.work / "fits", partial(_record_fit, run, recipe, fits))
+    mined = cache(partial(_concepts, concepts, corpus, model.work))
+    fitted = recipe.fit(Training(corpus, run_fits, model.work, mined, _preprocessor))
+    if concepts is not None and not mined.cache_info().misses:
+        log.info("With these settings, %s does not read the concepts.", recipe.name)
+    found = _save(fitted, corpus.taxonomy, model.files)
+    found["counts"] |= {"fits": len(fits), "fits_reused": sum(fit.reused for fit in fits)}
+    return found
 
 
 def _request(local: bool, workers: int | None, cpus: int | None, gpus: float | None) -> Request:
@@ -90,7 +105,7 @@ def _preprocessor() -> Preprocessor:
     return sequences
 
 
-def _runner(store: Location, on_result: Any, local: bool, request: Request) -> Runner:
+def _runner(local: bool, request: Request, store: Location, on_result: Callable[[FitResult], None]) -> Runner:
     if local:
         return LocalRunner(store, on_result, use_gpu=request.gpus_per_worker != 0)
     return RayRunner(store, on_result, request)

@@ -44,6 +44,9 @@ def show(result: dict[str, Any], out: Printer) -> None:
         out.line(
             f"Not trained, so never given: {counted(len(untrained), 'topic')} ({', '.join(untrained[:8])}{more})."
         )
+    for why, ids in result["details"].get("skipped_topics", {}).items():
+        if ids:
+            out.line(f"  {why.replace('_', ' ')}: {len(ids):,} (--json lists them)")
     if result["calibrated"]:
         out.line(
             f"On the {counts['dev']:,} dev papers that set its thresholds: "

@@ -1,15 +1,15 @@
 """A pretrained sentence encoder. It is used in training only."""
 
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from hmltc import progress
-from hmltc.errors import InputError, UsageError
+from hmltc.errors import InputError
 from hmltc.folders import fingerprint_files
+from hmltc.models.scihtc.pretrained import quiet, require
 from hmltc.storage import Location
 
 _TOKENS = 128
@@ -18,8 +18,7 @@ _BATCH = 32
 
 def identify_encoder(name: str) -> str:
     """The fingerprint of a folder, or else the name itself. Checks that encoders can be run at all."""
-    if find_spec("transformers") is None:
-        raise UsageError("The setting encoder needs transformers: pip install 'hmltc[transformers]'.")
+    require("transformers", "transformers")
     return fingerprint_files(Location.of(name).files()) if Path(name).is_dir() else name
 
 
@@ -34,8 +33,9 @@ class Encoder:
         from transformers import AutoModel, AutoTokenizer
 
         try:
-            model = AutoModel.from_pretrained(name, trust_remote_code=False, dtype=torch.float32)
-            tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+            with quiet():
+                model = AutoModel.from_pretrained(name, trust_remote_code=False, dtype=torch.float32)
+                tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
         except Exception as error:  # The hub, the configuration and the weights each raise their own kinds.
             reason = str(error).strip().partition("\n")[0]
             raise InputError(
