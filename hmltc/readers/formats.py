@@ -2,35 +2,56 @@
 
 from collections.abc import Iterable
 
-from hmltc.errors import InputError
+from hmltc.errors import InputError, UsageError, choices_hint
 from hmltc.files.source import find_files
 from hmltc.files.text import head_text
 from hmltc.readers.base import Format, Part, ReadOptions, Source
-from hmltc.readers.delimited import DELIMITED
-from hmltc.readers.jsonl import JSONL
+from hmltc.readers.bibtex import BIBTEX
+from hmltc.readers.delimited import ANNIF_TSV, CSV, TSV
+from hmltc.readers.jsonl import JSON, JSONL
 from hmltc.readers.parquet import PARQUET
+from hmltc.readers.tagged import ENDNOTE, MEDLINE, RIS, WEB_OF_SCIENCE
+from hmltc.readers.xml_records import MARCXML, OAI_PMH, PUBMED
+from hmltc.readers.strangers import what_else
+from hmltc.readers.xlsx import XLSX
 from hmltc.storage import Location, PathLike
 
 FORMATS: dict[str, Format] = {
     "parquet": PARQUET,
+    "xlsx": XLSX,
     "jsonl": JSONL,
-    "csv": DELIMITED,
+    "json": JSON,
+    "pubmed": PUBMED,
+    "oai-pmh": OAI_PMH,
+    "marcxml": MARCXML,
+    "ris": RIS,
+    "medline": MEDLINE,
+    "wos": WEB_OF_SCIENCE,
+    "endnote": ENDNOTE,
+    "bibtex": BIBTEX,
+    "annif-tsv": ANNIF_TSV,
+    "csv": CSV,  # Any other text is tried as a table, so these two come last.
+    "tsv": TSV,
 }
 
 
 def find_sources(inputs: Iterable[PathLike], options: ReadOptions) -> list[Source]:
     """Recognise every input, and read its first records, so that a wrong file is refused at once."""
-    sources = [Source(file, options.format or _detect(file), options) for file in find_files(inputs)]
+    if options.format is not None and options.format not in FORMATS:
+        raise UsageError(f"There is no format {options.format!r}. {choices_hint(options.format, FORMATS)}")
+    sources = [Source(file, _format_of(file, options), options) for file in find_files(inputs)]
     for source in sources:
         next(FORMATS[source.format].read(Part(source)), None)
     return sources
 
 
-def _detect(file: Location) -> str:
-    head = head_text(file)
+def _format_of(file: Location, options: ReadOptions) -> str:
+    head = head_text(file, options.encoding)
     if not head.strip():
-        raise InputError(f"{file} is empty.")
+        raise InputError(f"{file} is empty, or starts with nothing but white space.")
+    if options.format:
+        return options.format
     for name, format_ in FORMATS.items():
         if format_.recognises(head):
             return name
-    raise InputError(f"{file} is in none of the known formats: {', '.join(FORMATS)}.")
+    raise InputError(f"{file} is {what_else(head)}")

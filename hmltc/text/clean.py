@@ -1,4 +1,4 @@
-"""Markup, entities and placeholders out; plain text in.
+"""Markup, entities, copyright notices and placeholders out; plain text in.
 
 One vectorised scan finds the texts that need work. Most need none, and are never seen by Python.
 """
@@ -11,12 +11,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hmltc.text.latex import LATEX, MATH, plain_latex
+from hmltc.text.notices import NOTICE, without_notice
+
 MAX_CHARACTERS = 100_000
 
 _BLOCKS = "abstract|abstracttext|br|div|h[1-6]|li|list|list-item|ol|p|para|sec|table|td|th|title|tr|ul"
 _INLINE = (
     "a|b|bold|em|ext-link|font|formula|i|img|inf|inline-formula|italic|math|mfrac|mi|mn|mo|mrow|msub|msup"
-    "|mtext|sc|small|span|strong|sub|sup|tex|tex-math|tt|u|underline"
+    "|msubsup|msqrt|mtext|monospace|scp|sc|small|span|strong|sub|sup|tex|tex-math|tt|u|underline"
 )
 # A tag has a known name or a prefix, and every attribute has a value: "n<5 and k>2" and "a<b and c>d" stay.
 _TAG = re.compile(
@@ -24,15 +27,21 @@ _TAG = re.compile(
     r"""(?:\s+[\w:-]+\s*=\s*(?:"[^"<]*"|'[^'<]*'|[\w#%.-]+))*\s*/?>""",
     re.IGNORECASE,
 )
+_TAG_OR_MATH = re.compile(rf"{MATH}|\\.|{_TAG.pattern}", re.IGNORECASE)
+_ASIDE = re.compile(
+    r"<!--[^<>]*+(?<=--)>|<\?[A-Za-z][^<>]*+(?<=\?)>|<!\[CDATA\[|\]\]>(?=<|$)"
+    r"|<(?:jats:)?title>(?i:abstract|summary)[.:]?</(?:jats:)?title>"
+)
+_NOT_ASCII = re.compile("[ -~]?[^ -~]{1,500}")
 _BLOCK_NAMES = frozenset(_BLOCKS.split("|"))
 _ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z][A-Za-z0-9]{1,30});")
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\xad\u200b\ufeff]")
 _PLACEHOLDER = (
     r"(?i)^[\[(]?\s*(no (abstract|title|summary|description)( (is )?(available|provided|found))?"
     r"|(abstract|title) (is )?(not available|unavailable|not provided)|not available|n/a|null|none|untitled"
-    r"|abstract|[-.?\s]*)\.?\s*[\])]?\.?$"
+    r"|abstract|[-–—.?\s]*)\.?\s*[\])]?\.?$"
 )
-_NEEDS_WORK = r"[^ -~]|<[A-Za-z/]|&[#A-Za-z]|  |^ | $"
+_NEEDS_WORK = rf"[^ -~]|<[A-Za-z/!?]|&[#A-Za-z]|  |^ | $|{LATEX}|{NOTICE}"
 
 
 def clean_text(texts: pa.StringArray) -> pa.StringArray:
@@ -58,16 +67,35 @@ def clean_lists(lists: pa.ListArray) -> pa.ListArray:
 
 
 def _plain(text: str) -> str:
-    if "<" in text:
-        text = _TAG.sub(_gap, text)
+    if "\\" in text:
+        text = plain_latex(text)
+    text = _without_tags(text)
     if "&" in text:
         # Exports often escape their markup, and some do so twice.
-        text = _TAG.sub(_gap, _unescape(_unescape(text)))
-    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
+        text = _without_tags(_unescape(_unescape(text)))
+    if not (text.isascii() and text.isprintable() and "  " not in text):
+        text = " ".join(_composed(_INVISIBLE.sub("", text)).split())
+    return without_notice(text.strip())
+
+
+def _without_tags(text: str) -> str:
+    """In a text that closes no tag, the <p> of "$<p>$" is mathematics."""
+    if "<" not in text:
+        return text
+    return (_TAG if "</" in text else _TAG_OR_MATH).sub(_gap, _ASIDE.sub("", text))
 
 
 def _gap(tag: re.Match[str]) -> str:
+    if not tag["name"]:
+        return tag[0]
     return " " if tag["name"].rpartition(":")[2].lower() in _BLOCK_NAMES else ""
+
+
+def _composed(text: str) -> str:
+    """Ordering a run of combining marks takes quadratic time, so a long text goes in pieces."""
+    if len(text) < 5000:
+        return unicodedata.normalize("NFC", text)
+    return _NOT_ASCII.sub(lambda piece: unicodedata.normalize("NFC", piece[0]), text)
 
 
 def _unescape(text: str) -> str:

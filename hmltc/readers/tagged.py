@@ -1,0 +1,230 @@
+"""Text with a tag at the start of each field: RIS, MEDLINE, Web of Science and EndNote."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from hmltc.errors import InputError
+from hmltc.files.source import MAX_RECORD_BYTES
+from hmltc.files.text import open_text, text_lines
+from hmltc.readers.base import Source, rejected
+from hmltc.readers.entries import Entry, Layout, Record, split_list
+
+_CUT = "the file may be cut short"
+
+
+@dataclass(frozen=True)
+class _Syntax:
+    name: str
+    first: str  # the tag that opens a record
+    opens: re.Pattern[str]
+    closes: re.Pattern[str] | None
+    fields: tuple[re.Pattern[str], ...]  # a record keeps to the first spelling that fits its first line
+
+    def recognises(self, head: str) -> bool:
+        """Exports may start with a few lines about themselves."""
+        lines = [line for line in re.split("[\r\n]+", head, maxsplit=60)[:60] if line.strip()]
+        start = next((n for n, line in enumerate(lines) if self.opens.match(line)), None)
+        if start is None or any('"' in line and line.count(",") > 2 for line in lines[:start]):
+            return False  # A table may hold such a record in a cell.
+        return start == 0 or any(tag.match(line) for line in lines[start + 1 :][:3] for tag in self.fields)
+
+
+_RIS = _Syntax(
+    "RIS",
+    "TY",
+    re.compile(r"(?i)\s*TY {1,2}-"),
+    re.compile(r"(?i)\s*ER(?: {1,2}-)?\s*$"),
+    (
+        re.compile(r"(?i)\s*([A-Z][A-Z0-9])  -(.*)"),
+        re.compile(r"\s*([A-Z][A-Z0-9]) {1,2}-(?: |$)(.*)"),
+    ),
+)
+_MEDLINE = _Syntax(
+    "MEDLINE", "PMID", re.compile("PMID-"), None, (re.compile(r"(?=[A-Z0-9 ]{4}-)([A-Z][A-Z0-9]+) *-(.*)"),)
+)
+_WOS = _Syntax(
+    "Web of Science",
+    "PT",
+    re.compile(r"PT [A-Z]\w*\s*$"),
+    re.compile(r"ER\s*$"),
+    (re.compile(r"([A-Z][A-Z0-9])(?: |$)(.*)"),),
+)
+_ENDNOTE = _Syntax("EndNote", "%0", re.compile("%0 [A-Za-z]"), None, (re.compile(r"(%\S)(?: |$)(.*)"),))
+
+
+@dataclass
+class _Block:
+    """The lines of one record, or those between two records."""
+
+    line: int
+    opened: bool
+    closed: bool = False
+    last: bool = False
+    size: int = 0
+    lines: list[str] = field(default_factory=list)
+
+    def add(self, text: str) -> None:
+        self.size += len(text.encode()) + 1
+        if self.size <= MAX_RECORD_BYTES:
+            self.lines.append(text)
+
+    def reject(self, problem: str) -> Record:
+        return rejected(self.line, problem, "\n".join(self.lines[:20]))
+
+
+def _blocks(source: Source, syntax: _Syntax) -> Iterator[_Block]:
+    block, found = None, False
+    for number, text in enumerate(text_lines(source.file, source.options.encoding), 1):
+        if not text.strip():
+            continue
+        opens = bool(syntax.opens.match(text))
+        if block and (opens or block.closed):
+            yield block
+            block = None
+        block, found = block or _Block(number, opens), found or opens
+        block.add(text)
+        block.closed = bool(syntax.closes and syntax.closes.match(text))
+    if block is None or not found:
+        raise InputError(f"{source.file} has no {syntax.name} record: no line starts with {syntax.first}.")
+    block.last = True
+    yield block
+
+
+def _tags(block: _Block, syntax: _Syntax) -> dict[str, list[list[str]]]:
+    """Under each tag, the lines of each of its fields."""
+    spelling = next((tag for tag in syntax.fields if tag.match(block.lines[0])), syntax.fields[0])
+    tags: dict[str, list[list[str]]] = {}
+    lines: list[str] = []
+    for text in block.lines[: -1 if block.closed else None]:
+        if tagged := spelling.match(text):
+            lines = [tagged[2].strip()]
+            tags.setdefault(tagged[1].upper(), []).append(lines)
+        else:
+            lines.append(text.strip())
+    return tags
+
+
+def _entry(block: _Block, syntax: _Syntax) -> Entry:
+    tags = _tags(block, syntax)
+    joint = "\n" if syntax in (_RIS, _ENDNOTE) else " "  # These two put a keyword on each line.
+
+    def values(name: str) -> list[str]:
+        found = tags.get(name.upper()) or tags.get(f"%{name.upper()}", [])
+        return [joint.join(lines) for lines in found]
+
+    return Entry(block.line, values, tags.keys)
+
+
+def _read(blocks: Iterable[_Block], syntax: _Syntax) -> Iterator[Entry | Record]:
+    for block in blocks:
+        if block.size > MAX_RECORD_BYTES:
+            yield block.reject(f"the record is past the limit of {MAX_RECORD_BYTES >> 20} MB")
+        elif not block.opened:
+            if _is_headless(block, syntax):
+                yield block.reject(f"the record has no {syntax.first} line")
+        elif syntax.closes and not block.closed:
+            yield block.reject("the record has no ER line" + (f": {_CUT}" if block.last else ""))
+        else:
+            yield _entry(block, syntax)
+
+
+def _is_headless(block: _Block, syntax: _Syntax) -> bool:
+    """Other lines between records are the exporter's own: counters, links, a header."""
+    if block.closed:
+        return len(block.lines) > 1
+    if block.last and f"{syntax.first}  ".startswith(block.lines[-1]):
+        return True
+    return not syntax.closes and bool(_tags(block, syntax))
+
+
+def _ris(source: Source) -> Iterator[Entry | Record]:
+    return _read(_blocks(source, _RIS), _RIS)
+
+
+def _wos(source: Source) -> Iterator[Entry | Record]:
+    awaits_end = False
+    for block in _blocks(source, _WOS):
+        yield from _read([block], _WOS)
+        for text in () if block.opened else block.lines:
+            awaits_end = "FN " in text[:6] or (awaits_end and text.strip() != "EF")
+        if block.last and awaits_end and block.closed:
+            yield rejected(block.line + len(block.lines), f"no EF line follows the last record: {_CUT}", "")
+
+
+def _medline(source: Source) -> Iterator[Entry | Record]:
+    """No tag closes a record, but PubMed, which writes STAT, gives every article a source (SO) at its end."""
+    for block in _blocks(source, _MEDLINE):
+        tags = _tags(block, _MEDLINE) if block.opened else {}
+        if len(tags.get("TI", ())) > 1:
+            yield block.reject("two records run together: the second has no PMID line")
+        elif block.last and not tags.keys() & {"SO", "BTI"} and ("STAT" in tags or "TI" not in tags):
+            yield block.reject(f"the record has no SO line: {_CUT}")
+        else:
+            yield from _read([block], _MEDLINE)
+
+
+def _endnote(source: Source) -> Iterator[Entry | Record]:
+    """No tag closes a record, so the one sign of a cut is text that stops in the middle of a line."""
+    for block in _blocks(source, _ENDNOTE):
+        stops = (
+            block.last and block.lines[-1].startswith(("%0", "%T", "%X")) and block.lines[-1][-1] not in ".?!"
+        )
+        if len(_tags(block, _ENDNOTE).get("%T", ())) > 1:
+            yield block.reject("two records run together: the second has no %0 line")
+        elif stops and not _ends_with_line_end(source):
+            yield block.reject(f"the last line has no end: {_CUT}")
+        else:
+            yield from _read([block], _ENDNOTE)
+
+
+def _ends_with_line_end(source: Source) -> bool:
+    last = ""
+    with open_text(source.file, source.options.encoding) as text:
+        while chunk := text.read(1 << 20):
+            last = chunk[-1]
+    return last == "\n"
+
+
+def _shape(field: str, name: str, values: list[str]) -> list[str]:
+    if field in ("keywords", "labels"):
+        return split_list(split_list(values, "\n"))
+    return list(dict.fromkeys(values))
+
+
+def _shape_medline(field: str, name: str, values: list[str]) -> list[str]:
+    """In "Stroke/*surgery" the heading is followed by qualifiers, and a star marks a major topic."""
+    if name.upper() == "MH":
+        return list(dict.fromkeys(value.partition("/")[0].lstrip("*") for value in values))
+    return values
+
+
+RIS = Layout(
+    _ris,
+    {
+        "id": ("ID", "AN", "DO"),
+        "title": ("TI", "T1", "CT", "BT"),
+        "abstract": ("AB", "N2"),
+        "keywords": ("KW",),
+    },
+    _shape,
+).format(_RIS.recognises)
+MEDLINE = Layout(
+    _medline,
+    {
+        "id": ("PMID",),
+        "title": ("TI", "TT", "BTI"),
+        "abstract": ("AB", "OAB"),
+        "keywords": ("OT",),
+        "labels": ("MH",),
+    },
+    _shape_medline,
+).format(_MEDLINE.recognises)
+WEB_OF_SCIENCE = Layout(
+    _wos,
+    {"id": ("UT", "DI"), "title": ("TI",), "abstract": ("AB",), "keywords": ("DE",), "labels": ("WC",)},
+    _shape,
+).format(_WOS.recognises)
+ENDNOTE = Layout(
+    _endnote, {"id": ("%M", "%R"), "title": ("%T",), "abstract": ("%X",), "keywords": ("%K",)}, _shape
+).format(_ENDNOTE.recognises)
