@@ -175,10 +175,9 @@ def _entries(source: Source) -> Iterator[Entry | Record]:
             held = []
             continue
         yield from held
-        too_large = size > MAX_RECORD_BYTES
-        held, unclosed = (
-            ([rejected(line, _TOO_LARGE, text)], False) if too_large else _scan(line, text, macros)
-        )
+        held, unclosed = [rejected(line, _TOO_LARGE, text)], False
+        if size <= MAX_RECORD_BYTES:
+            held, unclosed = _scan(line, text, macros)
         held_line, held_text = line, text
         if not unclosed:
             yield from held

@@ -57,7 +57,7 @@ MATH = (
     r"\$\$(?:[^$\\]++|\\.)++\$\$|\$(?:[^$\\]++|\\.)++\$"
     r"|\\\((?:[^\\]++|\\[^()])*+\\\)|\\\[(?:[^\\]++|\\[^][])*+\\\]"
 )
-_TIE = re.compile(r"(?<=[\w.,])~")  # After a space or a bracket, it means "about".
+_TIE = re.compile(r"(?<![\s(/=])~")  # After a space or a bracket, it means "about".
 _TOKEN = re.compile(
     rf"""[^$\\{{}}]++|{MATH}
     |(?P<wrapped>\{{)?\\(?:
