@@ -14,9 +14,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from hmltc.classifier.decisions import ROWS, STATUSES, Decider, Decisions, row_numbers, to_rows
+from hmltc.classifier.decisions import ROWS, STATUSES, Decisions, row_numbers, to_rows
 from hmltc.errors import InputError
 from hmltc.index.candidates import CANDIDATE, spread, unpack
+from hmltc.index.corrections import Corrections
+from hmltc.index.policy import Policy
 from hmltc.models.base import batch_size
 from hmltc.storage import Location
 from hmltc.text.keys import scramble
@@ -24,6 +26,7 @@ from hmltc.text.keys import scramble
 STORED = pa.schema(
     [
         *ROWS,
+        ("corrected", pa.bool_()),  # whether a cataloguer gave the topics
         ("candidates", pa.list_(CANDIDATE)),
         ("text_hash", pa.int64()),  # of the text that was scored
         ("digest", pa.int64()),  # of all that an export shows of the row
@@ -44,11 +47,12 @@ class VersionWriter:
     folder: Location
     number: int
     model: str
-    decider: Decider
+    policy: Policy
+    corrections: Corrections
 
     def write(self, entries: Iterable[pa.RecordBatch]) -> dict[str, Any]:
         """Write one partition. Gives its files and its counts."""
-        counts, per_topic = Counter[str](), np.zeros(len(self.decider.taxonomy), dtype=np.int64)
+        counts, per_topic = Counter[str](), np.zeros(len(self.policy.taxonomy), dtype=np.int64)
         with ExitStack() as stack:
             rows, removed = self._table("rows", STORED, stack), self._table("removed", REMOVED, stack)
             for batch in entries:
@@ -57,7 +61,7 @@ class VersionWriter:
                 for piece in present.to_batches(batch_size(len(per_topic))) if len(present) else []:
                     rows.add(self._rows(piece, counts, per_topic))
             files = [name for table in (rows, removed) for name in table.finish(self.folder)]
-        topics = {self.decider.taxonomy.ids[t]: int(per_topic[t]) for t in np.flatnonzero(per_topic)}
+        topics = {self.policy.taxonomy.ids[t]: int(per_topic[t]) for t in np.flatnonzero(per_topic)}
         return {"files": files, "counts": counts, "topics": topics}
 
     def _table(self, name: str, schema: pa.Schema, stack: ExitStack) -> "_Table":
@@ -69,22 +73,24 @@ class VersionWriter:
         return pa.record_batch([gone["id"], changed_in], schema=REMOVED)
 
     def _rows(self, entries: pa.RecordBatch, counts: Counter[str], per_topic: np.ndarray) -> pa.RecordBatch:
-        taxonomy, is_new = self.decider.taxonomy, entries["packed"].is_valid()
-        candidates = _either(is_new, unpack(entries["packed"], taxonomy), entries["candidates"])
+        scored, is_new = self.policy.model.taxonomy, entries["packed"].is_valid()
+        candidates = _either(is_new, unpack(entries["packed"], scored), entries["candidates"])
         if candidates.null_count:
             raise InputError("The input changed while it was being read. Run again once it is complete.")
-        decisions = self.decider.decide(spread(candidates, taxonomy))
-        digest = pa.array(self._digests(decisions))
+        decisions = self.policy.decide(spread(candidates, scored))
+        decisions, is_corrected = self.corrections.apply(entries["id"], decisions)
+        digest = pa.array(self._digests(decisions) + is_corrected)
         is_same = pc.equal(digest, entries["digest"]).fill_null(False)
         changed_in = pc.if_else(is_same, entries["changed_in"], pa.scalar(self.number, pa.int32()))
         for code, status in enumerate(STATUSES):
             counts[f"all_{status}"] += int((decisions.status == code).sum())
             counts[status] += pc.and_(is_new, pa.array(decisions.status == code)).true_count
+        counts["corrected"] += int(is_corrected.sum())
         counts["changed"] += is_same.false_count
         per_topic += np.bincount(decisions.topics.indices, minlength=len(per_topic))
-        rows = to_rows(entries["id"], decisions, taxonomy, self.model)
+        rows = to_rows(entries["id"], decisions, self.policy.taxonomy, self.model)
         return pa.record_batch(
-            [*rows.columns, candidates, entries["text_hash"], digest, changed_in], schema=STORED
+            [*rows.columns, is_corrected, candidates, entries["text_hash"], digest, changed_in], schema=STORED
         )
 
     def _digests(self, decisions: Decisions) -> np.ndarray:
@@ -100,7 +106,7 @@ class VersionWriter:
     @cached_property
     def _topic_keys(self) -> tuple[np.ndarray, np.ndarray]:
         """Digests of each topic as exports show it, and of its id alone."""
-        taxonomy = self.decider.taxonomy
+        taxonomy = self.policy.taxonomy
         shown = [_key(repr((topic.id, topic.name, topic.parents))) for topic in taxonomy]
         return np.array(shown, np.uint64), np.array([_key(id_) for id_ in taxonomy.ids], np.uint64)
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
-from pyspark.sql import DataFrame, SparkSession, Window
+from pyspark.sql import DataFrame, Row, SparkSession, Window
 from pyspark.sql import functions as F
 
 from hmltc.errors import InputError
@@ -42,21 +42,26 @@ class Classification:
     max_rejects: float
     max_deletions: float
 
+    @property
+    def has_same_model(self) -> bool:
+        return self.previous is not None and self.previous.manifest["model"] == self.writer.model
+
 
 def classify(spark: SparkSession, job: Classification) -> dict[str, Any]:
     """Write the tables of a version, and give its files and counts."""
     inputs, clock = Inputs.of(spark, job.sources), [time.perf_counter()]
     records = inputs.scan(lambda batch: {"text_hash": text_hashes(batch)}, pa.schema([_HASH]))
-    ledger = _ledger(records, _earlier(spark, job.previous), job).persist()
+    cached = _ledger(records, _earlier(spark, job.previous), job).persist()
     try:
-        counts, rejects = _check(ledger, inputs, job)
+        ledger, groups = _spare_rejected(cached, job)
+        counts, rejects = _check(ledger, groups, inputs, job)
         clock.append(time.perf_counter())
         counts["scored"] = _score(ledger.where("action = 'score'"), counts.pop("score"), inputs, job)
         clock.append(time.perf_counter())
         written = _write(_entries(ledger, job), job.writer)
         clock.append(time.perf_counter())
     finally:
-        ledger.unpersist()
+        cached.unpersist()
     stages = {name: round(clock[n + 1] - clock[n], 2) for n, name in enumerate(("compare", "score", "write"))}
     return written | {"counts": counts | written["counts"], "rejects": rejects, "stage_seconds": stages}
 
@@ -78,7 +83,6 @@ def _ledger(records: DataFrame, earlier: DataFrame, job: Classification) -> Data
     joined = records.withColumn("latest", latest).join(
         earlier.select("id", "earlier_hash"), "id", "full_outer"
     )
-    same_model = job.previous is not None and job.previous.manifest["model"] == job.writer.model
     was_indexed = F.col("earlier_hash").isNotNull()
     action = (
         F.when(F.col("problem").isNotNull(), "rejected")
@@ -86,20 +90,37 @@ def _ledger(records: DataFrame, earlier: DataFrame, job: Classification) -> Data
         .when(F.col("position").isNull(), "long_gone")
         .when(~F.col("latest"), "duplicate")
         .when(F.col("deleted"), "deleted")
-        .when(F.lit(same_model) & (F.col("text_hash") == F.col("earlier_hash")), "unchanged")
+        .when(F.lit(job.has_same_model) & (F.col("text_hash") == F.col("earlier_hash")), "unchanged")
         .otherwise("score")
     )
     return joined.withColumn("action", action).drop("latest", "deleted")
 
 
-def _check(ledger: DataFrame, inputs: Inputs, job: Classification) -> tuple[dict[str, int], list[str]]:
-    """Count the actions, and stop before the long part if the input looks broken."""
-    flags = [F.count_if(name).alias(name) for name in ("cut", "made_id")]
-    groups = (
-        ledger.groupBy("action")
-        .agg(F.count("*").alias("n"), F.count("earlier_hash").alias("indexed"), *flags)
-        .collect()
+def _groups(ledger: DataFrame) -> list[Row]:
+    counts = [F.count("*").alias("n"), F.count("earlier_hash").alias("indexed")]
+    return (
+        ledger.groupBy("action").agg(*counts, *(F.count_if(n).alias(n) for n in ("cut", "made_id"))).collect()
     )
+
+
+def _spare_rejected(ledger: DataFrame, job: Classification) -> tuple[DataFrame, list[Row]]:
+    """A paper whose record is damaged tonight has not left the collection. Its id is looked for in the rejects."""
+    groups = _groups(ledger)
+    if not (job.has_same_model and {"rejected", "absent"} <= {group.action for group in groups}):
+        return ledger, groups
+    words = F.concat(F.array("rejected_id"), F.split("excerpt", r"""[\s"',;{}<>\[\]]+"""))
+    named = ledger.where("action = 'rejected'").select(
+        F.explode(words).alias("id"), F.lit(True).alias("named")
+    )
+    action = F.when(F.col("named") & (F.col("action") == "absent"), "carried").otherwise(F.col("action"))
+    spared = ledger.join(named.distinct(), "id", "left").withColumn("action", action).drop("named")
+    return spared, _groups(spared)
+
+
+def _check(
+    ledger: DataFrame, groups: list[Row], inputs: Inputs, job: Classification
+) -> tuple[dict[str, int], list[str]]:
+    """Count the actions, and stop before the long part if the input looks broken."""
     found = Counter({group.action: group.n for group in groups})
     counts = {action: found[action] for action in ("score", "unchanged", "duplicate", "deleted", "rejected")}
     counts = {"read": sum(counts.values())} | counts
@@ -129,6 +150,7 @@ def _check_deletions(removed: int, job: Classification) -> None:
 def _score(wanted: DataFrame, count: int, inputs: Inputs, job: Classification) -> int:
     """Score the wanted papers that no earlier attempt has scored. Gives their number."""
     spark = wanted.sparkSession
+    _delete_damaged(_score_files(job))
     if count and _score_files(job):
         wanted = wanted.join(
             read_parquet(spark, _score_files(job), _SCORES), ["id", "text_hash"], "left_anti"
@@ -156,6 +178,15 @@ def _texts(records: pa.RecordBatch, wanted: pa.RecordBatch) -> dict[str, Any]:
 
 def _score_files(job: Classification) -> list[Location]:
     return [file for file in job.scores.children() if file.name.startswith("part-")]
+
+
+def _delete_damaged(files: list[Location]) -> None:
+    """A machine that lost power may have named a file before it stored the content."""
+    for file in files:
+        try:
+            file.read_table([])
+        except pa.ArrowInvalid:
+            file.delete()
 
 
 def _entries(ledger: DataFrame, job: Classification) -> DataFrame:

@@ -84,7 +84,7 @@ class Inputs:
         files = {part.source.file for part in self.parts if not part.start and part.stop is None}
         small = sum(file.info().size < _PART_BYTES // 32 for file in files)
         cores = self.spark.sparkContext.defaultParallelism
-        return len(self.parts) - small + min(small, max(cores, small // 32))
+        return max(1, len(self.parts) - small + min(small, max(cores, small // 32)))
 
     def write_dropped(self, dropped: DataFrame, out: Location) -> DataFrame:
         """Keep records, each with a `reason`, as a table that says where they stood."""

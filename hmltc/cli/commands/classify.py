@@ -16,6 +16,21 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_inputs(parser)
     parser.add_argument("--out", metavar="INDEX", required=True, help="the index to write or update")
     parser.add_argument("--delta", action="store_true", help="the input holds only changes and tombstones")
+    deciding = parser.add_argument_group("deciding, none of which needs rescoring")
+    deciding.add_argument(
+        "--threshold", metavar="SCORE", type=float, help="one threshold, in place of each topic's own"
+    )
+    deciding.add_argument(
+        "--max-topics", metavar="N", type=int, help="most specific topics per paper; ancestors come on top"
+    )
+    deciding.add_argument(
+        "--block", metavar="TOPIC", action="append", help="never give this branch; may be repeated"
+    )
+    deciding.add_argument("--taxonomy", metavar="FILE", help="a newer version of the model's taxonomy")
+    deciding.add_argument("--language", metavar="CODE", help="the language of that taxonomy's names")
+    deciding.add_argument(
+        "--corrections", metavar="FILE", help="a table of id and topics, which the index remembers"
+    )
     options.add_max_rejects(parser)
     parser.add_argument(
         "--max-deletions",
@@ -39,4 +54,21 @@ def show(result: dict[str, Any], out: Printer) -> None:
         f"Read {counted(counts['read'], 'record')} in {result['seconds']:.0f} s: {fates or 'nothing to do'}."
     )
     show_reading(result, out)
+    for kind, ids in result["taxonomy_changes"].items():
+        if ids:
+            some = ", ".join(list(ids)[:8]) + (", …" if len(ids) > 8 else "")
+            out.line(f"Topics {kind} in the newer taxonomy: {len(ids):,} ({some}).")
+    if result["previous_version"]:
+        _show_changes(result, out)
     out.line(f"Index version {result['version']}, with {counted(result['papers'], 'paper')}: {result['out']}")
+
+
+def _show_changes(result: dict[str, Any], out: Printer) -> None:
+    counts = ", ".join(f"{result['counts'][name]:,} {name}" for name in ("scored", "changed", "removed"))
+    out.line(f"Papers since version {result['previous_version']}: {counts}.")
+    if moved := [topic for topic in result["topics"][:5] if abs(topic["change"]) >= 0.001]:
+        rows = (
+            (t["id"], t["name"], t["papers"], f"{t['share']:6.1%}", f"{100 * t['change']:+.1f} points")
+            for t in moved
+        )
+        out.table(("topic", "name", "papers", "share", "moved"), rows)
