@@ -19,9 +19,9 @@ _NEXT = re.compile(
     rf"(?im)%.*|(?<!\w){_OPENING}|(?P<stray>^[ \t]*+(?:title[ \t]*+=|@\w*+\s*+\Z|@\w++[ \t]++[^\s,]++,$))"
 )
 _GAP = re.compile(r"(?:\s++|%.*+)*+")
-_KEY = re.compile(r"([^,=\n]*+)\s*+,")
+_KEY = re.compile(r"[^,=\n]{0,500}+\s*+,")  # Bounded, or a line of openings would take quadratic time.
 _LONE_KEY = re.compile(r"[^\s,={}()]++(?=\s*+[})])")
-_NAME = re.compile(r'([^=,{}"#@\n]++)\s*+=')
+_NAME = re.compile(r'([^=,{}"#@\n\x00-\x08\x0e-\x1f]++)\s*+=')
 _WORD = re.compile(r'[^\s,={}()"#%]++')
 _EVERY_MARK = re.compile(r'\\"|[{}"]')  # BibTeX counts escaped braces too,
 _BARE_MARK = re.compile(r'\\.|[{}"]')  # but some exporters do not.

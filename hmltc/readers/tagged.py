@@ -33,24 +33,28 @@ class _Syntax:
 _RIS = _Syntax(
     "RIS",
     "TY",
-    re.compile(r"(?i)\s*TY {1,2}-"),
-    re.compile(r"(?i)\s*ER(?: {1,2}-)?\s*$"),
+    re.compile(r"(?i)\s*TY\s{1,2}[-–]"),
+    re.compile(r"(?i)\s*ER(?:\s{1,2}[-–])?\s*$"),
     (
-        re.compile(r"(?i)\s*([A-Z][A-Z0-9])  -(.*)"),
-        re.compile(r"\s*([A-Z][A-Z0-9]) {1,2}-(?: |$)(.*)"),
+        re.compile(r"(?i)\s*([A-Z][A-Z0-9])\s\s[-–](.*)"),
+        re.compile(r"\s*([A-Z][A-Z0-9])\s{1,2}[-–](?:\s|$)(.*)"),
     ),
 )
 _MEDLINE = _Syntax(
-    "MEDLINE", "PMID", re.compile("PMID-"), None, (re.compile(r"(?=[A-Z0-9 ]{4}-)([A-Z][A-Z0-9]+) *-(.*)"),)
+    "MEDLINE",
+    "PMID",
+    re.compile("PMID[-–]"),
+    None,
+    (re.compile(r"(?=[A-Z0-9\s]{4}[-–])([A-Z][A-Z0-9]+)\s*[-–](.*)"),),
 )
 _WOS = _Syntax(
     "Web of Science",
     "PT",
-    re.compile(r"PT [A-Z]\w*\s*$"),
+    re.compile(r"PT[ \xa0][A-Z]\w*\s*$"),
     re.compile(r"ER\s*$"),
-    (re.compile(r"([A-Z][A-Z0-9])(?: |$)(.*)"),),
+    (re.compile(r"([A-Z][A-Z0-9])(?:\s|$)(.*)"),),
 )
-_ENDNOTE = _Syntax("EndNote", "%0", re.compile("%0 [A-Za-z]"), None, (re.compile(r"(%\S)(?: |$)(.*)"),))
+_ENDNOTE = _Syntax("EndNote", "%0", re.compile(r"%0\s[A-Za-z]"), None, (re.compile(r"(%\S)(?:\s|$)(.*)"),))
 
 
 @dataclass
