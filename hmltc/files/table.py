@@ -92,11 +92,13 @@ class _Feed:
         self.line, self.taken, self._size = self.line + len(self.taken), [], 0
 
 
-def parse_rows(file: Location, lines: Iterable[str], separator: str, width: int = 0) -> Iterator[Row]:
+def parse_rows(
+    file: Location, lines: Iterable[str], separator: str, width: int = 0, padded: bool = True
+) -> Iterator[Row]:
     """Rows by RFC 4180. A line that breaks its rules is read alone, so a stray quote never swallows other rows."""
     csv.field_size_limit(2 * MAX_RECORD_BYTES)
     feed = _Feed(file, lines)
-    reader = csv.reader(feed, delimiter=separator, strict=True, skipinitialspace=separator in ",;")
+    reader = csv.reader(feed, delimiter=separator, strict=True, skipinitialspace=padded and separator in ",;")
     while True:
         try:
             cells = next(reader, None)

@@ -40,7 +40,7 @@ def _guess(head: bytes) -> str:
     if marked := next((name for mark, name in _MARKS.items() if head.startswith(mark)), None):
         return marked
     even, odd = head[::2].count(0), head[1::2].count(0)
-    if max(even, odd) > max(len(head) / 20, 8 * min(even, odd)):
+    if max(even, odd) > max(1, len(head) / 10, 8 * min(even, odd)):
         return "utf-16-le" if odd > even else "utf-16-be"
     text = codecs.getincrementaldecoder("utf-8")("replace").decode(head, len(head) < HEAD_BYTES)
     invalid = text.count("\ufffd") - head.count("\ufffd".encode())

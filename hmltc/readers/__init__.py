@@ -3,12 +3,10 @@
 import logging
 from collections.abc import Iterator, Mapping
 
-import pyarrow.compute as pc
-
 from hmltc.papers import Papers
-from hmltc.readers.base import Part, ReadOptions, Source
+from hmltc.readers.base import ReadOptions, Source
 from hmltc.readers.formats import find_sources
-from hmltc.readers.records import read_part
+from hmltc.readers.tally import Tally
 from hmltc.storage import PathLike
 
 __all__ = ["read", "stream"]
@@ -40,12 +38,7 @@ def stream(
 
 
 def stream_source(source: Source) -> Iterator[Papers]:
-    rejects, first = 0, ""
-    for records in read_part(Part(source)):
-        bad = records["problem"].is_valid()
-        if bad.true_count and not first:
-            first = "line {line}: {problem}".format_map(records.filter(bad).slice(0, 1).to_pylist()[0])
-        rejects += bad.true_count
-        yield Papers.cleaned(records.filter(pc.invert(pc.or_(bad, records["deleted"]))))
-    if rejects:
-        log.warning("%s: %s rejected; the first is at %s", source.file, f"{rejects:,}", first)
+    tally = Tally(source)
+    yield from tally.papers()
+    if tally.rejects:
+        log.warning("%s rejected. The first: %s", f"{tally.counts['rejected']:,}", tally.rejects[0])

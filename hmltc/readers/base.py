@@ -6,9 +6,12 @@ from typing import Any
 
 import pyarrow as pa
 
+from hmltc.errors import UsageError, choices_hint
+from hmltc.files.text import check_encoding
 from hmltc.papers import SCHEMA
 from hmltc.storage import Location
 
+FIELDS = (*SCHEMA.names, "deleted")
 BATCH_ROWS = 4096
 _FIRST_ROWS = 16
 _BATCH_CHARACTERS = 32 << 20
@@ -31,6 +34,13 @@ class ReadOptions:
     format: str | None = None
     encoding: str | None = None
     fields: Mapping[str, str] = field(default_factory=dict)  # a paper's field -> the file's name for it
+
+    def __post_init__(self) -> None:
+        if self.encoding is not None:
+            check_encoding(self.encoding)
+        for name in self.fields:
+            if name not in FIELDS:
+                raise UsageError(f"A paper has no field {name!r}. {choices_hint(name, FIELDS)}")
 
 
 @dataclass(frozen=True)
@@ -61,9 +71,8 @@ class Format:
     read: Callable[[Part], Iterator[pa.RecordBatch]]  # batches of RECORDS
     split: Callable[[Source, int], list[Part]] = whole  # into parts of about so many bytes
     lines: Callable[[Part], int] = lambda part: 0  # how many lines a part of a split file has
-    fields: Callable[[Source], Mapping[str, str]] = (
-        lambda source: {}
-    )  # a paper's field -> the file's name for it
+    fields: Callable[[Source], Mapping[str, str]] = lambda source: {}  # which of the file's became what
+    layout: Callable[[Source], str] = lambda source: ""  # the system whose columns or keys the file has
 
 
 def rejected(line: int, problem: str, excerpt: str) -> dict[str, Any]:

@@ -1,58 +1,183 @@
-"""Which of a file's columns or keys hold a paper's fields, and their values under the one schema."""
+"""Which of a file's columns or keys hold a paper's fields, and rows as records."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from hmltc.errors import InputError
-from hmltc.readers.base import Source, rejected
+from hmltc.errors import InputError, choices_hint
+from hmltc.readers import values
+from hmltc.readers.base import FIELDS, Source, rejected
+from hmltc.readers.layouts import PLAIN, WOS_TAGS, Layout, Reader, key_of, layout_of
 
-_NAMES = {
-    "id": ("id",),
-    "title": ("title",),
-    "abstract": ("abstract", "text"),
-    "keywords": ("keywords",),
-    "labels": ("labels", "categories"),
-    "deleted": ("deleted",),
+_LISTS = ("keywords", "labels")
+_READERS: dict[str, Reader] = {
+    "id": values.code,
+    "title": values.prose,
+    "abstract": values.prose,
+    "deleted": values.flag,
 }
-_SEPARATORS = {"categories": None}  # arXiv parts its categories with spaces.
+_OF_A_TAXONOMY = {
+    "parent",
+    "parents",
+    "parentid",
+    "broader",
+    "preflabel",
+    "notation",
+    "topicname",
+    "treenumber",
+    "subfieldid",
+}
 
 
-def match_fields(names: Iterable[str]) -> dict[str, str]:
-    by_spelling = {name.strip().lower(): name for name in names}
-    found = {field: [by_spelling[n] for n in known if n in by_spelling] for field, known in _NAMES.items()}
-    return {field: matches[0] for field, matches in found.items() if matches}
+@dataclass(frozen=True)
+class Column:
+    name: str
+    read: Reader
+    inner: tuple[str, ...] = ()  # the keys that lead to a value within an object
+
+    def __str__(self) -> str:
+        return ".".join((self.name, *self.inner))
+
+    def value(self, row: Mapping[str, Any]) -> Any:
+        value = row.get(self.name)
+        for key in self.inner:
+            value = value.get(key) if isinstance(value, dict) else None
+        try:
+            return self.read(value)
+        except ValueError as error:
+            raise ValueError(f"{self} {error}") from None
 
 
-def require_fields(source: Source, names: list[str]) -> dict[str, str]:
-    fields = match_fields(names)
-    if not fields.keys() - {"id"}:
-        raise InputError(
-            f"{source.file} has no title, abstract or labels column. It has: {', '.join(names)}."
-        )
-    return fields
+@dataclass(frozen=True)
+class Rule:
+    """A field's columns: all of them joined, or the first that has a value."""
+
+    columns: tuple[Column, ...]
+    joined: bool
+
+    def __str__(self) -> str:
+        return (" + " if self.joined else " or ").join(map(str, self.columns))
+
+    def value(self, row: Mapping[str, Any]) -> Any:
+        found = (column.value(row) for column in self.columns)
+        filled = (value for value in found if (value.strip() if isinstance(value, str) else value))
+        if not self.joined:
+            return next(filled, None)
+        parts = list(filled)
+        if parts and isinstance(parts[0], list):
+            return list(dict.fromkeys(entry for part in parts for entry in part))
+        return ": ".join(map(str, parts)) or None
 
 
-def to_record(row: Mapping[str, Any], fields: Mapping[str, str], line: int) -> dict[str, Any]:
-    try:
-        return {"line": line} | {field: _value(field, name, row.get(name)) for field, name in fields.items()}
-    except ValueError as error:
-        return rejected(line, str(error), ascii(row))
+class Binding:
+    """A layout, and the user's choices, applied to one set of names."""
+
+    def __init__(self, names: Sequence[str], chosen: Mapping[str, str]) -> None:
+        self.names, self._chosen = names, chosen
+        self._by_key: dict[str, list[str]] = {}
+        for name in names:
+            self._by_key.setdefault(key_of(name), []).append(name)
+        self.layout: Layout = layout_of(self._by_key)
+        self.rules = {field: rule for field in FIELDS if (rule := self._rule(field)).columns}
+        self._getters: list[tuple[str, Callable[[Mapping[str, Any]], Any]]] = [
+            (field, rule.columns[0].value if len(rule.columns) == 1 else rule.value)
+            for field, rule in self.rules.items()
+        ]
+
+    def _rule(self, field: str) -> Rule:
+        if field in self._chosen:
+            return self._chosen_rule(field, self._chosen[field])
+        if field in self._by_key and self._was_added(field):
+            return Rule(self._columns(field, field), joined=False)
+        keys = self.layout.fields.get(field, "")
+        found = [columns for key in keys.replace("+", " ").split() if (columns := self._columns(field, key))]
+        used = found[:1] if self.layout is PLAIN else found
+        if not found and self.layout is not PLAIN and field in ("abstract", *_LISTS):
+            plain = [key for key in PLAIN.fields[field].split() if key not in self.layout.fields.values()]
+            used = [columns for key in plain if (columns := self._columns(field, key))][:1]
+        translated = field in _LISTS and any(len(columns) > 1 for columns in used)
+        return Rule(sum(used, ()), joined="+" in keys or translated)
+
+    def _was_added(self, field: str) -> bool:
+        """Whether a column with a field's own name is one that someone added to an export."""
+        if field == "id":  # Web of Science's ID holds keywords.
+            return self.layout is not WOS_TAGS and "id" not in self.layout.fields["id"].split()
+        return field in ("labels", "deleted")
+
+    def _chosen_rule(self, field: str, wanted: str) -> Rule:
+        if not wanted.strip():
+            return Rule((), joined=False)
+        if columns := self._columns(field, wanted):
+            return Rule(columns, joined=field in _LISTS)
+        parts = [self._columns(field, name.strip()) for name in wanted.split("+")]
+        return Rule(sum(parts, ()) if all(parts) and field != "deleted" else (), joined=True)
+
+    def _columns(self, field: str, wanted: str) -> tuple[Column, ...]:
+        names = self._by_key.get(key_of(wanted), [])
+        if wanted in names and (field == "id" or wanted.endswith("]")):
+            names = [wanted]
+        if names:
+            return tuple(Column(name, self._reader(field, key_of(name))) for name in names)
+        outer, *inner = wanted.split(".")
+        if inner and outer in self.names:
+            return (Column(outer, self._reader(field, key_of(wanted)), tuple(inner)),)
+        return ()
+
+    def _reader(self, field: str, key: str) -> Reader:
+        if key in self.layout.readers and key in self.layout.fields.get(field, "").split():
+            return self.layout.readers[key]
+        if field == "abstract" and key == "abstractinvertedindex":
+            return values.uninverted
+        if field not in _LISTS:
+            return _READERS[field]
+        usual = values.categories if key == "categories" else values.label_list
+        split = self.layout.split if "." in key else None
+        return partial(values.entries, field, split or usual)
+
+    def described(self) -> dict[str, str]:
+        return {field: str(rule) for field, rule in self.rules.items()}
+
+    def record(self, row: Mapping[str, Any], line: int) -> dict[str, Any]:
+        try:
+            record = {field: get(row) for field, get in self._getters}
+        except ValueError as error:
+            return rejected(
+                line,
+                str(error),
+                ascii({rule.columns[0].name: row.get(rule.columns[0].name) for rule in self.rules.values()}),
+            )
+        record["line"] = line
+        return record
+
+    def problem(self) -> str | None:
+        """Why these are not the names of a file of papers."""
+        for field, wanted in self._chosen.items():
+            if wanted.strip() and field not in self.rules:
+                return f"has no {wanted!r} to take as {field}. {choices_hint(wanted, self.names)}"
+        if self._is_taxonomy():
+            return "is a taxonomy, not a file of papers. If it does hold papers, add --field title=NAME."
+        if not self.rules.keys() - {"id"}:
+            listed = ", ".join(name[:40] for name in self.names[:30])
+            return (
+                f"has no title, abstract or labels. It has: {listed}. "
+                "Name them with --field FIELD=COLUMN or, if it is a taxonomy, give it as --taxonomy."
+            )
+        return None
+
+    def _is_taxonomy(self) -> bool:
+        keys = self._by_key.keys()
+        if self._chosen or self.layout is not PLAIN or keys & {"abstract", "labels"}:
+            return False
+        return bool(keys & _OF_A_TAXONOMY) or keys == {"code", "text", "description"}
 
 
-def _value(field: str, name: str, value: Any) -> Any:
-    if field == "deleted":
-        return str(value).strip().lower() in ("true", "1", "yes")
-    if value is None or field not in ("keywords", "labels"):
-        return _text(name, value)
-    entries = value.split(_SEPARATORS.get(name, ";")) if isinstance(value, str) else value
-    if not isinstance(entries, list):
-        raise ValueError(f"{name} is not a list")
-    return [text.strip() for entry in entries if (text := _text(name, entry)) and text.strip()]
-
-
-def _text(name: str, value: Any) -> str | None:
-    if value is None or isinstance(value, str):
-        return value and value.encode().decode()  # Raises on half of a surrogate pair.
-    if type(value) is int:
-        return str(value)
-    raise ValueError(f"{name} is not text")
+def bind(source: Source, names: Sequence[str]) -> Binding:
+    """The binding for a table's headings, or the reason why there is none."""
+    binding = Binding(names, source.options.fields)
+    if problem := binding.problem():
+        raise InputError(f"{source.file} {problem}")
+    for column in (column for rule in binding.rules.values() for column in rule.columns):
+        if names.count(column.name) > 1:
+            raise InputError(f"{source.file} has two columns named {column.name!r}. Rename one.")
+    return binding

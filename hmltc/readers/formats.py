@@ -10,10 +10,10 @@ from hmltc.readers.bibtex import BIBTEX
 from hmltc.readers.delimited import ANNIF_TSV, CSV, TSV
 from hmltc.readers.jsonl import JSON, JSONL
 from hmltc.readers.parquet import PARQUET
-from hmltc.readers.tagged import ENDNOTE, MEDLINE, RIS, WEB_OF_SCIENCE
-from hmltc.readers.xml_records import MARCXML, OAI_PMH, PUBMED
 from hmltc.readers.strangers import what_else
+from hmltc.readers.tagged import ENDNOTE, MEDLINE, RIS, WEB_OF_SCIENCE
 from hmltc.readers.xlsx import XLSX
+from hmltc.readers.xml_records import MARCXML, OAI_PMH, PUBMED
 from hmltc.storage import Location, PathLike
 
 FORMATS: dict[str, Format] = {

@@ -2,6 +2,18 @@
 
 from importlib import import_module
 
-_NAMES = ("demo", "run", "prepare", "concepts", "train", "evaluate", "classify", "export", "suggest")
+_NAMES = (
+    "demo",
+    "run",
+    "inspect",
+    "taxonomy",
+    "prepare",
+    "concepts",
+    "train",
+    "evaluate",
+    "classify",
+    "export",
+    "suggest",
+)
 
 COMMANDS = {name: import_module(f"{__name__}.{name}") for name in _NAMES}
