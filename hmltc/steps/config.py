@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -32,6 +32,8 @@ class PrepareSection(Reading):
     dev: list[str] | str | None = None
     test: list[str] | str | None = None
     labels: str | None = None
+    branches: Literal["all", "top"] | None = None
+    language: str | None = None
     max_rejects: float | None = Field(None, ge=0, le=1)
 
 
@@ -47,11 +49,18 @@ class TrainSection(Section):
 class EvaluateSection(Reading):
     inputs: list[str] | str | None = None  # the corpus, if not given
     labels: str | None = None
+    branches: Literal["all", "top"] | None = None
 
 
 class ClassifySection(Reading):
     inputs: list[str] | str
     delta: bool | None = None
+    taxonomy: str | None = None
+    language: str | None = None
+    threshold: float | None = Field(None, ge=0, le=1)
+    max_topics: int | None = Field(None, ge=1)
+    block: list[str] | None = None
+    corrections: str | None = None
     max_rejects: float | None = Field(None, ge=0, le=1)
     max_deletions: float | None = Field(None, ge=0, le=1)
     keep_versions: int | None = Field(None, ge=1)

@@ -27,6 +27,7 @@ def evaluate(
     inputs: Paths,
     *,
     labels: "PathLike | None" = None,
+    branches: str = "all",
     format: str | None = None,
     encoding: str | None = None,
     fields: Mapping[str, str] | None = None,
@@ -34,13 +35,14 @@ def evaluate(
     """Measure a model on a corpus's test split or on labelled files, leaving out what it learned from."""
     folder = model_folder(model)
     classifier = Classifier.load(folder)
+    resolver = LabelResolver.of(classifier.taxonomy, branches)
     tests = TestSet.open(as_paths(inputs), labels, ReadOptions(format, encoding, fields or {}))
     about = {key: classifier.manifest[key] for key in ("recipe", "settings")}
     with tracked(
         "evaluate", about | {"inputs": {"model": classifier.fingerprint, "papers": tests.fingerprint}}
     ) as run:
         started = time.perf_counter()
-        batches = tests.batches(LabelResolver(classifier.taxonomy), Learned.load(folder))
+        batches = tests.batches(resolver, Learned.load(folder))
         outcomes = gather(classifier, (s for papers in batches for s in classifier.score_batches(papers)))
         if outcomes is None:
             raise tests.nothing_to_score()

@@ -24,6 +24,8 @@ def prepare(
     dev: "Paths | None" = None,
     test: "Paths | None" = None,
     labels: "PathLike | None" = None,
+    branches: str = "all",
+    language: str | None = None,
     format: str | None = None,
     encoding: str | None = None,
     fields: Mapping[str, str] | None = None,
@@ -34,7 +36,7 @@ def prepare(
     check_share("max_rejects", max_rejects)
     folder, options = Location.of(out), ReadOptions(format, encoding, fields or {})
     check_output(folder, "corpus")
-    resolver = LabelResolver(Taxonomy.load(taxonomy))
+    resolver = LabelResolver.of(Taxonomy.load(taxonomy, language), branches)
     sources = {"train": find_sources(as_paths(inputs), options)}
     sources |= {
         split: find_sources(as_paths(given), options) if given else []
@@ -48,7 +50,7 @@ def prepare(
     }
     origin = {
         "inputs": stamps | {"taxonomy": resolver.taxonomy.fingerprint},
-        "settings": vars(options) | {"max_rejects": max_rejects},
+        "settings": vars(options) | {"max_rejects": max_rejects, "branches": branches},
     }
     if reuse and (manifest := current_manifest(folder, "corpus", origin)):
         return _summary(folder, manifest, resolver.taxonomy) | {"up_to_date": True}

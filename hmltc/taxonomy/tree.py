@@ -53,11 +53,11 @@ class Taxonomy:
         self.replaced = {old: tuple(sorted(new)) for old, new in sorted((replaced or {}).items())}
 
     @staticmethod
-    def load(path: PathLike) -> "Taxonomy":
-        """Read a taxonomy file in any known format."""
+    def load(path: PathLike, language: str | None = None) -> "Taxonomy":
+        """Read a taxonomy file in any known format, with its names in this language where it has several."""
         from hmltc.taxonomy.formats import read_taxonomy
 
-        return read_taxonomy(path)
+        return read_taxonomy(path, language)
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Taxonomy":

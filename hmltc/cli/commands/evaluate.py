@@ -5,6 +5,7 @@ from typing import Any
 
 import hmltc
 from hmltc.cli import options
+from hmltc.cli.commands.prepare import add_branches
 from hmltc.cli.terminal import Printer, counted
 
 _LEFT_OUT = {
@@ -26,6 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--labels", metavar="FILE", help="a table of id and labels, in place of the inputs' own"
     )
+    add_branches(parser)
 
 
 def run(arguments: dict[str, Any], out: Printer) -> dict[str, Any]:

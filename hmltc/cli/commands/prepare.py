@@ -5,6 +5,7 @@ from typing import Any
 
 import hmltc
 from hmltc.cli import options
+from hmltc.cli.commands.taxonomy import add_language
 from hmltc.cli.terminal import Printer, counted
 
 _DROPPED = {
@@ -30,7 +31,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--labels", metavar="FILE", help="a table of id and labels, in place of the inputs' own"
     )
+    add_branches(parser)
+    add_language(parser)
     options.add_max_rejects(parser)
+
+
+def add_branches(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--branches", choices=("all", "top"), help="of CCSXML labels, keep all or the most relevant (all)"
+    )
 
 
 def run(arguments: dict[str, Any], out: Printer) -> dict[str, Any]:

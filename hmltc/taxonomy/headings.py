@@ -1,0 +1,118 @@
+"""What the headings of a taxonomy's table mean."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+# The spellings of each role, best first, without case, spaces or punctuation.
+_SPELLINGS = {
+    "id": "id identifier uri code notation treenumber classcode key number no url",
+    "parent": "parent parentid parents parentids parentcode parenturi broader broaderid broaderuri "
+    "broaderterm broaderconcept bt parentname parentlabel parenttopic parentcategory parentterm "
+    "parenttopicid parentcategoryid parentkey subclassof childof",
+    "name": "name preflabel preferredlabel preferredname preferredterm displayname label title term text "
+    "caption heading descriptor topic subject category concept class child",
+    "path": "path fullpath hierarchy breadcrumb breadcrumbs",
+    "description": "description definition definitions summary scopenote desc",
+    "keywords": "keywords",
+    "synonyms": "othernames synonyms synonym altlabel altlabels alternativelabels alternativenames aliases",
+    "other_ids": "otherids",
+    "successors": "replacedby isreplacedby successor successors",
+    "retired": "deprecated obsolete retired",
+}
+_MEANINGS = {
+    spelling: (role, rank)
+    for role, known in _SPELLINGS.items()
+    for rank, spelling in enumerate(known.split())
+}
+_OWNER = re.compile(r"\A(?:skos|dcterms|dct|owl|rdfs|topic|subject|category|concept|class|term|node|child)")
+_IN_LANGUAGE = re.compile(r"(.+?)[\s_@(\[-]+([a-z]{2,3}(?:[-_][a-z]{2,4})?)[)\]]?")
+_LEVEL_PART = re.compile(r"(new|old)?(.+?)(?:(id|code|uri)|displayname|name|label|title)?")
+_NUMBERED = re.compile(r"(?:level|lvl|l|tier|depth|category|cat|subject|topic)(\d{1,2})")
+_RANK = re.compile(
+    r"(?:top|main|broad)?((?:sub)*)(domain|area|discipline|division|section|group|field|category|class|subject|topic)"
+)
+RANKS = (
+    "domain",
+    "area",
+    "discipline",
+    "division",
+    "section",
+    "group",
+    "field",
+    "category",
+    "class",
+    "subject",
+    "topic",
+)
+
+
+@dataclass
+class Level:
+    stem: str
+    order: tuple[int, ...]
+    id: int | None = None
+    name: int | None = None
+    old_name: int | None = None
+
+
+class Headings:
+    """The columns of each role, best first, and those that stand for a level of the tree."""
+
+    def __init__(self, cells: Sequence[str]) -> None:
+        self.cells = cells
+        self.languages: dict[int, str] = {}
+        found = []
+        for column, cell in enumerate(cells):
+            if meaning := self._meaning(column, cell):
+                found.append((meaning, column))
+        self.columns: dict[str, list[int]] = defaultdict(list)
+        for (role, _), column in sorted(found):
+            self.columns[role].append(column)
+        self.levels = [] if self.columns["parent"] else _levels(cells)
+        for level in self.levels:
+            for columns in self.columns.values():
+                columns[:] = [column for column in columns if column not in (level.id, level.name)]
+
+    def _meaning(self, column: int, cell: str) -> tuple[str, int] | None:
+        if meaning := _look_up(cell):
+            return meaning
+        tagged = _IN_LANGUAGE.fullmatch(cell.lower()) if len(cell) < 60 else None
+        if tagged and (meaning := _look_up(tagged[1])) and meaning[0] in ("name", "description", "synonyms"):
+            self.languages[column] = tagged[2].replace("_", "-")
+            return meaning
+        return None
+
+    @property
+    def strength(self) -> int:
+        """How many columns make sense, or 0 if they cannot make a taxonomy."""
+        if not (self.levels or any(self.columns[role] for role in ("id", "name", "path"))):
+            return 0
+        return 2 * len(self.levels) + sum(bool(columns) for columns in self.columns.values())
+
+
+def squeezed(heading: str) -> str:
+    return re.sub(r"[\W_]", "", heading[:200].lower())
+
+
+def _look_up(heading: str) -> tuple[str, int] | None:
+    key = squeezed(heading)
+    return _MEANINGS.get(key) or _MEANINGS.get(_OWNER.sub("", key))
+
+
+def _levels(cells: Sequence[str]) -> list[Level]:
+    levels: dict[str, Level] = {}
+    for column, cell in enumerate(cells):
+        if not (part := _LEVEL_PART.fullmatch(squeezed(cell))):
+            continue
+        if numbered := _NUMBERED.fullmatch(part[2]):
+            order: tuple[int, ...] = (0, int(numbered[1]))
+        elif ranked := _RANK.fullmatch(part[2]):
+            order = (1, RANKS.index(ranked[2]), len(ranked[1]))
+        else:
+            continue
+        level = levels.setdefault(part[2], Level(part[2], order))
+        setattr(level, "id" if part[3] else "old_name" if part[1] == "old" else "name", column)
+    usable = [level for level in levels.values() if (level.id, level.name) != (None, None)]
+    return usable if len(usable) > 1 else []

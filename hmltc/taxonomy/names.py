@@ -1,0 +1,54 @@
+"""How people write the names, paths and URIs of topics."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+PATH_SEPARATORS = (
+    "-->",
+    "->",
+    "→",
+    "»",
+    "›",
+    ">>",
+    " > ",
+    "::",
+    "~",
+    ">",
+    " / ",
+    " -- ",
+    "--",
+    "|",
+    "\\",
+    "/",
+)
+ACM_ROOT = "CCS"  # ACM's paths start with the scheme's own name.
+_URI = re.compile(r"(?:[a-z][a-z0-9+.-]{0,20}://|urn:|info:)\S+", re.IGNORECASE)
+_LIKE_MARKS = str.maketrans("‐‑–—‘’“”", "----''\"\"")
+
+
+def is_uri(text: str) -> bool:
+    return bool(_URI.fullmatch(text))
+
+
+def bare(text: str) -> str:
+    """A URI without its angle brackets."""
+    return text[1:-1] if text[:1] == "<" and text[-1:] == ">" and ">" not in text[:-1] else text
+
+
+def folded(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).translate(_LIKE_MARKS).casefold().split())
+
+
+def split_path(path: str, separator: str) -> list[str]:
+    return [name for name in map(str.strip, path.split(separator)) if name]
+
+
+def path_separator(lines: Sequence[str], share: float = 1 / 3) -> str | None:
+    """The mark that parts the names, if more than this share of the lines are paths."""
+    lines = [line for line in lines if "://" not in line]
+    for separator in PATH_SEPARATORS:
+        if sum(separator in line for line in lines) > share * len(lines):
+            is_spaced = separator != " > " or all(" > " in line for line in lines if ">" in line)
+            return separator if is_spaced else ">"
+    return None

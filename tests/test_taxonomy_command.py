@@ -1,0 +1,41 @@
+import hmltc
+from hmltc.folders import new_manifest
+from hmltc.storage import Location
+
+
+def test_the_tree_starts_no_engine(cold_cli, sample):
+    outcome, imported = cold_cli("taxonomy", sample / "taxonomy.tsv")
+    assert "15 topics in 3 levels" in outcome.out
+    assert "\nComputer science [cs]\n  " in outcome.out
+    assert not imported & {"pyspark", "ray", "mlflow", "torch", "rdflib"}
+
+
+def test_a_large_tree_is_shown_from_the_top(cli, tmp_path):
+    (file := tmp_path / "paths.txt").write_text("".join(f"A{n % 3} > B{n % 30} > C{n}\n" for n in range(900)))
+    shown = cli("taxonomy", file).out
+    assert "A0\n  B0  +30\n" in shown
+    assert "C0" not in shown
+    assert "B0\n  C0\n" in cli("taxonomy", file, "--under", "A0 > B0").out
+    assert cli("taxonomy", file, "--under", "D").code == 2
+    result = cli("taxonomy", file, "--json").json
+    assert (result["topics"], result["depth"], result["by_level"]) == (933, 3, [3, 30, 900])
+
+
+def test_diff(cli, tmp_path):
+    (old := tmp_path / "old.csv").write_text("id,parent,name\na,,A\nb,,B\nc,a,C\nd,a,D\n")
+    (new := tmp_path / "new.csv").write_text(
+        "id,parent,name,replaced_by\nb,,Bee\na,,A\nc,b,C\nd,a,D,e\ne,a,E\n"
+    )
+    assert cli("taxonomy", old, "--diff", new).out.splitlines()[:8] == [
+        *("Added: 1", "  E [e], under a"),
+        *("Removed: 1", "  D [d], replaced by e"),
+        *("Renamed: 1", "  Bee [b], was 'B'"),
+        *("Moved: 1", "  C [c], from a to b"),
+    ]
+
+
+def test_the_taxonomy_of_an_index(sample, tmp_path):
+    taxonomy, index = hmltc.Taxonomy.load(sample / "taxonomy.tsv"), Location.of(tmp_path)
+    (index / "manifest.json").write_json(new_manifest("index", folder="versions/000002"))
+    (index / "versions/000002/taxonomy.json").write_json(taxonomy.to_json())
+    assert hmltc.describe_taxonomy(tmp_path)["fingerprint"] == taxonomy.fingerprint == "82cda393bba092ff"
