@@ -100,6 +100,11 @@ def test_one_tree_in_many_forms(load, text, encoding):
     assert (by_name(taxonomy), taxonomy.problems) == (TREE, ())
 
 
+def test_a_pasted_table(load):
+    text = "```csv\nfield_id,field_name,topic_id,topic_name\n1,Cafe\u0301,11.0,A\xa0B\n1,Café,12.0,C\n```\n"
+    assert {topic.id: topic.name for topic in load(text)} == {"1": "Café", "11": "A B", "12": "C"}
+
+
 def test_a_workbook(load):
     book, saved = openpyxl.Workbook(), io.BytesIO()
     for row in (["Subjects"], ["ID", "Parent", "Name"], [1, None, "A > B"], [2, 1, "C"]):

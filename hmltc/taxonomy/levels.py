@@ -18,8 +18,8 @@ def read_levels(table: Table, draft: Draft) -> None:
     paths = list(_paths(table, levels))
     owners = defaultdict(set)
     for path in paths:
-        for level, step in path:
-            owners[step.id].add(level)
+        for stem, step in path:
+            owners[step.id].add(stem)
     clash = any(id_ and len(found) > 1 for id_, found in owners.items())  # Each level may count from 1.
     steps = [
         [step._replace(id=f"{level}/{step.id}") if clash and step.id else step for level, step in path]
@@ -39,7 +39,10 @@ def _with_own_name(table: Table, cells: list[str], path: list[Step]) -> list[Ste
 
 
 def _step(level: Level, cells: list[str]) -> Step:
-    return Step(*("" if column is None else cells[column] for column in (level.id, level.name)))
+    id_, name = ("" if column is None else cells[column] for column in (level.id, level.name))
+    return Step(
+        id_[:-2] if id_.endswith(".0") and id_[:-2].isdigit() else id_, name
+    )  # as data frames save 12
 
 
 def _from_the_top(table: Table) -> list[Level]:

@@ -36,6 +36,11 @@ def bare(text: str) -> str:
     return text[1:-1] if text[:1] == "<" and text[-1:] == ">" and ">" not in text[:-1] else text
 
 
+def tidied(cell: str) -> str:
+    """A cell with one spelling for each accent and space. The fence of a pasted code block counts as blank."""
+    return "" if cell.startswith("```") else unicodedata.normalize("NFC", cell).replace("\xa0", " ").strip()
+
+
 def folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).translate(_LIKE_MARKS).casefold().split())
 

@@ -9,7 +9,7 @@ from hmltc.files.text import open_text
 from hmltc.storage import Location
 from hmltc.taxonomy.draft import Draft, too_many_topics
 from hmltc.taxonomy.headings import Headings
-from hmltc.taxonomy.names import ACM_ROOT, bare, path_separator, split_path
+from hmltc.taxonomy.names import ACM_ROOT, bare, path_separator, split_path, tidied
 from hmltc.taxonomy.table import MAX_ROWS, Row, Table
 from hmltc.taxonomy.tree import MAX_LEVELS, Taxonomy, Topic
 
@@ -34,7 +34,7 @@ def is_path_list(head: str) -> bool:
 
 def _unquoted(line: str) -> str:
     """A line of a one-column sheet as its cell. Comments count as blank."""
-    line = line.strip().rstrip(",;").strip()
+    line = tidied(line).rstrip(",;").strip()
     if len(line) > 1 and line[0] == line[-1] == '"':
         return line[1:-1].replace('""', '"').strip()
     return "" if line.startswith("#") else line

@@ -12,7 +12,7 @@ from hmltc.taxonomy.codes import implied_parents
 from hmltc.taxonomy.draft import Draft, too_many_topics
 from hmltc.taxonomy.headings import Headings, squeezed
 from hmltc.taxonomy.languages import rank_languages
-from hmltc.taxonomy.names import bare, is_uri, path_separator
+from hmltc.taxonomy.names import bare, is_uri, path_separator, tidied
 from hmltc.taxonomy.tree import MAX_TOPICS, Topic
 
 MAX_ROWS = 4 * MAX_TOPICS  # A topic takes a row for each of its parents.
@@ -80,7 +80,7 @@ def _rows(file: Location) -> Iterator[Row]:
     for count, (line, cells) in enumerate(read_rows(file)):
         if count > MAX_ROWS:
             raise too_many_topics(file)
-        stripped = [cell.strip() for cell in cells]
+        stripped = list(map(tidied, cells))
         while stripped and not stripped[-1]:
             stripped.pop()
         if stripped:
