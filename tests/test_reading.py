@@ -173,6 +173,10 @@ def test_a_table_of_labels_may_have_no_rows(save):
     assert papers(save("id\tlabels\n")) == []
 
 
+def test_a_stray_nul_does_not_make_a_table_binary(save):
+    assert papers(save("id,title\n1,A\0B\n"))[0]["title"] == "A\0B"
+
+
 def test_one_column_keeps_its_commas(save):
     assert [paper["title"] for paper in papers(save("title\nA, b\nC, d\n"))] == ["A, b", "C, d"]
 
@@ -261,8 +265,9 @@ def test_the_limit_on_a_record(save, start, filler):
         hmltc.read(save(gzip.compress((start + filler * ((17 << 20) // len(filler))).encode(), 1)))
 
 
-def test_the_limit_on_expansion(save):
-    bomb = gzip.compress(lines().encode()) + gzip.compress(b" " * (1 << 20) + b"\n") * 1000
+@pytest.mark.parametrize("filler", [b" ", b"\n"])
+def test_the_limit_on_expansion(save, filler):
+    bomb = gzip.compress(lines().encode()) + gzip.compress(filler * (1 << 20) + b"\n") * 1000
     with pytest.raises(InputError, match="250 times"):
         hmltc.read(save(bomb))
 

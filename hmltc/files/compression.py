@@ -16,6 +16,7 @@ from hmltc.storage import Location
 
 MAX_EXPANSION = 250  # Text shrinks about fivefold, and wordy XML some twentyfold.
 _ALWAYS_ALLOWED = 32 << 20
+_LINES_ALWAYS_ALLOWED = 250_000  # Reading takes time by the line, however short.
 
 _KINDS: dict[str, tuple[bytes, Callable[[Any], Any]]] = {
     "gzip": (rb"\x1f\x8b", lambda file: gzip.GzipFile(fileobj=file, mode="rb")),
@@ -34,8 +35,8 @@ def compression_of(opened: pa.NativeFile) -> str | None:
     return next((kind for kind, (magic, _) in _KINDS.items() if re.match(magic, start)), None)
 
 
-def check_expansion(file: Location, packed: int, unpacked: int) -> None:
-    if unpacked > max(_ALWAYS_ALLOWED, MAX_EXPANSION * packed):
+def check_expansion(file: Location, packed: int, unpacked: int, lines: int = 0) -> None:
+    if unpacked > MAX_EXPANSION * packed and (unpacked > _ALWAYS_ALLOWED or lines > _LINES_ALWAYS_ALLOWED):
         raise InputError(
             f"{file} expands past the limit of {MAX_EXPANSION} times its size. If you trust it, unpack it first."
         )
@@ -45,7 +46,8 @@ class Unpacked(io.RawIOBase):
     """What a compressed file holds. Damage is an `InputError`, wherever in the file it lies."""
 
     def __init__(self, file: Location, opened: pa.NativeFile, kind: str) -> None:
-        self._file, self._opened, self._kind, self._given = file, opened, kind, 0
+        self._file, self._opened, self._kind = file, opened, kind
+        self._given = self._lines = 0
         self._stream = _KINDS[kind][1](opened)
 
     def readable(self) -> bool:
@@ -57,7 +59,8 @@ class Unpacked(io.RawIOBase):
         except (OSError, EOFError, MemoryError, zlib.error, lzma.LZMAError, pa.ArrowException) as error:
             raise InputError(f"{self._file} is a damaged or incomplete {self._kind} file: {error}") from None
         self._given += len(block)
-        check_expansion(self._file, self._opened.tell(), self._given)
+        self._lines += block.count(b"\n")
+        check_expansion(self._file, self._opened.tell(), self._given, self._lines)
         buffer[: len(block)] = block
         return len(block)
 

@@ -42,13 +42,14 @@ class _Broken(ValueError):
 
 def _line_values(part: Part) -> Iterator[tuple[int, Any]]:
     for number, line in enumerate(lines_of(part), 1):
+        if not line or line.isspace():
+            continue
         if too_deep(line):
             raise InputError(f"{part.source.file}, line {number}: {TOO_DEEP}.")
         try:
             yield number, DECODER.decode(line)
         except json.JSONDecodeError as error:
-            if line.strip():
-                yield number, _Broken(f"not valid JSON: {error.msg.removesuffix(' at')}", line)
+            yield number, _Broken(f"not valid JSON: {error.msg.removesuffix(' at')}", line)
 
 
 def _found(part: Part) -> Iterator[Found]:

@@ -19,7 +19,10 @@ _KINDS = (
         "an archive (tar, 7z or rar). Unpack it, and give its folder.",
     ),
     (r"\A\d{5}[acdnp][a-z][a-z ]{2}[a ]22\d{5}", "binary MARC (ISO 2709). Convert it to MARCXML."),
-    (r"\0", "binary data of no known format. If it is text, name its encoding with --encoding."),
+    (
+        r"\A(?:[^\0]*+\0){4}",
+        "binary data of no known format. If it is text, name its encoding with --encoding.",
+    ),
     (r"\Aversion https://git-lfs", "a Git LFS pointer, not the data. Fetch the file with: git lfs pull"),
     (r"\A\{\\rtf", _EXPORT.format("an RTF document")),
     (r"(?i)\A\s*+(<\?xml[^>]*>\s*+)?<(!doctype html|html\b)", _EXPORT.format("a web page")),
