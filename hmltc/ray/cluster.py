@@ -3,10 +3,13 @@
 ray is imported inside the functions, since it reads some switches from the environment on import.
 """
 
+import json
 import logging
 import os
+import re
 import secrets
 import site
+import socket
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -97,9 +100,28 @@ def _join(address: str) -> None:
     import ray
 
     try:
-        ray.init(address, runtime_env={"py_modules": [str(Path(hmltc.__file__).parent)]}, **_output())
-    except (ConnectionError, ValueError) as error:
+        if found := re.fullmatch(
+            r"\[?([^/]+?)]?:(\d{1,5})", address
+        ):  # Ray would keep trying for many minutes.
+            socket.create_connection((found[1], int(found[2])), timeout=30).close()
+        ray.init(address, runtime_env=_package(), **_output())
+    except ray.exceptions.AuthenticationError:
+        raise ClusterError(
+            f"The Ray cluster at {address} wants its token: set RAY_AUTH_MODE=token, and give the head's "
+            "token in RAY_AUTH_TOKEN or RAY_AUTH_TOKEN_PATH."
+        ) from None
+    except (OSError, ValueError) as error:
         raise ClusterError(f"No Ray cluster answers at RAY_ADDRESS={address}: {error}") from None
+
+
+def _package() -> dict[str, list[str]]:
+    """Send hmltc to the workers, unless a submitted job names its modules itself: Ray refuses two lists."""
+    job = json.loads(os.environ.get("RAY_JOB_CONFIG_JSON_ENV_VAR", "{}"))
+    return (
+        {}
+        if "py_modules" in job.get("runtime_env", {})
+        else {"py_modules": [str(Path(hmltc.__file__).parent)]}
+    )
 
 
 @contextmanager

@@ -9,9 +9,11 @@ import shutil
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from py4j.protocol import Py4JError
 from pyspark import SparkConf, SparkContext
@@ -22,7 +24,8 @@ from pyspark.sql import SparkSession
 
 from hmltc import errors, progress
 from hmltc.machine import cores
-from hmltc.spark.shipping import ship_package
+from hmltc.spark.shipping import hadoop_path, is_local, ship_package
+from hmltc.storage import Location
 
 log = logging.getLogger(__name__)
 
@@ -44,18 +47,25 @@ _LOCAL = {
     "spark.sql.catalogImplementation": "in-memory",
     "spark.sql.artifact.isolation.enabled": "false",
 }
+_EXECUTOR_WAIT = "spark.hmltc.executorWaitSeconds"
+_MASTER_ERROR = re.compile(r"Master removed our application: \w+|All masters are unresponsive")
 _WORKER_ERROR = re.compile(r"^hmltc\.errors\.(\w+Error): (.*)$", re.MULTILINE)
 
 
 @contextmanager
-def spark_job(name: str) -> Iterator[SparkSession]:
-    """A session for one job, with its progress reported, and its expected failures as hmltc's own errors."""
+def spark_job(name: str, *places: Location) -> Iterator[SparkSession]:
+    """A session for one job, with its progress reported, and its expected failures as hmltc's own errors.
+
+    `places` are those that Spark itself will read or write, so that a missing connector shows before the work.
+    """
     with progress.task(name) as task:
         task.detail = "starting Spark"
         spark = get_session()
+        for place in places:
+            hadoop_path(place)
         ship_package(spark)
         try:
-            with _watched(spark, task):
+            with _watched(spark, task), _executors_awaited(spark):
                 yield spark
         except (PySparkException, Py4JError) as error:
             if expected := _expected(str(error)):
@@ -70,6 +80,8 @@ def spark_job(name: str) -> Iterator[SparkSession]:
 def _expected(message: str) -> errors.HmltcError | None:
     if found := _WORKER_ERROR.search(message):
         return getattr(errors, found[1])(found[2])
+    if found := _MASTER_ERROR.search(message):
+        return errors.ClusterError(f"The Spark cluster gave up the job ({found[0]}). See the master's log.")
     if "No space left on device" in message or "Disk quota exceeded" in message:
         return errors.ClusterError(
             "A disk is full: the output's, or Spark's scratch space. Free some, and rerun."
@@ -105,7 +117,20 @@ def _start() -> None:
             conf.set(key, value)
     if quiet:
         conf.setIfMissing("spark.log.level", "ERROR")
-    atexit.register(_stop, SparkContext(conf=conf))
+    atexit.register(_stop, _connect(conf))
+
+
+def _connect(conf: SparkConf) -> SparkContext:
+    """Spark gives up on a silent master after a minute, and then fails in whatever it does next."""
+    failure = f"Spark could not start a job on {conf.get('spark.master')}. Check that the master is up"
+    try:
+        context: Any = SparkContext(conf=conf)
+    except (PySparkException, Py4JError) as error:
+        said = " ".join(line for line in str(error).splitlines()[:2] if not line.startswith("\t"))
+        raise errors.ClusterError(f"{failure}, and Spark's settings. ({said[:400]})") from None
+    if context._jsc.sc().isStopped():
+        raise errors.ClusterError(f"{failure}.")
+    return context
 
 
 def _launch(quiet: bool) -> object:
@@ -159,3 +184,43 @@ def _watched(spark: SparkSession, task: progress.Task) -> Iterator[None]:
         ended.set()
         with suppress(Py4JError):
             context.removeJobTag("hmltc")
+
+
+@contextmanager
+def _executors_awaited(spark: SparkSession) -> Iterator[None]:
+    """End a job whose tasks have no executor for too long. Spark itself would wait for ever."""
+    ended, starved, limit = threading.Event(), threading.Event(), _executor_wait(spark)
+    if not is_local(spark):
+        arguments = (spark.sparkContext, limit, ended, starved)
+        threading.Thread(target=_cancel_if_starved, args=arguments, daemon=True).start()
+    try:
+        yield
+    except (PySparkException, Py4JError):
+        if starved.is_set():
+            raise errors.ClusterError(
+                f"The Spark cluster gave no executor for {limit} s. Check that workers are up and have the "
+                f"memory, cores and GPUs that were asked for, or raise {_EXECUTOR_WAIT}."
+            ) from None
+        raise
+    finally:
+        ended.set()
+
+
+def _executor_wait(spark: SparkSession) -> int:
+    given = str(spark.conf.get(_EXECUTOR_WAIT, "900"))
+    if not given.isdecimal():
+        raise errors.UsageError(f"{_EXECUTOR_WAIT} is a whole number of seconds, not {given!r}.")
+    return int(given)
+
+
+def _cancel_if_starved(context: Any, limit: int, ended: threading.Event, starved: threading.Event) -> None:
+    served = time.monotonic()
+    while not ended.wait(1):
+        with suppress(Py4JError):
+            tracker = context._jsc.sc().statusTracker()
+            # The driver is listed among the executors.
+            if len(tracker.getExecutorInfos()) > 1 or not len(tracker.getActiveJobIds()):
+                served = time.monotonic()
+            elif time.monotonic() - served > limit:
+                starved.set()
+                context.cancelJobsWithTag("hmltc")

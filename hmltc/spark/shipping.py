@@ -8,14 +8,18 @@ import zipfile
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
+from py4j.protocol import Py4JJavaError
 from pyspark import SparkContext, SparkFiles, TaskContext
+from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 from threadpoolctl import threadpool_limits
 
 import hmltc
+from hmltc.errors import UsageError
 from hmltc.storage import Location
 
 
@@ -79,9 +83,30 @@ def limit_threads() -> None:
 
 
 def hadoop_path(place: Location) -> str:
+    """The name under which Spark itself reads or writes a place, given that it has a connector for it."""
     if place.is_local:
         return f"file:{place.path}"
-    return re.sub(r"^s3://", "s3a://", str(place))
+    path = re.sub(r"^s3://", "s3a://", str(place))
+    scheme = path.partition("://")[0]
+    if not _has_connector(SparkSession.active().sparkContext, scheme):
+        jar = (
+            "org.apache.hadoop:hadoop-aws, in the version of Spark's Hadoop" if scheme == "s3a" else "its jar"
+        )
+        raise UsageError(
+            f"Spark has no {scheme} connector, which it needs to reach {place}. "
+            f"Add it with spark-submit --packages ({jar}), or use a folder that every node has mounted."
+        )
+    return path
+
+
+def _has_connector(context: Any, scheme: str) -> bool:
+    try:
+        context._jvm.org.apache.hadoop.fs.FileSystem.getFileSystemClass(
+            scheme, context._jsc.hadoopConfiguration()
+        )
+    except (Py4JJavaError, PySparkException):
+        return False
+    return True
 
 
 def read_parquet(spark: SparkSession, places: list[Location], schema: pa.Schema) -> DataFrame:

@@ -170,7 +170,7 @@ def _on_spark(
     classification = job.Classification(
         request.sources, request.model, is_slow, previous, writer, scores, request.delta, **request.limits
     )
-    with spark_job("Classifying") as spark:
+    with spark_job("Classifying", request.index) as spark:
         return job.classify(spark, classification)
 
 
