@@ -2,13 +2,14 @@ VENV ?= .venv
 PYTHON ?= python3
 BIN = $(VENV)/bin
 
-.PHONY: help setup java demo lint test
+.PHONY: help setup java demo lint test test-cluster
 
 help:
 	@echo "make setup   create $(VENV) with everything installed, and Java if it is missing"
 	@echo "make demo    run the whole flow on the bundled sample"
 	@echo "make lint    check style, types and layers"
 	@echo "make test    lint, then run the tests"
+	@echo "make test-cluster  run the jobs on real Spark, Ray, MLflow and S3 servers, on loopback"
 
 setup: $(VENV)/.installed
 
@@ -23,6 +24,9 @@ lint: setup
 
 test: lint
 	$(BIN)/pytest
+
+test-cluster: setup
+	$(BIN)/pytest -m cluster tests/cluster
 
 # Java is checked on every run, since it can go without any file here changing, and ahead of the long install.
 $(VENV)/.installed: pyproject.toml constraints.txt | java
