@@ -36,7 +36,7 @@ class Succession:
         ]
         return np.array(pairs, dtype=np.int64).reshape(-1, 2).T
 
-    def carry(self, values: np.ndarray, absent: float) -> np.ndarray:
+    def carry(self, values: np.ndarray, absent: Any) -> np.ndarray:
         """Values by old topic, along the last axis, as values by new topic. Of merged topics the greatest wins."""
         carried = np.full((*values.shape[:-1], len(self.new)), absent, dtype=values.dtype)
         old, new = self._pairs

@@ -31,25 +31,28 @@ _PAPERS = pa.schema([*SCHEMA, ("split", pa.string())])
 
 @dataclass(frozen=True)
 class Preparation:
-    sources: Mapping[str, Sequence[Source]]  # by split
-    label_sources: Sequence[Source]
+    sources: Mapping[str, Sequence[Source]]  # by split; and the tables "labels" and "corrections"
     resolver: LabelResolver
     max_rejects: float
 
     @property
     def splits_given(self) -> bool:
-        return bool(self.sources["dev"] or self.sources["test"])
+        return "dev" in self.sources or "test" in self.sources
 
 
 def prepare(spark: SparkSession, job: Preparation, out: Location) -> dict[str, Any]:
     """Write `papers`, `dropped` and `topics.parquet`, and give the counts for the manifest."""
-    by_split = [Inputs.of(spark, job.sources[split]).parts for split in SPLITS]
+    by_split = [Inputs.of(spark, job.sources.get(split, [])).parts for split in SPLITS]
     inputs = Inputs(spark, [part for parts in by_split for part in parts])
-    ledger, table_counts = _with_labels(inputs.scan(partial(_describe, job.resolver), _DESCRIBED), job, out)
+    ledger, unmatched = inputs.scan(partial(_describe, job.resolver), _DESCRIBED), 0
+    for name in (name for name in ("labels", "corrections") if name in job.sources):
+        table = _label_table(Inputs.of(spark, job.sources[name]), job.resolver, out)
+        unmatched += _count_unmatched(table, ledger, name)
+        ledger = _relabelled(ledger, table, keep_others=name == "corrections")
     split = _given_split(len(by_split[0]), len(by_split[1])) if job.splits_given else _hashed_split()
     ledger = _with_fates(ledger.withColumn("split", split), job.splits_given).persist()
     try:
-        summary = _summarise(ledger, inputs, job, out) | table_counts
+        summary = _summarise(ledger, inputs, job, out) | {"labelled_ids_not_found": unmatched}
         kept = ledger.where("fate = 'kept'")
         _write_topics(kept, job.resolver.taxonomy.ids, out / "topics.parquet")
         return summary | {"content": _write_papers(inputs, kept, summary["counts"]["kept"], out / "papers")}
@@ -83,25 +86,33 @@ def _resolve(resolver: LabelResolver, records: pa.RecordBatch) -> dict[str, Any]
     return {"labels": labels, "unknown": unknown, "topics": topics}
 
 
-def _with_labels(ledger: DataFrame, job: Preparation, out: Location) -> tuple[DataFrame, dict[str, Any]]:
-    """Put the labels of a table, where one is given, in place of the records' own."""
-    if not job.label_sources:
-        return ledger, {}
-    inputs = Inputs.of(ledger.sparkSession, job.label_sources)
-    rows = inputs.scan(partial(_resolve, job.resolver), _LABELS)
+def _label_table(inputs: Inputs, resolver: LabelResolver, out: Location) -> DataFrame:
+    """A row per id, with the labels of all its rows."""
+    rows = inputs.scan(partial(_resolve, resolver), _LABELS)
     if not (bad := rows.where("problem is not null").withColumn("reason", F.col("problem"))).isEmpty():
-        examples = first_rejects(inputs.write_dropped(bad, out / "dropped-labels"))
-        raise InputError("The table of labels has faulty rows. The first:\n  " + "\n  ".join(examples))
+        examples = first_rejects(inputs.write_dropped(bad, out / "dropped"))
+        raise InputError("A table of labels has faulty rows. The first:\n  " + "\n  ".join(examples))
     merged = [F.array_distinct(F.flatten(F.sort_array(F.collect_list(c)))).alias(c) for c in _LABELS.names]
-    table = rows.groupBy("id").agg(*merged).persist()
-    total, unmatched = table.count(), table.join(ledger, "id", "left_anti").count()
-    if total and unmatched == total:
+    return rows.where(~F.col("deleted")).groupBy("id").agg(*merged)
+
+
+def _count_unmatched(table: DataFrame, ledger: DataFrame, name: str) -> int:
+    matched = table.join(ledger.select("id", F.lit(True).alias("found")).distinct(), "id", "left")
+    total, found, example = matched.agg(F.count("*"), F.count("found"), F.min("id")).collect()[0]
+    if total and not found:
         raise InputError(
-            f"None of the {total:,} ids in the table of labels is a paper's, such as {table.take(1)[0].id!r}."
+            f"None of the {total:,} ids in the table of {name} is a paper's, such as {example!r}."
         )
-    filled = {name: F.coalesce(name, F.array().cast("array<string>")) for name in _LABELS.names}
-    joined = ledger.drop(*_LABELS.names).join(table, "id", "left").withColumns(filled)
-    return joined, {"labelled_ids_not_found": unmatched}
+    return total - found
+
+
+def _relabelled(ledger: DataFrame, table: DataFrame, *, keep_others: bool) -> DataFrame:
+    given = table.withColumnsRenamed({name: f"given_{name}" for name in _LABELS.names})
+    none = F.array().cast("array<string>")
+    columns = {
+        name: F.coalesce(f"given_{name}", F.col(name) if keep_others else none) for name in _LABELS.names
+    }
+    return ledger.join(given, "id", "left").withColumns(columns).select(*ledger.columns)
 
 
 def _given_split(train_parts: int, dev_parts: int) -> Column:

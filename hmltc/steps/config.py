@@ -32,6 +32,7 @@ class PrepareSection(Reading):
     dev: list[str] | str | None = None
     test: list[str] | str | None = None
     labels: str | None = None
+    corrections: str | None = None
     branches: Literal["all", "top"] | None = None
     language: str | None = None
     max_rejects: float | None = Field(None, ge=0, le=1)
@@ -69,6 +70,11 @@ class ClassifySection(Reading):
 class ExportSection(Section):
     to: str
     out: str  # within the flow's folder, unless absolute or a URI
+    changed: bool | None = None
+    since: int | None = Field(None, ge=0)
+    field_names: dict[str, str] | None = None
+    bookmark: str | None = None
+    keep_bookmark: bool | None = None
 
 
 class Flow(Settings):

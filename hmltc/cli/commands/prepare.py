@@ -33,6 +33,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add_branches(parser)
     add_language(parser)
+    parser.add_argument(
+        "--corrections", metavar="FILE|INDEX", help="labels for some papers, in place of those that they have"
+    )
     options.add_max_rejects(parser)
 
 

@@ -1,0 +1,181 @@
+"""An index over several nights, and runs that die."""
+
+import json
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+import hmltc
+from hmltc.corpus import SPLITS, Corpus
+from hmltc.folders import hold
+from hmltc.index.report import FATES
+from hmltc.index.store import Version
+from hmltc.storage import Location
+
+
+def rows_of(index):
+    batches = Version.current(index).batches("rows", ["id", "status", "topics", "ranking", "model"])
+    rows = [row for batch in batches for row in batch.to_pylist()]
+    assert len({row["id"] for row in rows}) == len(rows)
+    return {row["id"]: row for row in rows}
+
+
+def predicted(model, papers):
+    return {row["id"]: row for row in hmltc.load(model).predict(papers).to_pylist()}
+
+
+@pytest.fixture(scope="module")
+def first_night(model, sample, tmp_path_factory):
+    index = tmp_path_factory.mktemp("night") / "index"
+    hmltc.classify(model, sample / "papers.jsonl", out=index)
+    return index
+
+
+@pytest.fixture
+def index(first_night, tmp_path):
+    return shutil.copytree(first_night, tmp_path / "index")
+
+
+@pytest.fixture
+def night(model, index, tmp_path, write_jsonl):
+    def run(rows, using=model, **options):
+        report = hmltc.classify(using, write_jsonl(tmp_path / "tonight.jsonl", rows), out=index, **options)
+        assert report["counts"]["read"] == sum(report["counts"][fate] for fate in FATES)
+        assert json.loads((index / "report.json").read_text()) == report
+        return report
+
+    return run
+
+
+def test_a_snapshot_scores_only_what_changed(night, index, model, sample_rows):
+    rows = [sample_rows[0] | {"title": "Black holes"}, *sample_rows[1:197], {"id": "new", "title": "Wolves"}]
+    damaged = json.dumps(sample_rows[197])[:60]
+    report = night([rows[-1] | {"title": "An earlier record"}, *rows, damaged])
+    expected = {"scored": 2, "unchanged": 196, "duplicate": 1, "rejected": 1, "removed": 2, "changed": 2}
+    assert {name: report["counts"][name] for name in expected} == expected
+    assert rows_of(index) == predicted(model, [*rows, sample_rows[197]])
+    shares = {topic["id"]: topic for topic in report["topics"]}
+    was, now = (
+        sum("cs" in [t["id"] for t in r["topics"]] for r in found.values())
+        for found in (predicted(model, sample_rows), rows_of(index))
+    )
+    assert shares["cs"]["change"] == pytest.approx(now / 199 - was / 200, abs=1e-6)
+
+
+def test_deltas_and_old_versions(night, index, model, sample_rows):
+    report = night([{"id": "sample-001", "deleted": True}, {"id": "unheard of", "deleted": True}], delta=True)
+    assert (report["papers"], report["counts"]["deleted"], report["counts"]["removed"]) == (199, 2, 1)
+    assert night([], delta=True)["counts"]["changed"] == 0
+    assert [row for rows in Version.current(index).batches("removed") for row in rows.to_pylist()] == [
+        {"id": "sample-001", "changed_in": 2}
+    ]
+    night(sample_rows[:1], delta=True, keep_versions=2)
+    assert rows_of(index) == predicted(model, sample_rows)
+    assert Version.current(index).files("removed") == []
+    assert sorted(path.name for path in (index / "versions").iterdir()) == ["000003", "000004"]
+
+
+def test_a_short_snapshot_stops_and_says_so(cli, index, model, sample_rows, tmp_path, write_jsonl):
+    line = ["classify", model, write_jsonl(tmp_path / "short.jsonl", sample_rows[:100]), "--out", index]
+    outcome = cli(*line)
+    assert (outcome.code, "would delete 100 of the index's 200" in outcome.err) == (3, True)
+    assert json.loads((index / "report.json").read_text())["status"] == "failed"
+    assert len(rows_of(index)) == 200
+    assert "100 removed" in cli(*line, "--max-deletions", 1).out
+
+
+def test_a_new_model_rescores_all(night, index, corpus, sample_rows, tmp_path):
+    hmltc.train(corpus, out=tmp_path / "other", settings={"seed": 1}, local=True)
+    with pytest.raises(hmltc.HmltcError, match="needs a full snapshot"):
+        night(sample_rows[:1], tmp_path / "other", delta=True)
+    assert night(sample_rows, tmp_path / "other")["counts"]["scored"] == 200
+    assert rows_of(index) == predicted(tmp_path / "other", sample_rows)
+
+
+def test_a_newer_taxonomy_and_a_block_need_no_rescoring(night, index, model, sample, sample_rows, tmp_path):
+    heading, *lines = (sample / "taxonomy.tsv").read_text().splitlines(keepends=True)
+    (tmp_path / "new.tsv").write_text(heading + "".join(lines[::-1]))
+    assert night([], delta=True, taxonomy=tmp_path / "new.tsv")["counts"]["changed"] == 0
+    kept = [line.replace("\tEcology\t", "\tWildlife\t") for line in lines if not line.startswith("cs.crypto")]
+    (tmp_path / "new.tsv").write_text(heading + "".join(kept) + "chem\t\tChemistry\t\n")
+    report = night(sample_rows, taxonomy=tmp_path / "new.tsv", block="physics")
+    assert (report["counts"]["scored"], report["taxonomy_changes"]["untrained"]) == (0, ["chem"])
+    names = {topic["name"] for row in rows_of(index).values() for topic in row["topics"]}
+    assert names & {"Wildlife", "Ecology", "Cryptography", "Physics", "Astrophysics"} == {"Wildlife"}
+    night([], delta=True)
+    assert rows_of(index) == predicted(model, sample_rows)
+
+
+def test_corrections_last_and_can_be_learned_from(night, index, sample, sample_rows, tmp_path, caplog):
+    fixes = tmp_path / "fixes.csv"
+    fixes.write_text("id,topics\nsample-001,bio.ecology\nsample-002,Probability\nsample-003,nonsense\n")
+    assert night([], delta=True, corrections=fixes)["counts"]["corrected"] == 2
+    assert "line 4: no topic 'nonsense'" in caplog.text
+    fixes.write_text("id,topics,deleted\nsample-002,,true\n")
+    assert (
+        night([sample_rows[0] | {"title": "Rewritten"}], delta=True, corrections=fixes)["counts"]["corrected"]
+        == 1
+    )
+    assert [(t["id"], t["score"]) for t in rows_of(index)["sample-001"]["topics"]] == [
+        ("bio", 1),
+        ("bio.ecology", 1),
+    ]
+    hmltc.prepare(
+        sample / "papers.jsonl", taxonomy=sample / "taxonomy.tsv", corrections=index, out=tmp_path / "c"
+    )
+    labels = {paper["id"]: paper["labels"] for paper in Corpus.open(tmp_path / "c").papers(*SPLITS).head(200)}
+    assert (labels["sample-001"], labels["sample-002"]) == (["bio.ecology"], sample_rows[1]["labels"])
+
+
+def test_a_second_run_exits_with_code_4(cli, index, model, sample):
+    with hold(Location.of(index), "index"):
+        outcome = cli("classify", model, sample / "papers.jsonl", "--out", index)
+    assert (outcome.code, "Another run (process" in outcome.err) == (4, True)
+
+
+def test_a_full_disk_leaves_last_nights_index(
+    cli, index, model, sample_rows, tmp_path, write_jsonl, monkeypatch
+):
+    """/dev/full gives the kernel's own error, here while the pointer is about to be replaced."""
+    rows = [row | {"title": "Changed"} for row in sample_rows]
+    line = ["classify", model, write_jsonl(tmp_path / "in.jsonl", rows), "--out", index]
+    write_bytes = Location.write_bytes
+
+    def write(file, content):
+        if file == Location.of(index / "manifest.json"):
+            Path("/dev/full").write_bytes(content)
+        write_bytes(file, content)
+
+    if not Path("/dev/full").exists():
+        pytest.skip("this system has no /dev/full")
+    with monkeypatch.context() as patch:
+        patch.setattr(Location, "write_bytes", write)
+        outcome = cli(*line)
+    assert (outcome.code, "disk is full" in outcome.err) == (5, True)
+    assert rows_of(index) == predicted(model, sample_rows)
+    assert cli(*line, "--json").json["counts"]["scored"] == 0
+    assert rows_of(index) == predicted(model, rows)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM])
+def test_a_killed_run_loses_nothing(stop, index, model, sample_rows, tmp_path, write_jsonl):
+    rows, before = [row | {"title": "Changed"} for row in sample_rows], rows_of(index)
+    files = [write_jsonl(tmp_path / f"{n}.jsonl", rows[n::2]) for n in range(2)]
+    run = subprocess.Popen(
+        [sys.executable, "-m", "hmltc", "classify", model, *files, "--out", index], stderr=subprocess.PIPE
+    )
+    while not list(index.glob("_work/scores-*/part-*")):
+        assert run.poll() is None, run.stderr.read()
+        time.sleep(0.01)
+    run.send_signal(stop)
+    assert b"Traceback" not in run.communicate()[1]
+    assert run.returncode in (-stop, 128 + stop)
+    assert rows_of(index) == before
+    assert hmltc.classify(model, files, out=index)["counts"]["scored"] < 200
+    assert rows_of(index) == predicted(model, rows)
+    assert not (index / "_work").exists()
