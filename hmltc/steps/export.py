@@ -1,33 +1,88 @@
 """`hmltc export`."""
 
-import json
-from typing import Any
+import logging
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from typing import Any, BinaryIO
 
-from hmltc.classifier.decisions import ROWS
-from hmltc.errors import UsageError
+from hmltc.errors import BusyError, InputError, UsageError
+from hmltc.exporters.bookmark import Bookmark
+from hmltc.exporters.formats import find_exporter
+from hmltc.exporters.output import Output, check_target
+from hmltc.exporters.rows import read_rows
+from hmltc.folders import read_manifest
 from hmltc.index.store import Version
 from hmltc.storage import Location, PathLike
 from hmltc.tracking.runs import tracked
 
+log = logging.getLogger(__name__)
 
-def export(index: PathLike, *, to: str, out: PathLike) -> dict[str, Any]:
-    """Write an index for a catalogue to load."""
-    version, target = Version.current(index), Location.of(out)
-    if to != "jsonl":
-        raise UsageError(f"There is no export format {to!r}.")
-    if target.is_folder():
-        raise UsageError(f"{target} is a folder. Name a file.")
-    with tracked("export", {"to": to, "out": target, "version": version.number}) as run:
-        with target.create() as sink:
-            for rows in version.batches("rows", ROWS.names):
-                sink.write(
-                    "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows.to_pylist()).encode()
-                )
-        summary = {
-            "out": str(target),
-            "to": to,
-            "version": version.number,
-            "papers": version.manifest["papers"],
-        }
-        run.log_metrics(summary)
-    return summary
+
+def export(
+    index: PathLike,
+    *,
+    to: str,
+    out: "PathLike | BinaryIO",
+    changed: bool = False,
+    since: int | None = None,
+    field_names: Mapping[str, str] | None = None,
+    bookmark: str | None = None,
+    keep_bookmark: bool = False,
+) -> dict[str, Any]:
+    """Write an index for a catalogue to load: all of it, what `changed` since the last export in this format,
+    or what changed `since` a version. With `keep_bookmark`, the next `changed` takes no notice of this export."""
+    folder, exporter = Location.of(index), find_exporter(to)
+    target = Location.of(out) if isinstance(out, str | os.PathLike | Location) else out
+    output = Output(exporter, exporter.names(field_names or {}))
+    mark = Bookmark.of(folder, to, bookmark, output.names)
+    _check(folder, target, changed, since)
+    check_target(target, exporter)
+    with nullcontext() if keep_bookmark else mark.held():
+        version = Version.current(folder)
+        position, doubt = mark.position(version)
+        if changed and doubt:
+            log.warning("%s, so every paper is exported.", doubt)
+        since = position if changed else since
+        summary = _write(version, since, output, target, to)
+        # An export that starts past the bookmark leaves a gap, which the next `changed` must still fill.
+        if mark.is_held and (since or 0) <= position:
+            mark.move(version, since)
+            position = version.number
+    return summary | {"bookmark": position}
+
+
+def _check(index: Location, target: "Location | BinaryIO", changed: bool, since: int | None) -> None:
+    if changed and since is not None:
+        raise UsageError("--changed and --since both say where to start. Give one.")
+    newest = read_manifest(index, "index")["version"]
+    if since is not None and not 0 <= since <= newest:
+        raise UsageError(f"--since takes a version from 0 to {newest}, the index's newest; not {since}.")
+    if isinstance(target, Location) and f"{target}/".startswith(f"{index}/"):
+        raise UsageError(f"{target} is inside the index, which it could damage. Choose another output.")
+
+
+def _write(
+    version: Version, since: int | None, output: Output, target: "Location | BinaryIO", to: str
+) -> dict[str, Any]:
+    about = {"to": to, "version": version.number, "since": since, "field_names": output.names}
+    out = str(target) if isinstance(target, Location) else "-"
+    with tracked("export", about | {"out": out}) as run, _while_kept(version):
+        rows = read_rows(version, since, with_removed=output.exporter.updates or since is not None)
+        files = output.write(rows, target, about)
+        run.log_metrics(output.counts)
+    return {"out": out, **about, **output.counts, "files": files}
+
+
+@contextmanager
+def _while_kept(version: Version) -> Iterator[None]:
+    """An export does not hold up `classify`, which may clear the version that is being read."""
+    try:
+        yield
+    except InputError:
+        if Version.current(version.index).number == version.number:
+            raise
+        raise BusyError(
+            f"Another run cleared version {version.number} of {version.index} while it was being exported. "
+            "Export again."
+        ) from None

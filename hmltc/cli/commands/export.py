@@ -1,22 +1,61 @@
 """Write an index in a form that a catalogue loads."""
 
+import sys
 from argparse import ArgumentParser
 from typing import Any
 
 import hmltc
-from hmltc.cli import options
 from hmltc.cli.terminal import Printer, counted
+from hmltc.errors import UsageError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("index", metavar="INDEX", help="a folder written by classify")
-    parser.add_argument("--to", metavar="FORMAT", required=True, help="jsonl")
-    parser.add_argument("--out", metavar="PATH", required=True, help="the file to write")
+    parser.add_argument(
+        "--to", metavar="FORMAT", required=True, help="jsonl, csv, opensearch, solr or dspace"
+    )
+    parser.add_argument(
+        "--out",
+        metavar="PATH",
+        required=True,
+        help="a folder for opensearch and dspace; for the others a file, or - for standard output",
+    )
+    parser.add_argument(
+        "--changed", action="store_true", help="only what changed since the last export in this format"
+    )
+    parser.add_argument("--since", metavar="VERSION", type=int, help="only what changed after this version")
+    parser.add_argument(
+        "--field-name",
+        dest="field_names",
+        metavar="FIELD=NAME",
+        action="append",
+        help="the catalogue's name for a field such as ids or names; no NAME leaves it out; may be repeated",
+    )
+    parser.add_argument("--bookmark", metavar="NAME", help="keep a separate bookmark, for a second catalogue")
+    parser.add_argument("--keep-bookmark", action="store_true", help="do not count this as the last export")
 
 
 def run(arguments: dict[str, Any], out: Printer) -> dict[str, Any]:
-    return hmltc.export(**options.parsed(arguments))
+    given: dict[str, Any] = {"field_names": dict(map(_field_name, arguments.get("field_names", [])))}
+    if arguments["out"] == "-":
+        if out._stream:
+            raise UsageError("--json and --out - both need standard output. Give one.")
+        given["out"] = sys.stdout.buffer
+    return hmltc.export(**arguments | given)
+
+
+def _field_name(text: str) -> tuple[str, str]:
+    field, found, name = text.partition("=")
+    if not found:
+        raise UsageError(f"Expected FIELD=NAME, such as ids=machine_topics; got {text!r}.")
+    return field, name
 
 
 def show(result: dict[str, Any], out: Printer) -> None:
-    out.line(f"Exported {counted(result['papers'], 'paper')} of version {result['version']}: {result['out']}")
+    removed = f" and {counted(result['removed'], 'removal')}" if result["removed"] else ""
+    since = "" if result["since"] is None else f" (--since {result['since']})"
+    files = f" ({counted(len(result['files']), 'file')})" if result["files"] else ""
+    (Printer(sys.stderr) if result["out"] == "-" else out).line(
+        f"Exported {counted(result['papers'], 'paper')}{removed} of version {result['version']}{since}: "
+        f"{result['out']}{files}"
+    )

@@ -1,0 +1,65 @@
+"""CSV for DSpace's batch metadata editing."""
+
+import re
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hmltc.exporters.base import Exporter, Names, Parts
+from hmltc.exporters.rows import Rows, concat, csv_cells
+
+# DSpace's confidence is a code, not a probability: a person accepted the value, or nobody has confirmed it.
+_ACCEPTED, _UNCERTAIN = "600", "500"
+_STOCK_SCHEMAS = ("dc", "dcterms", "dspace", "relation")
+_STOCK_SUBJECTS = ("classification", "ddc", "lcc", "lcsh", "mesh", "other")
+
+
+def _render(rows: Rows, names: Names) -> pa.StringArray:
+    cells = [rows["id"], *(rows.per_paper(_values(rows, field), "||") for field in names)]
+    return concat(pc.binary_join_element_wise(*map(csv_cells, cells), ","), "\n")
+
+
+def _values(rows: Rows, field: str) -> pa.StringArray:
+    if field == "ids":
+        return rows.topics(_id)
+    names = rows.topics(lambda id_: _name(rows.taxonomy[id_].name) or _id(id_))
+    if field == "names":
+        return names
+    confidence = pc.if_else(rows["corrected"].take(rows.owners), _ACCEPTED, _UNCERTAIN)
+    return concat(names, "::", rows.topics(_id), "::", confidence)
+
+
+def _name(name: str) -> str:
+    """DSpace has no escape for its separators, `||` and `::`."""
+    return re.sub(r":(?=:|$)", ": ", " ".join(name.split()).replace("|", "\N{BROKEN BAR}"))
+
+
+def _id(id_: str) -> str:
+    return re.sub(r"^:|:(?=:|$)|(?<=:):", "%3A", id_.replace("|", "%7C"))
+
+
+def _name_fault(field: str, name: str) -> str | None:
+    found = re.fullmatch(r"([A-Za-z]\w*)\.([\w-]+)(?:\.([\w-]+))?(?:\[[\w-]+\])?", name, re.ASCII)
+    if not found:
+        return "write schema.element or schema.element.qualifier, such as local.subject.machine."
+    schema, element, qualifier = (part.lower() for part in found.groups(""))
+    is_new_subject = element == "subject" and qualifier not in ("", *_STOCK_SUBJECTS)
+    if schema in _STOCK_SCHEMAS and not is_new_subject:
+        return "an import would erase what people entered there. Register a field of its own."
+    return None
+
+
+def _unfit_ids(ids: pa.StringArray) -> pa.BooleanArray:
+    """The id `+` asks for a new item."""
+    return pc.match_substring_regex(ids, r'^[\s"]*\+[\s"]*$')
+
+
+DSPACE = Exporter(
+    _render,
+    head=lambda names: ",".join(["id", *names.values()]) + "\n",
+    parts=Parts(".csv", papers=1000, bytes=64 << 20),
+    updates=True,
+    fields={"names": "local.hmltc.topic", "ids": "local.hmltc.id", "authority": ""},
+    name_fault=_name_fault,
+    unfit_ids=_unfit_ids,
+)

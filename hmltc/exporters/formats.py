@@ -1,0 +1,18 @@
+"""The table of export formats."""
+
+from hmltc.errors import UsageError, choices_hint
+from hmltc.exporters.base import Exporter
+from hmltc.exporters.csv import CSV
+from hmltc.exporters.dspace import DSPACE
+from hmltc.exporters.jsonl import JSONL
+from hmltc.exporters.opensearch import OPENSEARCH
+from hmltc.exporters.solr import SOLR
+
+EXPORTERS = {"jsonl": JSONL, "csv": CSV, "opensearch": OPENSEARCH, "solr": SOLR, "dspace": DSPACE}
+
+
+def find_exporter(name: str) -> Exporter:
+    if name not in EXPORTERS:
+        hint = "Use 'opensearch'." if name == "elasticsearch" else choices_hint(name, EXPORTERS)
+        raise UsageError(f"There is no export format {name!r}. {hint}")
+    return EXPORTERS[name]

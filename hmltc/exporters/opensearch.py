@@ -1,0 +1,29 @@
+"""Bulk requests for OpenSearch and Elasticsearch: partial updates, which never create a record."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hmltc.exporters.base import Exporter, Names, Parts
+from hmltc.exporters.rows import Rows, concat, json_texts
+from hmltc.exporters.search import FIELDS, json_values, name_fault
+
+
+def _render(rows: Rows, names: Names) -> pa.StringArray:
+    members = (concat(f'"{name}":', json_values(rows, field)) for field, name in names.items())
+    action = concat('{"update":{"_id":', json_texts(rows["id"]), ',"retry_on_conflict":3}}\n')
+    return concat(action, '{"doc":{', pc.binary_join_element_wise(*members, ","), "}}\n")
+
+
+def _unfit_ids(ids: pa.StringArray) -> pa.BooleanArray:
+    """No record can have an id of over 512 bytes."""
+    return pc.greater(pc.binary_length(ids), 512)
+
+
+OPENSEARCH = Exporter(
+    _render,
+    parts=Parts(".ndjson", papers=10_000, bytes=8 << 20),
+    updates=True,
+    fields=FIELDS,
+    name_fault=name_fault,
+    unfit_ids=_unfit_ids,
+)

@@ -1,0 +1,139 @@
+"""Writing an export to a stream, a file or a folder, so that nothing half-written looks finished."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hmltc.errors import InputError, UsageError
+from hmltc.exporters.base import Exporter, Names, Parts
+from hmltc.exporters.rows import Rows
+from hmltc.folders import MANIFEST
+from hmltc.locks import lock
+from hmltc.storage import Location
+
+log = logging.getLogger(__name__)
+
+_KIND = {"kind": "export", "format_version": 1}
+_MARKER, _DRAFT = ".hmltc", ".hmltc-draft"
+_PART = re.compile(r"(part|removed)-\d{6}\.\w+")
+
+
+def check_target(target: "Location | BinaryIO", exporter: Exporter) -> None:
+    if not isinstance(target, Location):
+        if exporter.parts:
+            raise UsageError("This format is a folder of files, so it cannot be streamed. Name a folder.")
+    elif exporter.parts:
+        if target.exists() and not _is_free(target):
+            raise UsageError(
+                f"{target} exists and is not an export's folder, so it stays. Choose another output."
+            )
+    elif target.is_folder():
+        raise UsageError(f"{target} is a folder. Name a file.")
+    elif (
+        target.is_local
+        and target.exists()
+        and (target.parent.path == "/dev" or not Path(target.path).is_file())
+    ):
+        raise UsageError(f"{target} is not a plain file. For standard output, write: --out -")
+
+
+def _is_free(folder: Location) -> bool:
+    """Whether it is empty, or an earlier export made it."""
+    if not folder.is_folder():
+        return False
+    if (folder / _MARKER).exists():
+        with suppress(InputError):
+            return (folder / _MARKER).read_json() == _KIND
+        return False
+    return all(entry.name.startswith((_MARKER, f".{_MARKER}")) for entry in folder.children())
+
+
+@dataclass
+class Output:
+    exporter: Exporter
+    names: Names
+    counts: Counter[str] = field(default_factory=lambda: Counter(papers=0, removed=0, left_out=0))
+
+    def write(
+        self, batches: Iterable[Rows], target: "Location | BinaryIO", about: Mapping[str, Any]
+    ) -> list[str]:
+        """Gives the names of the files, if the target is a folder."""
+        if not isinstance(target, Location):
+            self._stream(batches, target)
+        elif self.exporter.parts:
+            return self._folder(batches, target, self.exporter.parts, about)
+        else:
+            with target.create() as sink:
+                self._stream(batches, sink)
+        return []
+
+    def _stream(self, batches: Iterable[Rows], sink: BinaryIO) -> None:
+        separator, gap = self.exporter.separator.encode(), b""
+        sink.write(self.exporter.head(self.names).encode())
+        for texts in filter(None, map(self._texts, batches)):
+            sink.write(gap + separator.join(texts))
+            gap = separator
+        sink.write(self.exporter.tail.encode())
+        sink.flush()
+
+    def _folder(
+        self, batches: Iterable[Rows], folder: Location, parts: Parts, about: Mapping[str, Any]
+    ) -> list[str]:
+        folder.make_folder()
+        with lock(folder):
+            (folder / _MARKER).write_json(_KIND)
+            draft, files = folder / _DRAFT, dict[str, Location]()
+            try:
+                for number, (kind, texts) in enumerate(self._parts(batches, parts), 1):
+                    file = files[f"{kind}-{number:06d}{parts.suffix}"] = draft / f"{number}.tmp"
+                    body = self.exporter.separator.encode().join(texts)
+                    file.write_bytes(
+                        self.exporter.head(self.names).encode() + body + self.exporter.tail.encode()
+                    )
+                _replace(folder, files, {**_KIND, **about, **self.counts})
+            finally:
+                draft.delete()
+        return list(files)
+
+    def _parts(self, batches: Iterable[Rows], parts: Parts) -> Iterator[tuple[str, list[bytes]]]:
+        """Removed papers get files of their own: the catalogue may have lost them too, and refuse the file."""
+        kind, held, size = "part", list[bytes](), 0
+        for rows in batches:
+            coming = "removed" if rows.are_removed else "part"
+            for text in self._texts(rows):
+                if held and (coming != kind or len(held) == parts.papers or size + len(text) > parts.bytes):
+                    yield kind, held
+                    held, size = [], 0
+                held.append(text)
+                kind, size = coming, size + len(text)
+        if held:
+            yield kind, held
+
+    def _texts(self, rows: Rows) -> list[bytes]:
+        if self.exporter.unfit_ids and (unfit := self.exporter.unfit_ids(rows["id"])).true_count:
+            if not self.counts["left_out"]:
+                example = rows["id"].filter(unfit)[0].as_py()
+                log.warning("Leaving out papers whose ids no record can have, such as %.60r.", example)
+            self.counts["left_out"] += unfit.true_count
+            rows = replace(rows, batch=rows.batch.filter(pc.invert(unfit)))
+        self.counts["removed" if rows.are_removed else "papers"] += len(rows)
+        return self.exporter.render(rows, self.names).cast(pa.binary()).to_pylist() if len(rows) else []
+
+
+def _replace(folder: Location, files: Mapping[str, Location], manifest: Mapping[str, Any]) -> None:
+    """All old files go before the first new one comes, so the folder never mixes two exports."""
+    (folder / MANIFEST).delete()
+    for entry in folder.children():
+        if _PART.fullmatch(entry.name):
+            entry.delete()
+    for name, file in files.items():
+        file.move_to(folder / name)
+    (folder / MANIFEST).write_json({**manifest, "files": list(files)})
