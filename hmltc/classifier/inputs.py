@@ -41,9 +41,7 @@ def _from_columns(given: Mapping[Any, Any], count: int) -> Papers:
     found = {str(name).lower(): column for name, column in given.items()}
     if "text" in found and "abstract" not in found:
         found["abstract"] = found["text"]
-    if not found.keys() & {"id", *TEXT_COLUMNS} or (
-        count and not found.keys() & set(TEXT_COLUMNS) and len(found) > 1
-    ):
+    if found.keys() - {"id"} and not found.keys() & set(TEXT_COLUMNS):
         raise InputError(f"The papers have no title, abstract or keywords. They have: {', '.join(found)}.")
     columns = {name: _column(name, found[name]) for name in ("id", *TEXT_COLUMNS) if name in found}
     if "id" not in columns or columns["id"].null_count:

@@ -29,6 +29,11 @@ class Printer:
     def __init__(self, stream: TextIO | None = None) -> None:
         self._stream = stream
 
+    @property
+    def has_stdout(self) -> bool:
+        """False when `--json` has taken standard output."""
+        return self._stream is None
+
     def line(self, text: str = "") -> None:
         print(printable(text), file=self._stream or sys.stdout, flush=True)
 

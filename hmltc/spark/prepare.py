@@ -52,7 +52,8 @@ def prepare(spark: SparkSession, job: Preparation, out: Location) -> dict[str, A
     split = _given_split(len(by_split[0]), len(by_split[1])) if job.splits_given else _hashed_split()
     ledger = _with_fates(ledger.withColumn("split", split), job.splits_given).persist()
     try:
-        summary = _summarise(ledger, inputs, job, out) | {"labelled_ids_not_found": unmatched}
+        summary = _summarise(ledger, inputs, job, out)
+        summary["labelled_ids_not_found"] = unmatched
         kept = ledger.where("fate = 'kept'")
         _write_topics(kept, job.resolver.taxonomy.ids, out / "topics.parquet")
         return summary | {"content": _write_papers(inputs, kept, summary["counts"]["kept"], out / "papers")}

@@ -38,7 +38,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: dict[str, Any], out: Printer) -> dict[str, Any]:
     given: dict[str, Any] = {"field_names": dict(map(_field_name, arguments.get("field_names", [])))}
     if arguments["out"] == "-":
-        if out._stream:
+        if not out.has_stdout:
             raise UsageError("--json and --out - both need standard output. Give one.")
         given["out"] = sys.stdout.buffer
     return hmltc.export(**arguments | given)

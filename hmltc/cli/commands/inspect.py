@@ -25,7 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: dict[str, Any], out: Printer) -> dict[str, Any] | None:
     if not arguments.pop("records", False):
         return hmltc.inspect(**options.parsed(arguments))
-    if out._stream is not None:  # --json has taken standard output.
+    if not out.has_stdout:
         raise UsageError("Give --json or --records, not both.")
     reading = options.parsed(arguments)
     for path in reading.pop("inputs"):
