@@ -1,6 +1,6 @@
 """The classifier: predict, save, load."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -65,6 +65,18 @@ class Classifier:
         ]
         return pa.Table.from_batches(rows, ROWS)
 
+    def explain(
+        self, papers: Any, topics: Sequence[str] | Sequence[Sequence[str]] | None = None
+    ) -> list[dict[str, list[dict[str, Any]]]]:
+        """For each paper, the `text`, `weight` and `spans` of the words that speak for each topic, best first.
+
+        `topics` are ids for all the papers, or a list of ids for each. By default they are a paper's assigned
+        topics, or the first of its ranking if it has none.
+        """
+        from hmltc.classifier.explaining import explain  # Scoring alone does not need it.
+
+        return explain(self, as_papers(papers), topics)
+
     @cached_property
     def decider(self) -> Decider:
         return Decider(self.taxonomy, self.facts.thresholds)
@@ -80,18 +92,25 @@ class Classifier:
 
     def probabilities(self, papers: Papers) -> np.ndarray:
         """Calibrated scores for one batch, papers × topics, in which no topic outscores its parents."""
+        return self.taxonomy.raise_parents(self.own_probabilities(papers))
+
+    def own_probabilities(self, papers: Papers) -> np.ndarray:
+        """The same before any parent is raised to the score of its child."""
         has_text = papers.has_text()
         if has_text.all() and len(papers):
-            return self.calibrate(self.scorer.score(papers))
+            return self._calibrated(self.scorer.score(papers))
         scores = np.zeros((len(papers), len(self.taxonomy)), dtype=np.float32)
         if has_text.any():
-            scores[has_text] = self.probabilities(papers.take(has_text))
+            scores[has_text] = self.own_probabilities(papers.take(has_text))
         return scores
 
     def calibrate(self, raw: np.ndarray) -> np.ndarray:
+        return self.taxonomy.raise_parents(self._calibrated(raw))
+
+    def _calibrated(self, raw: np.ndarray) -> np.ndarray:
         scores = self.calibration.apply(raw)
         scores[:, ~self.facts.trained] = 0
-        return self.taxonomy.raise_parents(scores)
+        return scores
 
     def save(self, folder: Location) -> dict[str, Any]:
         """Write all but the manifest, and give the fields that the manifest needs for loading."""

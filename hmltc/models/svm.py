@@ -1,7 +1,7 @@
 """The top-down hierarchical SVM (Dumais and Chen 2000), a baseline of HierCon's section VI."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar, Self
@@ -14,6 +14,8 @@ from scipy.special import softmax
 from hmltc.corpus import Selection
 from hmltc.errors import InputError
 from hmltc.models.base import Fitted, Recipe, Training
+from hmltc.models.evidence import Contributions
+from hmltc.models.fast.evidence import term_contributions
 from hmltc.models.fast.vocabulary import Vocabulary
 from hmltc.models.plan import Fit, FitContext
 from hmltc.models.splits import given_dev, open_examples
@@ -55,6 +57,20 @@ class SvmScorer:
             goals = self.branches[start:end, 1]
             reached[:, goals[goals != node]] += shares[:, goals != node]
         return np.minimum(reached[:, :-1], 1)
+
+    def contributions(self, papers: Papers, topics: Sequence[np.ndarray]) -> Iterator[Contributions]:
+        """Exact parts of the sum of the margins on the way down to the topic."""
+        return term_contributions(self.vocabulary, self._term_weights, papers, topics)
+
+    def _term_weights(self, terms: np.ndarray, values: np.ndarray, topics: np.ndarray) -> np.ndarray:
+        ways = np.zeros((len(self.branches), len(topics)), np.float32)
+        nodes, goals = self.branches.T
+        for column, topic in enumerate(topics):
+            reached = np.array([topic])
+            while len(reached):
+                taken = np.isin(goals, reached) & (goals != nodes)
+                ways[taken, column], reached = 1, nodes[taken]
+        return values[:, None] * (self.weights[terms] @ ways)
 
     def save(self, folder: Location) -> None:
         arrays = {"keys": self.vocabulary.keys, "idf": self.vocabulary.weights, "branches": self.branches}

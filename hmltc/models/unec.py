@@ -1,5 +1,6 @@
 """UNEC (Li, Zha, Su and Yan, SDM 2018), with personalised PageRank as in HierCon's section VI."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar, Self
@@ -10,6 +11,8 @@ from scipy import sparse
 
 from hmltc.concepts.store import Concepts
 from hmltc.models.base import Fitted, Training
+from hmltc.models.evidence import Contributions
+from hmltc.models.hiercon.evidence import concept_contributions
 from hmltc.models.hiercon.matching import keep_largest
 from hmltc.models.hiercon.seeds import SeededRecipe, Seeds, fitted_on_seeds
 from hmltc.models.hiercon.semantics import unit_sums, with_descendants
@@ -36,10 +39,20 @@ class UnecScorer:
     ranks: sparse.csr_array  # concepts × topics
 
     def score(self, papers: Papers) -> np.ndarray:
+        sums = (self._vectors(papers) @ self.ranks).tocsr()
+        return with_descendants(unit_sums(unit_sums(sums).power(_SHARPNESS)).toarray(), self.seeds.taxonomy)
+
+    def contributions(self, papers: Papers, topics: Sequence[np.ndarray]) -> Iterator[Contributions]:
+        """Exact parts of the topic's sum of ranks."""
+        vectors = self._vectors(papers)
+        return concept_contributions(
+            self.seeds, vectors, lambda rows: self.ranks[rows].toarray(), papers, topics
+        )
+
+    def _vectors(self, papers: Papers) -> sparse.csr_array:
         concepts = self.seeds.concepts
         counts = concepts.matcher.match(papers).counts(len(papers), len(concepts))
-        sums = (counts @ sparse.diags_array(concepts.idf.astype(float)) @ self.ranks).tocsr()
-        return with_descendants(unit_sums(unit_sums(sums).power(_SHARPNESS)).toarray(), self.seeds.taxonomy)
+        return (counts @ sparse.diags_array(concepts.idf.astype(float))).tocsr()
 
     def save(self, folder: Location) -> None:
         self.seeds.save(folder)

@@ -1,6 +1,6 @@
 """`fast` with mined concepts as further inputs: each adds a word that stands for the concepts like it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -14,6 +14,8 @@ from hmltc.concepts.store import Concepts
 from hmltc.errors import InputError
 from hmltc.folders import fingerprint
 from hmltc.models.base import Examples, Fitted, Training
+from hmltc.models.evidence import Contributions
+from hmltc.models.fast.evidence import on_concepts
 from hmltc.models.fast.recipe import FastRecipe
 from hmltc.models.fast.scorer import FastScorer
 from hmltc.models.stored import fingerprint_arrays, read_arrays, write_arrays
@@ -73,6 +75,10 @@ class FastConceptsScorer:
 
     def score(self, papers: Papers) -> np.ndarray:
         return self.fast.score(self.groups.added_to(papers))
+
+    def contributions(self, papers: Papers, topics: Sequence[np.ndarray]) -> Iterator[Contributions]:
+        each = self.fast.contributions(self.groups.added_to(papers), topics)
+        return on_concepts(each, papers, self.groups.concepts.matcher.match(papers))
 
     def save(self, folder: Location) -> None:
         self.fast.save(folder)

@@ -1,6 +1,6 @@
 """A trained `fast` model, served from plain arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -10,6 +10,8 @@ from scipy import sparse
 
 from hmltc.errors import InputError
 from hmltc.models.arrays import load_arrays, save_arrays
+from hmltc.models.evidence import Contributions
+from hmltc.models.fast.evidence import term_contributions
 from hmltc.models.fast.vocabulary import Vocabulary
 from hmltc.papers import Papers
 from hmltc.storage import Location
@@ -34,6 +36,11 @@ class Table:
         scales = np.maximum(largest / 127, 1e-12)
         scaled = weights / scales[:, None]
         return cls(np.rint(scaled, out=scaled).astype(np.int8), scales)
+
+    def weighted_rows(self, terms: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """What one paper's weighted sum is made of: a row for each term."""
+        held = terms.clip(max=len(self.rows) - 1)
+        return self.rows[held] * (self.scales[held] * values * (terms == held))[:, None]
 
     def weighted_sums(self, vectors: sparse.csr_array) -> np.ndarray:
         """`vectors @ weights`, without ever widening the whole table to floats."""
@@ -70,6 +77,9 @@ class Linear(Table):
     def logits(self, vectors: sparse.csr_array) -> np.ndarray:
         return self.weighted_sums(vectors) + self.bias
 
+    def term_weights(self, terms: np.ndarray, values: np.ndarray, topics: np.ndarray) -> np.ndarray:
+        return self.weighted_rows(terms, values)[:, topics]
+
 
 @dataclass(frozen=True)
 class Network(Table):
@@ -88,6 +98,16 @@ class Network(Table):
         hidden *= self.gain
         hidden += self.shift
         return _gelu(hidden) @ self.output + self.bias
+
+    def term_weights(self, terms: np.ndarray, values: np.ndarray, topics: np.ndarray) -> np.ndarray:
+        """With LayerNorm's scale (Ali et al. 2022) and GELU's gates held fixed, the network is linear."""
+        rows = self.weighted_rows(terms, values)
+        rows -= rows.mean(axis=1, keepdims=True)
+        hidden = rows.sum(axis=0)
+        scale = self.gain / np.sqrt(hidden.var() + NORM_EPSILON)
+        inputs = hidden * scale + self.shift
+        gates = np.divide(_gelu(inputs), inputs, out=np.full_like(inputs, 0.5), where=inputs != 0)
+        return rows @ ((scale * gates)[:, None] * self.output[:, topics])
 
 
 def _gelu(x: np.ndarray) -> np.ndarray:
@@ -121,6 +141,16 @@ class FastScorer:
             if share:
                 logits += share * part.logits(vectors)
         return logits
+
+    def contributions(self, papers: Papers, topics: Sequence[np.ndarray]) -> Iterator[Contributions]:
+        """Parts of the logit."""
+        return term_contributions(self.vocabulary, self._term_weights, papers, topics)
+
+    def _term_weights(self, terms: np.ndarray, values: np.ndarray, topics: np.ndarray) -> np.ndarray:
+        parts = (1 - self.network_share, self.linear), (self.network_share, self.network)
+        return np.sum(
+            [share * part.term_weights(terms, values, topics) for share, part in parts if share], axis=0
+        )
 
     def save(self, folder: Location) -> None:
         arrays = {

@@ -43,6 +43,10 @@ class Vocabulary:
     def _index(self) -> "KeyIndex":
         return KeyIndex(self.keys)
 
+    def find(self, keys: np.ndarray) -> np.ndarray:
+        """The term that each key stands for, or -1."""
+        return self._index.find(keys)
+
     def vectors(self, papers: Papers) -> sparse.csr_array:
         """Papers × terms: sublinear TF-IDF of unit length. A title's or keyword's terms count twice."""
         vectors = self._counts(Terms.of(papers), len(papers))

@@ -1,5 +1,6 @@
 """A HierCon model, served from plain arrays."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Self
@@ -8,7 +9,9 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
+from hmltc.models.evidence import Contributions
 from hmltc.models.hiercon.attention import Candidates
+from hmltc.models.hiercon.evidence import concept_contributions
 from hmltc.models.hiercon.parameters import Parameters
 from hmltc.models.hiercon.pooling import BINS, Pooling, bin_weights
 from hmltc.models.hiercon.seeds import Seeds
@@ -81,6 +84,16 @@ class HierConScorer:
             block = rare[first : first + len(held.concepts)]
             logits += attention[:, block] @ self.relevance(block)
         return logits
+
+    def contributions(self, papers: Papers, topics: Sequence[np.ndarray]) -> Iterator[Contributions]:
+        """Exact parts of the logit's lead over the mean of all topics', which is all that the softmax sees."""
+        return concept_contributions(self.seeds, self.attention(papers), self.leads, papers, topics)
+
+    def leads(self, concepts: np.ndarray) -> np.ndarray:
+        """Concepts × topics: relevance, less the concept's mean relevance."""
+        marks = np.ones(len(concepts), np.float32), concepts, np.arange(len(concepts) + 1)
+        rows = self.logits(sparse.csr_array(marks, shape=(len(concepts), len(self.seeds.concepts))))
+        return rows - rows.mean(axis=1, keepdims=True)
 
     @cached_property
     def _pooling(self) -> Pooling:
