@@ -1,4 +1,4 @@
-"""What spark-submit and `ray job submit` run: the command line, with the job's arguments."""
+"""What spark-submit runs: the command line, with the job's arguments."""
 
 from hmltc.cli import main
 

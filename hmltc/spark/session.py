@@ -121,14 +121,15 @@ def _start() -> None:
 
 
 def _connect(conf: SparkConf) -> SparkContext:
-    """Spark gives up on a silent master after a minute, and then fails in whatever it does next."""
     failure = f"Spark could not start a job on {conf.get('spark.master')}. Check that the master is up"
     try:
         context: Any = SparkContext(conf=conf)
     except (PySparkException, Py4JError) as error:
         said = " ".join(line for line in str(error).splitlines()[:2] if not line.startswith("\t"))
         raise errors.ClusterError(f"{failure}, and Spark's settings. ({said[:400]})") from None
-    if context._jsc.sc().isStopped():
+    # Spark makes up this id when no standalone master gave one, and stops the context a moment later.
+    if context.master.startswith("spark://") and context.applicationId.startswith("spark-application-"):
+        _stop(context)
         raise errors.ClusterError(f"{failure}.")
     return context
 

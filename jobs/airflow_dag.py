@@ -1,0 +1,33 @@
+"""The nightly run as an Airflow 3 DAG. Copy it to the DAG folder, and make the paths and addresses yours."""
+
+from datetime import UTC, datetime, timedelta
+
+from airflow.providers.standard.operators.bash import BashOperator
+from airflow.sdk import DAG
+
+ENVIRONMENT = {
+    "PATH": "/opt/hmltc/.venv/bin:/usr/bin:/bin",
+    "SPARK_MASTER": "spark://head:7077",
+    "SPARK_OPTIONS": "--executor-memory 2g",
+    "MLFLOW_TRACKING_URI": "http://mlflow:5000",
+}
+
+with DAG(
+    "hmltc_nightly",
+    schedule="30 2 * * *",
+    start_date=datetime(2026, 1, 1, tzinfo=UTC),
+    catchup=False,  # One run covers every night that was skipped.
+    max_active_runs=1,
+    default_args={"retries": 2, "retry_delay": timedelta(minutes=15), "env": ENVIRONMENT, "append_env": True},
+):
+    classify = BashOperator(
+        task_id="classify",
+        bash_command="/opt/hmltc/jobs/spark-submit.sh classify models:/subjects@champion /shared/snapshot"
+        " --out /shared/index",
+    )
+    export = BashOperator(
+        task_id="export",
+        bash_command="hmltc export /shared/index --to opensearch --changed"
+        " --out /shared/exports/$(date -u +%Y%m%dT%H%M%SZ).opensearch",
+    )
+    classify >> export
