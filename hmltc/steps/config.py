@@ -56,6 +56,7 @@ class EvaluateSection(Reading):
 class ClassifySection(Reading):
     inputs: list[str] | str
     delta: bool | None = None
+    explain: bool | None = None
     taxonomy: str | None = None
     language: str | None = None
     threshold: float | None = Field(None, ge=0, le=1)
