@@ -25,7 +25,9 @@ def watch_loading():
 
     def noted(folder):
         with Path(os.environ["PROBE"], "loads.jsonl").open("a") as notes:
-            notes.write(json.dumps({"package": hmltc.__file__, "model": str(folder)}) + "\n")
+            notes.write(
+                json.dumps({"package": str(Path(hmltc.__file__).absolute()), "model": str(folder)}) + "\n"
+            )
         hold("scoring")
         return load(folder)
 
