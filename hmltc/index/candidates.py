@@ -18,10 +18,8 @@ _PACKED = np.dtype([("column", "<i4"), ("score", "<f4"), ("place", "<f4")])
 
 def pack(scores: Scores, decider: Decider) -> pa.BinaryArray:
     """Keep what is above the floor, and all that the model's own decisions need. No text, no candidates."""
-    marks = scores.topics >= np.minimum(decider.thresholds, _floors(scores.topics))
-    ranking = decider.rank(scores.places, _PLACES_KEPT)
-    marks[np.nonzero(ranking >= 0)[0], ranking[ranking >= 0]] = True
-    marks[:, 0] |= scores.has_text & (ranking[:, 0] < 0)  # Tells a text with no evidence from no text.
+    marks = givable(scores, decider, _PLACES_KEPT)
+    marks[:, 0] |= scores.has_text & ~marks.any(axis=1)  # Tells a text with no evidence from no text.
     kept = decider.taxonomy.closed(to_sparse(marks))
     kept.sort_indices()
     cells = row_numbers(kept), kept.indices
@@ -33,6 +31,14 @@ def pack(scores: Scores, decider: Decider) -> pa.BinaryArray:
     )
     buffers = [None, pa.py_buffer((kept.indptr * _PACKED.itemsize).astype(np.int32)), pa.py_buffer(entries)]
     return pa.Array.from_buffers(pa.binary(), len(marks), buffers)
+
+
+def givable(scores: Scores, decider: Decider, places: int) -> np.ndarray:
+    """Papers × topics: what some threshold could give, and this many of the best places."""
+    marks = scores.topics >= np.minimum(decider.thresholds, _floors(scores.topics))
+    ranking = decider.rank(scores.places, places)
+    marks[np.nonzero(ranking >= 0)[0], ranking[ranking >= 0]] = True
+    return marks
 
 
 def _floors(scores: np.ndarray) -> np.ndarray | np.float32:

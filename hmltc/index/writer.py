@@ -18,6 +18,7 @@ from hmltc.classifier.decisions import ROWS, STATUSES, Decisions, row_numbers, t
 from hmltc.errors import InputError
 from hmltc.index.candidates import CANDIDATE, spread, unpack
 from hmltc.index.corrections import Corrections
+from hmltc.index.evidence import EVIDENCE
 from hmltc.index.policy import Policy
 from hmltc.models.base import batch_size
 from hmltc.storage import Location
@@ -31,18 +32,19 @@ STORED = pa.schema(
         ("text_hash", pa.int64()),  # of the text that was scored
         ("digest", pa.int64()),  # of all that an export shows of the row
         ("changed_in", pa.int32()),  # the last version in which the digest changed
+        ("evidence", EVIDENCE),  # null where it was never asked for
     ]
 )
 REMOVED = pa.schema([("id", pa.string()), ("changed_in", pa.int32())])
 _REPEATING = ["status", "model", "topics.list.element.id", "topics.list.element.name"]
-_REPEATING += ["ranking.list.element", "candidates.list.element.id"]
+_REPEATING += ["ranking.list.element", "candidates.list.element.id", "evidence.list.element.id"]
 _ROW_GROUP = 32_768
 
 
 @dataclass(frozen=True)
 class VersionWriter:
     """Takes entries with `id`, `text_hash`, `gone`, new `packed` scores or earlier `candidates`, and
-    the earlier `digest` and `changed_in`."""
+    the earlier `digest` and `changed_in`. They may have `evidence`."""
 
     folder: Location
     number: int
@@ -89,9 +91,8 @@ class VersionWriter:
         counts["changed"] += is_same.false_count
         per_topic += np.bincount(decisions.topics.indices, minlength=len(per_topic))
         rows = to_rows(entries["id"], decisions, self.policy.taxonomy, self.model)
-        return pa.record_batch(
-            [*rows.columns, is_corrected, candidates, entries["text_hash"], digest, changed_in], schema=STORED
-        )
+        kept = [is_corrected, candidates, entries["text_hash"], digest, changed_in, _evidence(entries)]
+        return pa.record_batch([*rows.columns, *kept], schema=STORED)
 
     def _digests(self, decisions: Decisions) -> np.ndarray:
         assigned, ranking = decisions.topics, decisions.ranking
@@ -109,6 +110,11 @@ class VersionWriter:
         taxonomy = self.policy.taxonomy
         shown = [_key(repr((topic.id, topic.name, topic.parents))) for topic in taxonomy]
         return np.array(shown, np.uint64), np.array([_key(id_) for id_ in taxonomy.ids], np.uint64)
+
+
+def _evidence(entries: pa.RecordBatch) -> pa.ListArray:
+    is_given = "evidence" in entries.schema.names
+    return entries["evidence"].cast(EVIDENCE) if is_given else pa.nulls(len(entries), EVIDENCE)
 
 
 def _either(is_first: pa.BooleanArray, first: pa.ListArray, second: pa.ListArray) -> pa.ListArray:

@@ -20,13 +20,13 @@ from hmltc.readers.base import Source
 from hmltc.readers.records import text_hashes
 from hmltc.spark.reading import Inputs, check_rejects, first_rejects
 from hmltc.spark.shipping import hadoop_path, limit_threads, read_parquet
-from hmltc.spark.udf import candidates_column
+from hmltc.spark.udf import candidates_column, explained_column
 from hmltc.storage import Location
 
 _HASH = pa.field("text_hash", pa.int64())
 _TEXTS = pa.schema([SCHEMA.field("id"), _HASH, *map(SCHEMA.field, TEXT_COLUMNS)])
-_SCORES = pa.schema([SCHEMA.field("id"), _HASH, ("packed", pa.binary())])
-_EARLIER = pa.schema(map(STORED.field, ("id", "text_hash", "candidates", "digest", "changed_in")))
+_SCORES = pa.schema([SCHEMA.field("id"), _HASH, ("packed", pa.binary()), STORED.field("evidence")])
+_EARLIER = pa.schema(map(STORED.field, ("id", "text_hash", "candidates", "digest", "changed_in", "evidence")))
 _SLOW_PAPERS_PER_TASK = 1_000
 
 
@@ -41,6 +41,14 @@ class Classification:
     delta: bool
     max_rejects: float
     max_deletions: float
+    explain: bool = False
+
+    @property
+    def has_evidence(self) -> bool:
+        """Whether any row may have evidence. If none does, Spark is spared the column."""
+        return self.explain or (
+            self.has_same_model and bool(self.previous and self.previous.manifest.get("evidence"))
+        )
 
     @property
     def has_same_model(self) -> bool:
@@ -63,7 +71,8 @@ def classify(spark: SparkSession, job: Classification) -> dict[str, Any]:
     finally:
         cached.unpersist()
     stages = {name: round(clock[n + 1] - clock[n], 2) for n, name in enumerate(("compare", "score", "write"))}
-    return written | {"counts": counts | written["counts"], "rejects": rejects, "stage_seconds": stages}
+    found = {"rejects": rejects, "stage_seconds": stages, "evidence": job.has_evidence}
+    return written | found | {"counts": counts | written["counts"]}
 
 
 def _earlier(spark: SparkSession, previous: Version | None) -> DataFrame:
@@ -80,9 +89,9 @@ def _ledger(records: DataFrame, earlier: DataFrame, job: Classification) -> Data
         {"rejected_id": F.col("id"), "id": F.when(F.col("problem").isNull(), F.col("id"))}
     )
     latest = F.col("position") == F.max("position").over(Window.partitionBy("id"))
-    joined = records.withColumn("latest", latest).join(
-        earlier.select("id", "earlier_hash"), "id", "full_outer"
-    )
+    complete = F.col("evidence").isNotNull() if job.explain else F.lit(True)
+    earlier = earlier.select("id", "earlier_hash", (complete & F.lit(job.has_same_model)).alias("usable"))
+    joined = records.withColumn("latest", latest).join(earlier, "id", "full_outer")
     was_indexed = F.col("earlier_hash").isNotNull()
     action = (
         F.when(F.col("problem").isNotNull(), "rejected")
@@ -90,10 +99,10 @@ def _ledger(records: DataFrame, earlier: DataFrame, job: Classification) -> Data
         .when(F.col("position").isNull(), "long_gone")
         .when(~F.col("latest"), "duplicate")
         .when(F.col("deleted"), "deleted")
-        .when(F.lit(job.has_same_model) & (F.col("text_hash") == F.col("earlier_hash")), "unchanged")
+        .when(F.col("usable") & (F.col("text_hash") == F.col("earlier_hash")), "unchanged")
         .otherwise("score")
     )
-    return joined.withColumn("action", action).drop("latest", "deleted")
+    return joined.withColumn("action", action).drop("latest", "deleted", "usable")
 
 
 def _groups(ledger: DataFrame) -> list[Row]:
@@ -163,13 +172,17 @@ def _score(wanted: DataFrame, count: int, inputs: Inputs, job: Classification) -
     if job.is_slow or (len(inputs.parts) < cores and count > 50_000):
         per_task = _SLOW_PAPERS_PER_TASK if job.is_slow else 50_000
         texts = texts.repartition(cores * math.ceil(count / per_task / cores), "id")
-    scores = texts.select(
-        "id", "text_hash", candidates_column(spark, job.model, job.writer.model).alias("packed")
-    )
     # With this committer each task's file stands once the task is done, whatever happens to the job.
-    writer = scores.write.option("mapreduce.fileoutputcommitter.algorithm.version", "2")
+    writer = _scored(texts, job).write.option("mapreduce.fileoutputcommitter.algorithm.version", "2")
     writer.mode("append").parquet(hadoop_path(job.scores), compression="none")
     return count
+
+
+def _scored(texts: DataFrame, job: Classification) -> DataFrame:
+    model = texts.sparkSession, job.model, job.writer.model
+    if job.explain:
+        return texts.withColumn("found", explained_column(*model)).select("id", "text_hash", "found.*")
+    return texts.select("id", "text_hash", candidates_column(*model).alias("packed"))
 
 
 def _texts(records: pa.RecordBatch, wanted: pa.RecordBatch) -> dict[str, Any]:
@@ -200,6 +213,8 @@ def _entries(ledger: DataFrame, job: Classification) -> DataFrame:
     )
     # A task that ran twice left its scores twice.
     scores = read_parquet(spark, _score_files(job), _SCORES).dropDuplicates(["id", "text_hash"])
+    scores = scores.withColumnRenamed("evidence", "new_evidence")
+    evidence = F.when(F.col("is_new"), F.col("new_evidence")).otherwise(F.col("evidence")).alias("evidence")
     entries = papers.join(scores, ["id", "text_hash"], "left").join(
         _earlier(spark, job.previous), "id", "left"
     )
@@ -211,6 +226,7 @@ def _entries(ledger: DataFrame, job: Classification) -> DataFrame:
         F.when(~F.col("is_new"), F.col("candidates")).alias("candidates"),
         "digest",
         "changed_in",
+        *([evidence] if job.has_evidence else []),
     )
 
 

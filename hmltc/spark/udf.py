@@ -17,6 +17,7 @@ from hmltc.classifier.decisions import ROWS
 from hmltc.classifier.inputs import as_papers
 from hmltc.errors import InputError
 from hmltc.index.candidates import pack
+from hmltc.index.evidence import EVIDENCE, score_and_explain
 from hmltc.papers import Papers
 from hmltc.spark.shipping import Shipped, limit_threads, ship_folder
 from hmltc.storage import Location
@@ -69,6 +70,23 @@ def candidates_column(spark: SparkSession, folder: Location, fingerprint: str) -
 
     with _own_workers(spark):
         return F.pandas_udf(score, "binary")(F.struct("title", "abstract", "keywords"))  # type: ignore[call-overload]
+
+
+def explained_column(spark: SparkSession, folder: Location, fingerprint: str) -> Column:
+    """A struct of the `packed` candidates and the `evidence`."""
+    model = ship_folder(spark, folder, fingerprint)
+    schema = pa.schema([("packed", pa.binary()), ("evidence", EVIDENCE)])
+
+    def explain(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+        classifier = _classifier(model, fingerprint)
+        for frame in batches:
+            rows = score_and_explain(classifier, Papers.cleaned(_table(frame)))
+            yield pd.DataFrame(list(rows), columns=schema.names)
+
+    with _own_workers(spark):
+        udf = F.pandas_udf(explain, from_arrow_schema(schema))  # type: ignore[call-overload]
+        # Else the optimiser is free to run it once for each field that is read.
+        return udf.asNondeterministic()(F.struct("title", "abstract", "keywords"))
 
 
 def _table(frame: pd.DataFrame) -> pa.Table:

@@ -39,6 +39,7 @@ class _Request:
     corrections: Sequence[Source]
     policy: Policy
     delta: bool
+    explain: bool
     limits: Mapping[str, float]
     origin: Mapping[str, Any]  # all that decides what the index holds
 
@@ -49,6 +50,7 @@ def classify(
     *,
     out: PathLike,
     delta: bool = False,
+    explain: bool = False,
     taxonomy: "PathLike | None" = None,
     language: str | None = None,
     threshold: float | None = None,
@@ -84,6 +86,7 @@ def classify(
         }
         settings = vars(options) | {
             "delta": delta,
+            "explain": explain,
             "threshold": threshold,
             "max_topics": max_topics,
             "block": blocked,
@@ -93,7 +96,7 @@ def classify(
             "inputs": stamps | {"taxonomy": newer.fingerprint},
             "settings": settings,
         }
-        request = _Request(index, folder, manifest, sources, fixes, policy, delta, limits, origin)
+        request = _Request(index, folder, manifest, sources, fixes, policy, delta, explain, limits, origin)
         with hold(index, "index") as work:
             previous = Version.current_if_any(index)
             if (
@@ -132,7 +135,8 @@ def _update(
         started = time.perf_counter()
         number, folder = start_version(index, previous)
         writer = VersionWriter(folder, number, model, policy, _corrections(request, previous))
-        found = _on_spark(request, previous, writer, work / f"scores-{model}")
+        scores = work / f"{'explained' if request.explain else 'scores'}-{model}"
+        found = _on_spark(request, previous, writer, scores)
         report = _heading("finished", index) | {"version": number, "model": model}
         report |= summarise(found, policy.taxonomy, previous) | dict(extra)
         seconds = time.perf_counter() - started
@@ -143,7 +147,7 @@ def _update(
         (folder / CORRECTIONS).write_table(writer.corrections.table)
         (folder / "taxonomy.json").write_json(policy.taxonomy.to_json())
         (folder / REPORT).write_json(report)
-        listed = {key: found[key] for key in ("topics", "files")} | {
+        listed = {key: found[key] for key in ("topics", "files", "evidence")} | {
             key: report[key] for key in ("papers", "counts")
         }
         publish(index, number, {**request.origin, **listed}, keep)
@@ -166,9 +170,10 @@ def _on_spark(
     from hmltc.spark import classify as job
     from hmltc.spark.session import spark_job
 
-    is_slow = request.manifest["scorer"] in ("scihtc", "ensemble")
+    is_slow = request.explain or request.manifest["scorer"] in ("scihtc", "ensemble")
+    options: dict[str, Any] = {"delta": request.delta, "explain": request.explain, **request.limits}
     classification = job.Classification(
-        request.sources, request.model, is_slow, previous, writer, scores, request.delta, **request.limits
+        request.sources, request.model, is_slow, previous, writer, scores, **options
     )
     with spark_job("Classifying", request.index) as spark:
         return job.classify(spark, classification)

@@ -16,6 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_inputs(parser)
     parser.add_argument("--out", metavar="INDEX", required=True, help="the index to write or update")
     parser.add_argument("--delta", action="store_true", help="the input holds only changes and tombstones")
+    parser.add_argument("--explain", action="store_true", help="store the words that speak for each topic")
     deciding = parser.add_argument_group("deciding, none of which needs rescoring")
     deciding.add_argument(
         "--threshold", metavar="SCORE", type=float, help="one threshold, in place of each topic's own"
