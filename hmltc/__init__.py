@@ -14,6 +14,7 @@ _HOMES = {
     "Papers": "papers",
     "Taxonomy": "taxonomy",
     "classify": "steps.classify",
+    "compare": "steps.compare",
     "demo": "steps.demo",
     "describe_taxonomy": "steps.taxonomy",
     "evaluate": "steps.evaluate",
@@ -22,11 +23,14 @@ _HOMES = {
     "load": "steps.load",
     "mine_concepts": "steps.concepts",
     "prepare": "steps.prepare",
+    "promote": "steps.promote",
     "read": "readers",
+    "report": "steps.report",
     "run": "steps.run",
     "spark_udf": "steps.classify",
     "stream": "readers",
     "suggest": "steps.suggest",
+    "sweep": "steps.sweep",
     "train": "steps.train",
 }
 

@@ -1,5 +1,6 @@
 """The labelled papers on which models are judged."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -29,6 +30,7 @@ class TestSet:
     sources: Sequence[Source]
     label_sources: Sequence[Source]
     left_out: Counter[str] = field(default_factory=Counter)
+    _digest: int = 0
 
     @classmethod
     def open(cls, inputs: Sequence[PathLike], labels: "PathLike | None", options: ReadOptions) -> "TestSet":
@@ -42,10 +44,15 @@ class TestSet:
         papers = self.corpus.fingerprint if self.corpus else stamp(source.file for source in self.sources)
         return fingerprint(papers, stamp(source.file for source in self.label_sources))
 
+    @property
+    def scored(self) -> str:
+        """Identifies the papers and labels that `batches` gave, whatever their order or their files."""
+        return f"{self._digest % 2**64:016x}"
+
     def batches(self, resolver: LabelResolver, learned: Learned) -> Iterator[Papers]:
         """The papers that have a known label and were not learned from. The rest are counted in `left_out`."""
         self.left_out = Counter(learned=0, unlabelled=0, unknown_labels=0, duplicate=0)
-        table, seen = self._label_table(), set[int]()
+        table, seen, self._digest = self._label_table(), set[int](), 0
         for papers in self._papers():
             given = papers.labels if table is None else [table.get(id_, []) for id_ in papers.ids.to_pylist()]
             known, unknown = resolver.resolve(pa.array(given, papers.labels.type))
@@ -57,7 +64,9 @@ class TestSet:
             self.left_out["unlabelled"] += int((~has_known & ~has_unknown).sum())
             papers = papers.take(has_known)
             papers = self._without(papers, learned.includes(papers), "learned")
-            yield self._without(papers, _repeats(papers.id_keys(), seen), "duplicate")
+            papers = self._without(papers, _repeats(papers.id_keys(), seen), "duplicate")
+            self._digest += _digest(papers)
+            yield papers
 
     def nothing_to_score(self) -> InputError:
         reasons = ", ".join(
@@ -87,6 +96,14 @@ class TestSet:
             for id_, labels in zip(rows.ids.to_pylist(), rows.labels.to_pylist(), strict=True):
                 table.setdefault(id_, []).extend(labels)
         return table
+
+
+def _digest(papers: Papers) -> int:
+    rows = zip(papers.id_keys().tolist(), papers.text_keys().tolist(), papers.labels.to_pylist(), strict=True)
+    return sum(
+        int.from_bytes(hashlib.blake2b(repr((id_, text, sorted(labels))).encode(), digest_size=8).digest())
+        for id_, text, labels in rows
+    )
 
 
 def _repeats(keys: np.ndarray, seen: set[int]) -> np.ndarray:

@@ -3,7 +3,7 @@
 import logging
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -39,14 +39,11 @@ def train(
     reuse: bool = False,
 ) -> dict[str, Any]:
     """Fit a model on Ray Train, or with `local` in this process. With `reuse`, an up-to-date one stays."""
-    request = _request(local, workers, cpus_per_worker, gpus_per_worker)
+    runner = choose_runner(local, workers, cpus_per_worker, gpus_per_worker)
     folder, papers = Location.of(out), Corpus.open(corpus)
     chosen, reason = choose_recipe(os.fspath(recipe), settings or {}, papers)
     check_output(folder, "model")
-    inputs = {"corpus": papers.fingerprint} | chosen.inputs(papers)
-    if concepts is not None:
-        inputs["concepts"] = read_manifest(Location.of(concepts), "concepts")["fingerprint"]
-    origin = {"recipe": chosen.name, "settings": chosen.model_dump(mode="json"), "inputs": inputs}
+    origin = model_origin(chosen, papers, concepts)
     if reuse and (manifest := current_manifest(folder, "model", origin)):
         return _summary(folder, manifest, reason) | {"up_to_date": True}
     if reason:
@@ -54,10 +51,25 @@ def train(
     started = time.perf_counter()
     with tracked("train", origin | {"local": local, "out": folder}) as run:
         with draft(folder, "model") as model:
-            found = _fit(chosen, papers, concepts, model, run, partial(_runner, local, request))
+            found = _fit(chosen, papers, concepts, model, run, runner)
             manifest = model.finish(origin | found | {"seconds": round(time.perf_counter() - started, 2)})
         _record(run, folder, manifest)
     return _summary(folder, manifest, reason) | {"run_id": run.id}
+
+
+def model_origin(recipe: Recipe, corpus: Corpus, concepts: "PathLike | None") -> dict[str, Any]:
+    """All that a model is made from."""
+    inputs = {"corpus": corpus.fingerprint} | recipe.inputs(corpus)
+    if concepts is not None:
+        inputs["concepts"] = read_manifest(Location.of(concepts), "concepts")["fingerprint"]
+    return {"recipe": recipe.name, "settings": recipe.model_dump(mode="json"), "inputs": inputs}
+
+
+def fit_model(recipe: Recipe, job: Training, out: Location, fits: Sequence[FitResult]) -> dict[str, Any]:
+    """Write the model's files, and give what the manifest says of them. The job's runner fills `fits`."""
+    found = _save(recipe.fit(job), job.taxonomy, out)
+    found["counts"] |= {"fits": len(fits), "fits_reused": sum(fit.reused for fit in fits)}
+    return found
 
 
 def _fit(
@@ -68,26 +80,30 @@ def _fit(
     run: Run,
     runner: Callable[..., Runner],
 ) -> dict[str, Any]:
-    """Write the model's files, and give what the manifest says of them."""
     fits: list[FitResult] = []
     run_fits = runner(model.work / "fits", partial(_record_fit, run, recipe, fits))
     mined = cache(partial(_concepts, concepts, corpus, model.work))
-    fitted = recipe.fit(Training(corpus, run_fits, model.work, mined, _preprocessor))
+    found = fit_model(
+        recipe, Training(corpus, run_fits, model.work, mined, spark_preprocessor), model.files, fits
+    )
     if concepts is not None and not mined.cache_info().misses:
         log.info("With these settings, %s does not read the concepts.", recipe.name)
-    found = _save(fitted, corpus.taxonomy, model.files)
-    found["counts"] |= {"fits": len(fits), "fits_reused": sum(fit.reused for fit in fits)}
     return found
 
 
-def _request(local: bool, workers: int | None, cpus: int | None, gpus: float | None) -> Request:
+def choose_runner(
+    local: bool, workers: int | None, cpus: int | None, gpus: float | None
+) -> Callable[..., Runner]:
+    """Check the request. What is returned makes a runner from its store and its `on_result`."""
     if (workers is not None and workers < 1) or (cpus is not None and cpus < 1):
         raise UsageError("There must be at least one worker, and each needs at least one CPU.")
     if gpus is not None and not 0 <= gpus <= 1:
         raise UsageError(f"A worker uses one GPU at most, so gpus_per_worker is from 0 to 1, not {gpus}.")
     if local and ((workers or 1) > 1 or cpus or gpus):
         raise UsageError("--local trains in this process. Leave it out to ask for workers, CPUs or GPUs.")
-    return Request(workers, cpus, gpus)
+    if local:
+        return partial(LocalRunner, use_gpu=gpus != 0)
+    return partial(RayRunner, request=Request(workers, cpus, gpus))
 
 
 def _concepts(given: "PathLike | None", corpus: Corpus, work: Location) -> Location:
@@ -99,16 +115,10 @@ def _concepts(given: "PathLike | None", corpus: Corpus, work: Location) -> Locat
     return work / "concepts"
 
 
-def _preprocessor() -> Preprocessor:
+def spark_preprocessor() -> Preprocessor:
     from hmltc.spark import sequences  # Most recipes need no Spark.
 
     return sequences
-
-
-def _runner(local: bool, request: Request, store: Location, on_result: Callable[[FitResult], None]) -> Runner:
-    if local:
-        return LocalRunner(store, on_result, use_gpu=request.gpus_per_worker != 0)
-    return RayRunner(store, on_result, request)
 
 
 def _record_fit(run: Run, recipe: Recipe, fits: list[FitResult], fit: FitResult) -> None:

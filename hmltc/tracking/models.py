@@ -1,15 +1,16 @@
 """Model folders into MLflow, and out of it."""
 
 import atexit
+import os
 import shutil
 import tempfile
 from pathlib import Path
 from typing import Any
 
 from hmltc import __version__
-from hmltc.errors import InputError
 from hmltc.folders import MANIFEST
 from hmltc.storage import Location
+from hmltc.tracking.records import required
 from hmltc.tracking.store import open_store
 
 _DATA = "data/model"
@@ -35,6 +36,7 @@ def log_model(client: Any, run_id: str, folder: Location) -> str:
             loader_module="hmltc.tracking.pyfunc",
             data_path=str(empty),
             mlflow_model=Model(run_id=run_id, model_id=logged.model_id, name="model"),
+            signature=_signature(),
             pip_requirements=[f"hmltc=={__version__}"],
         )
         for name in (*(folder / MANIFEST).read_json()["entries"], MANIFEST):
@@ -46,16 +48,26 @@ def log_model(client: Any, run_id: str, folder: Location) -> str:
     return logged.model_uri
 
 
+def _signature() -> Any:
+    """Spark needs the output's types. Inputs are left open, since a schema would refuse plain texts."""
+    from mlflow.models import ModelSignature
+    from mlflow.types import ColSpec, DataType, Schema
+    from mlflow.types.schema import Array, Object, Property
+
+    text = DataType.string
+    topic = Object([Property("id", text), Property("name", text), Property("score", DataType.double)])
+    columns = {"id": text, "status": text, "topics": Array(topic), "ranking": Array(text), "model": text}
+    return ModelSignature(outputs=Schema([ColSpec(kind, name) for name, kind in columns.items()]))
+
+
 def fetch_model(uri: str) -> Location:
     """A private copy of the model that a URI names now. It lasts as long as the process."""
     import mlflow
-    from mlflow.exceptions import MlflowException
 
     scratch = tempfile.mkdtemp(prefix="hmltc-model-")
     atexit.register(shutil.rmtree, scratch, ignore_errors=True)
-    try:
+    with required(f"give {uri}"):
         store = open_store()[0].tracking_uri
-        package = mlflow.artifacts.download_artifacts(uri, dst_path=scratch, tracking_uri=store)
-    except (MlflowException, OSError) as error:
-        raise InputError(f"MLflow cannot give {uri}: {error}") from None
+        stores = {"tracking_uri": store, "registry_uri": os.environ.get("MLFLOW_REGISTRY_URI", store)}
+        package = mlflow.artifacts.download_artifacts(uri, dst_path=scratch, **stores)
     return Location.of(package) / _DATA

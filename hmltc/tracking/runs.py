@@ -45,12 +45,22 @@ class Run:
     def log_model(self, folder: Location) -> None:
         self._calls.put(lambda: log_model(self._client, str(self.id), folder))
 
-    def log_child(self, name: str, settings: Mapping[str, Any], metrics: Mapping[str, Any]) -> None:
+    def log_child(
+        self,
+        name: str,
+        settings: Mapping[str, Any],
+        metrics: Mapping[str, Any],
+        job: str = "fit",
+        json_files: Mapping[str, Any] | None = None,
+        status: str = "FINISHED",
+    ) -> None:
         def record() -> None:
-            tags = {"mlflow.parentRunId": self.id, "hmltc.job": "fit"}
+            tags = {"mlflow.parentRunId": self.id, "hmltc.job": job}
             child = self._client.create_run(self._experiment, tags=tags, run_name=name[:250]).info.run_id
-            self._client.log_batch(child, metrics=_metrics(metrics), params=_params(settings))
-            self._client.set_terminated(child)
+            log_values(self._client, child, settings, metrics)
+            for file, value in (json_files or {}).items():
+                self._client.log_dict(child, value, file)
+            self._client.set_terminated(child, status)
 
         self._calls.put(record)
 
@@ -83,6 +93,10 @@ def tracked(job: str, settings: Mapping[str, Any], tags: Mapping[str, str] | Non
         run.end("FAILED" if isinstance(error, Exception) else "KILLED")
         raise
     run.end("FINISHED")
+
+
+def log_values(client: Any, run_id: str, settings: Mapping[str, Any], metrics: Mapping[str, Any]) -> None:
+    client.log_batch(run_id, metrics=_metrics(metrics), params=_params(settings))
 
 
 def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -13,7 +13,11 @@ _NAMES = (
     "evaluate",
     "classify",
     "export",
+    "report",
     "suggest",
+    "sweep",
+    "compare",
+    "promote",
 )
 
 COMMANDS = {name: import_module(f"{__name__}.{name}") for name in _NAMES}

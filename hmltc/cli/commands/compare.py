@@ -1,0 +1,136 @@
+"""Set sweeps, MLflow runs or models side by side."""
+
+import csv
+import io
+import re
+from argparse import ArgumentParser
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import hmltc
+from hmltc.cli import options
+from hmltc.cli.terminal import Printer
+from hmltc.errors import UsageError, choices_hint
+
+_METRICS = ("macro_precision", "macro_recall", "micro_f1", "macro_f1", "top_1_accuracy")
+_COSTS = {
+    "papers_per_second": ("papers/s", ",.0f"),
+    "train_seconds": ("train s", ",.1f"),
+    "model_megabytes": ("MB", ",.1f"),
+}
+_ALPHA = 0.05
+
+_Table = Callable[[Sequence[str], Iterable[Sequence[Any]]], None]
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "sources", metavar="SOURCE", nargs="+", help="a sweep's folder, an MLflow run's id, or a model"
+    )
+    parser.add_argument(
+        "--on", metavar="INPUT", nargs="+", help="a corpus or labelled files, to score models on"
+    )
+    parser.add_argument(
+        "--labels", metavar="FILE", help="a table of id and labels, in place of the papers' own"
+    )
+    parser.add_argument("--branches", choices=("all", "top"), help="of a label that ranks several (all)")
+    parser.add_argument("--format", metavar="NAME", help="the format of the files after --on")
+    parser.add_argument("--encoding", metavar="NAME", help="their text encoding")
+    parser.add_argument(
+        "--field", dest="fields", metavar="FIELD=COLUMN", action="append", help="their columns"
+    )
+    parser.add_argument("--baseline", metavar="NAME", help="the row to test the others against (the first)")
+    parser.add_argument("--topics", metavar="N", type=int, help="how many gains and losses to list (5)")
+    parser.add_argument(
+        "--metrics", metavar="NAME", nargs="+", help="the columns, named as in evaluate --json"
+    )
+    parser.add_argument("--to", choices=("terminal", "markdown", "csv"), help="how to print it (terminal)")
+
+
+def run(arguments: dict[str, Any], out: Printer) -> dict[str, Any]:
+    view = {key: arguments.pop(key) for key in ("to", "metrics") if key in arguments}
+    result = hmltc.compare(**options.parsed(arguments))
+    known = {name for row in result["rows"] for name in row["metrics"]}
+    for name in view.get("metrics", ()):
+        if name not in known:
+            raise UsageError(f"There is no metric {name!r}. {choices_hint(name, known)}")
+    return result | view
+
+
+def show(result: dict[str, Any], out: Printer) -> None:
+    if result.get("to") == "csv":
+        _show_csv(result, out)
+        return
+    is_markdown = result.get("to") == "markdown"
+    show_table(result, out)
+    moves = [
+        [row["name"], move["name"], move["papers"], move["f1"], f"{move['difference']:+.3f}"]
+        for row in result["rows"]
+        for move in (*row["gained"], *row["lost"][::-1])
+    ]
+    if moves:
+        out.line("\nThe topics that gained and lost most against the baseline:\n")
+        _table(out, is_markdown)(["name", "topic", "papers", "F1", "change"], moves)
+    for warning in result["warnings"] if is_markdown else ():  # A pasted table must not lose them.
+        out.line(f"\n**Warning.** {_escaped(warning)}")
+
+
+def show_table(result: dict[str, Any], out: Printer) -> None:
+    metrics, is_markdown = result.get("metrics", _METRICS), result.get("to") == "markdown"
+    rows = [
+        [row["name"], len(row["seeds"])]
+        + [_figure(row["metrics"].get(name)) for name in metrics]
+        + [_cost(row["metrics"].get(name), style) for name, (_, style) in _COSTS.items()]
+        for row in result["rows"]
+    ]
+    _table(out, is_markdown)(["name", "seeds", *metrics, *(heading for heading, _ in _COSTS.values())], rows)
+    if tests := sorted({row["test"] for row in result["rows"] if row["test"]}):
+        legend = f"▲ above and ▼ below {result['baseline']}, with p < {_ALPHA} ({' or '.join(tests)})."
+        out.line("\n" + (_escaped(legend) if is_markdown else legend))
+
+
+def _figure(figure: dict[str, Any] | None) -> str:
+    if figure is None:
+        return ""
+    deviation = "" if figure["deviation"] is None else f" ± {figure['deviation']:.3f}"
+    is_clear = figure["p"] is not None and figure["p"] < _ALPHA
+    return f"{figure['mean']:.3f}{deviation}" + (
+        (" ▲" if figure["difference"] > 0 else " ▼") if is_clear else ""
+    )
+
+
+def _cost(figure: dict[str, Any] | None, style: str) -> str:
+    return "" if figure is None else format(figure["mean"], style)
+
+
+def _table(out: Printer, is_markdown: bool) -> _Table:
+    def markdown(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+        for row in (headings, ["---"] * len(headings), *rows):
+            cells = (f"{cell:.3f}" if isinstance(cell, float) else _escaped(str(cell)) for cell in row)
+            out.line(f"| {' | '.join(cells)} |")
+
+    return markdown if is_markdown else out.table
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+
+
+def _show_csv(result: dict[str, Any], out: Printer) -> None:
+    every = dict.fromkeys(name for row in result["rows"] for name in row["metrics"])
+    columns = [
+        (m, part) for m in result.get("metrics", every) for part in ("mean", "deviation", "difference", "p")
+    ]
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(["name", "seeds", "test_data", *(f"{metric}_{part}" for metric, part in columns)])
+    for row in result["rows"]:
+        # A digest such as 12e4… would be read as a number.
+        about = [_as_text(row["name"]), len(row["seeds"]), " ".join(f"#{d}" for d in row["test_data"])]
+        writer.writerow(about + [row["metrics"].get(metric, {}).get(part) for metric, part in columns])
+    out.line(text.getvalue().removesuffix("\n"))
+
+
+def _as_text(cell: str) -> str:
+    """An apostrophe keeps a spreadsheet from running the text, as in `export`."""
+    return f"'{cell}" if re.match(r"['\t\r\n]|\s*[-=+@－＝＋＠]", cell) else cell

@@ -1,0 +1,37 @@
+"""Train and evaluate a grid of settings over seeds, side by side on Ray. A rerun resumes."""
+
+from argparse import ArgumentParser
+from typing import Any
+
+import hmltc
+from hmltc.cli import options
+from hmltc.cli.commands import compare
+from hmltc.cli.terminal import Printer, counted
+from hmltc.errors import HmltcError
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("config", metavar="CONFIG.toml", help="see conf/sweeps/ for examples")
+    options.add_settings(parser, "change a key of the file, such as seeds=[0]; may be repeated")
+    parser.add_argument("--local", action="store_true", help="run the trials in turn in this process")
+    parser.add_argument(
+        "--workers", metavar="N", type=int, help="trials at once (as many as there is room for)"
+    )
+
+
+def run(arguments: dict[str, Any], out: Printer) -> dict[str, Any]:
+    result = hmltc.sweep(**options.parsed(arguments))
+    if failed := result["counts"]["failed"]:
+        show(result, out)
+        raise HmltcError(
+            f"{counted(failed, 'trial')} failed. The rest are kept, and a rerun tries only these."
+        )
+    return result
+
+
+def show(result: dict[str, Any], out: Printer) -> None:
+    if result["comparison"]:
+        compare.show_table(result["comparison"], out)
+        out.line()
+    counts = ", ".join(f"{n:,} {status.replace('_', ' ')}" for status, n in result["counts"].items() if n)
+    out.line(f"Trials: {counts}. For more, run: hmltc compare {result['out']}")

@@ -1,0 +1,196 @@
+"""`hmltc sweep`."""
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import cache, partial
+from typing import Any
+
+from hmltc.classifier.model import check_model
+from hmltc.concepts.settings import ConceptSettings
+from hmltc.corpus import Corpus
+from hmltc.errors import InputError
+from hmltc.files.source import find_files
+from hmltc.folders import MANIFEST, fingerprint
+from hmltc.locks import lock
+from hmltc.models.base import Recipe, Training
+from hmltc.models.plan import LocalRunner, Runner
+from hmltc.readers.base import ReadOptions
+from hmltc.steps.arguments import as_paths
+from hmltc.steps.compare import side_by_side
+from hmltc.steps.concepts import mine_concepts
+from hmltc.steps.config import read_config
+from hmltc.steps.labelled import TestSet
+from hmltc.steps.prepare import prepare
+from hmltc.steps.recipes import choose_recipe
+from hmltc.steps.results import RESULTS, results_to_json
+from hmltc.steps.sweep_config import Sweep, Variant
+from hmltc.steps.sweep_trial import Trial
+from hmltc.steps.train import choose_runner, model_origin, spark_preprocessor
+from hmltc.storage import Location, PathLike
+from hmltc.tracking.models import fetch_model, is_mlflow_uri
+from hmltc.tracking.runs import Run, tracked
+
+log = logging.getLogger(__name__)
+_READ_CONCEPTS = ("hiercon", "unec", "fast-concepts")
+
+
+def sweep(
+    config: PathLike,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    local: bool | None = None,
+    workers: int | None = None,
+) -> dict[str, Any]:
+    """Train and evaluate a grid of settings over seeds, doing only the trials that are not done yet.
+
+    A trial that fails does not stop the others: it is listed under `trials` with its error.
+    """
+    file = Location.of(config)
+    plan = Sweep.parse(read_config(file, settings or {}), str(file))
+    points, runner, folder = plan.points(), _runner(plan, local, workers), Location.of(plan.out)
+    _check(plan)
+    folder.make_folder()
+    with lock(folder):
+        trials, work = _trials(plan, points, folder), folder / "trials/_work"
+        about = {"config": file, "out": folder, "seeds": plan.seeds, "grid": plan.grid}
+        with tracked("sweep", about) as run:
+            rows = _run_trials(trials, runner, work, run)
+            results = [result for trial in trials if (result := trial.result())]
+            counts = {s: sum(row["status"] == s for row in rows) for s in ("done", "up_to_date", "failed")}
+            (folder / RESULTS).write_json(results_to_json(results))
+            run.log_json(RESULTS, results_to_json(results))
+            run.log_metrics({"trials": counts})
+        if not counts["failed"]:
+            work.delete()
+    summary = {"out": str(folder), "run_id": run.id, "counts": counts, "trials": rows}
+    return summary | {"comparison": side_by_side(results) if results else None}
+
+
+def _runner(plan: Sweep, local: bool | None, workers: int | None) -> Callable[..., Runner]:
+    train = plan.train
+    if local:  # It overrules the file, whose workers are meant for a cluster.
+        return choose_runner(True, workers, None, None)
+    workers = train.workers if workers is None else workers
+    return choose_runner(
+        local is None and bool(train.local), workers, train.cpus_per_worker, train.gpus_per_worker
+    )
+
+
+def _check(plan: Sweep) -> None:
+    if isinstance(plan.concepts, dict):
+        ConceptSettings.parse(plan.concepts, "concepts")
+    if plan.evaluate.labels:
+        find_files([plan.evaluate.labels])
+
+
+def _trials(plan: Sweep, points: Sequence[Variant], folder: Location) -> list[Trial]:
+    if plan.prepare:
+        prepare(**plan.prepare.arguments(), out=folder / "corpus", reuse=True)
+    corpus = Corpus.open(plan.corpus or folder / "corpus")
+    tests, fetch = _tests(plan, corpus), cache(partial(_fetch, folder / "trials/_work"))
+    recipes = [
+        (
+            point.name,
+            choose_recipe(str(point.recipe), _local(point.settings, fetch) | {"seed": seed}, corpus)[0],
+        )
+        for point in points
+        for seed in plan.seeds
+    ]
+    mined, trials = cache(partial(_concepts, plan, corpus, folder)), []
+    for name, recipe in recipes:
+        concepts = mined() if _reads_concepts(recipe) else None
+        origin = model_origin(recipe, corpus, concepts)
+        # The name is part of the key, or two names for the same settings would race for one folder.
+        own, shared = folder / f"trials/{fingerprint(name, origin)}", _shared_work(recipe, folder)
+        branches = plan.evaluate.branches or "all"
+        trials.append(Trial(name, recipe, origin, own, corpus, concepts, shared, tests, branches))
+    return trials
+
+
+def _tests(plan: Sweep, corpus: Corpus) -> TestSet:
+    given = plan.evaluate
+    if not (given.inputs or given.labels or len(corpus.labelled("test"))):
+        raise InputError(
+            f"{corpus.folder} has no labelled test papers. Give inputs or labels in the [evaluate] section."
+        )
+    options = ReadOptions(given.format, given.encoding, given.fields or {})
+    return TestSet.open(as_paths(given.inputs or corpus.folder), given.labels, options)
+
+
+def _local(value: Any, fetch: Callable[[str], str]) -> Any:
+    """Settings that name models by MLflow URI get one copy of each, in a place that workers can reach."""
+    if isinstance(value, dict):
+        return {key: _local(item, fetch) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_local(item, fetch) for item in value]
+    return fetch(value) if is_mlflow_uri(value) else value
+
+
+def _fetch(work: Location, uri: str) -> str:
+    fetched = fetch_model(uri)
+    copy = work / check_model(fetched)["fingerprint"]
+    fetched.copy_to(copy)
+    return str(copy)
+
+
+def _reads_concepts(recipe: Recipe) -> bool:
+    return recipe.name in _READ_CONCEPTS or bool(getattr(recipe, "hiercon_weight", 0))
+
+
+def _concepts(plan: Sweep, corpus: Corpus, folder: Location) -> Location:
+    if isinstance(plan.concepts, str):
+        return Location.of(plan.concepts)
+    mine_concepts(corpus.folder, out=folder / "concepts", settings=plan.concepts, reuse=True)
+    return folder / "concepts"
+
+
+def _shared_work(recipe: Recipe, folder: Location) -> Location | None:
+    """SciHTC's tokens are shared. Tops store their trunk's features there too, so each kind is kept apart."""
+    if recipe.name != "scihtc":
+        return None
+    settings = recipe.model_dump(mode="json", exclude={"seed"})
+    return folder / f"trials/_work/{fingerprint(settings) if settings['shared_trunk'] else 'tokens'}"
+
+
+def _preprocess(trial: Trial) -> None:
+    """Run SciHTC's Spark job here. Its results are keyed by content, so the trial finds them done."""
+    from hmltc.models.scihtc import preparing, settings
+
+    if trial.shared_work and isinstance(trial.recipe, settings.SciHtcSettings):
+        work = trial.shared_work
+        job = Training(trial.corpus, LocalRunner(work), work, lambda: work, spark_preprocessor)
+        with suppress(InputError):  # The trial will meet it again, and fail alone.
+            preparing.prepare(trial.recipe, job)
+
+
+def _run_trials(
+    trials: Sequence[Trial], runner: Callable[..., Runner], work: Location, run: Run
+) -> list[dict[str, Any]]:
+    rows = {trial.title: _record(run, trial, is_earlier=True) for trial in trials if trial.result()}
+    waiting = {trial.title: trial for trial in trials if trial.title not in rows}
+    for trial in waiting.values():
+        trial.failure_file.delete()
+        if trial.shared_work and not (trial.model / MANIFEST).exists():
+            _preprocess(trial)
+    if waiting:
+        (work / "plan").delete()  # To a plan, a trial that failed is finished.
+        run_fits = runner(work / "plan", lambda fit: rows.update({fit.name: _record(run, waiting[fit.name])}))
+        run_fits([trial.as_fit() for trial in waiting.values()])
+    return [rows[trial.title] for trial in trials]
+
+
+def _record(run: Run, trial: Trial, *, is_earlier: bool = False) -> dict[str, Any]:
+    """Log a trial that has ended, and give its row."""
+    row = {"name": trial.name, "seed": trial.recipe.seed}
+    settings = {**trial.origin, "variant": trial.name, "out": trial.model}
+    if result := trial.result():
+        files = {RESULTS: results_to_json([result])}
+        run.log_child(trial.title, settings | {"test_data": result.test_data}, result.metrics, "trial", files)
+        status = "up_to_date" if is_earlier else "done"
+        return row | {"status": status, "model": str(trial.model), "metrics": result.metrics}
+    error = trial.failure_file.read_bytes().decode()
+    run.log_child(trial.title, settings, {}, "trial", {"failure.json": {"error": error}}, "FAILED")
+    error = error.partition("\n\n")[0]
+    log.warning("The trial %s failed: %s (See %s.)", trial.title, error, trial.failure_file)
+    return row | {"status": "failed", "error": error}
