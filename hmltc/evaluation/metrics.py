@@ -6,6 +6,7 @@ figure is a plain mean over topics, and a topic with no true positive scores 0. 
 2019).
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from hmltc.evaluation.confidence import calibration_error
 from hmltc.taxonomy.tree import Taxonomy
 
 CUTOFFS = (1, 3, 5)
@@ -25,6 +27,18 @@ class Outcomes:
     labels: sparse.csr_array  # the papers' own labels, without their ancestors
     assigned: sparse.csr_array  # the predicted topics, closed under ancestors
     ranking: np.ndarray  # each paper's five best columns, best first; -1 for none
+    scores: sparse.csr_array | None = None  # of the assigned topics
+
+    @classmethod
+    def concat(cls, parts: Sequence["Outcomes"]) -> "Outcomes":
+        columns = zip(*((part.labels, part.assigned, part.confidence) for part in parts), strict=True)
+        labels, assigned, scores = (sparse.vstack(matrices, "csr") for matrices in columns)
+        return cls(labels, assigned, np.concatenate([part.ranking for part in parts]), scores)
+
+    @property
+    def confidence(self) -> sparse.csr_array:
+        """The scores of the assigned topics. A topic that is given without one counts as certain."""
+        return sparse.csr_array(self.assigned, dtype=float) if self.scores is None else self.scores
 
 
 def measure(
@@ -38,7 +52,7 @@ def measure(
     outcomes = _labelled(outcomes)
     training_papers = np.asarray(training_papers)
     gold = taxonomy.closed(outcomes.labels)
-    counts = _Counts.of(gold, outcomes.assigned)
+    counts = Counts.of(gold, outcomes.assigned)
     headline, rule = _headline(counts, training_papers, min_papers)
     exact, near = _hits(outcomes, taxonomy)
     successes = _successes(exact, near)
@@ -47,8 +61,8 @@ def measure(
         "papers": papers,
         "topics": int(headline.sum()),
         "headline_rule": rule,
-        **counts.among(headline).averages(),
-        **{f"hierarchical_{name}": value for name, value in counts.micro().items()},
+        **counts.figures(headline),
+        "calibration_error": calibration_error(outcomes.confidence, gold),
         **{f"precision_at_{k}": float(_share(exact[:, :k].sum(), k * papers)) for k in CUTOFFS},
         **{name: float(_share(right.sum(), papers)) for name, right in successes.items()},
         "by_level": _by_level(counts, taxonomy, headline),
@@ -58,7 +72,7 @@ def measure(
 
 
 @dataclass(frozen=True)
-class _Counts:
+class Counts:
     """For each topic: the papers that belong to it, those assigned to it, and those that are both."""
 
     gold: np.ndarray
@@ -66,11 +80,11 @@ class _Counts:
     right: np.ndarray
 
     @classmethod
-    def of(cls, gold: sparse.csr_array, assigned: sparse.csr_array) -> "_Counts":
+    def of(cls, gold: sparse.csr_array, assigned: sparse.csr_array) -> "Counts":
         return cls(gold.sum(axis=0), assigned.sum(axis=0), gold.multiply(assigned).sum(axis=0))
 
-    def among(self, topics: np.ndarray) -> "_Counts":
-        return _Counts(self.gold[topics], self.assigned[topics], self.right[topics])
+    def among(self, topics: np.ndarray) -> "Counts":
+        return Counts(self.gold[topics], self.assigned[topics], self.right[topics])
 
     def scores(self) -> dict[str, np.ndarray]:
         return {
@@ -80,7 +94,7 @@ class _Counts:
         }
 
     def micro(self) -> dict[str, float]:
-        pooled = _Counts(self.gold.sum(), self.assigned.sum(), self.right.sum())
+        pooled = Counts(self.gold.sum(), self.assigned.sum(), self.right.sum())
         return {name: float(value) for name, value in pooled.scores().items()}
 
     def macro(self) -> dict[str, float]:
@@ -92,20 +106,28 @@ class _Counts:
             **{f"macro_{name}": value for name, value in self.macro().items()},
         }
 
+    def figures(self, headline: np.ndarray) -> dict[str, float]:
+        hierarchical = {f"hierarchical_{name}": value for name, value in self.micro().items()}
+        return self.among(headline).averages() | hierarchical
+
+
+def right_papers(outcomes: Outcomes, taxonomy: Taxonomy) -> dict[str, np.ndarray]:
+    return _successes(*_hits(outcomes, taxonomy))
+
 
 def _share(part: ArrayLike, whole: ArrayLike) -> np.ndarray:
     """A ratio of counts, and 0 where there is nothing to count."""
-    return np.divide(part, np.maximum(whole, 1))
+    return np.divide(part, np.where(np.equal(whole, 0), 1, whole))
 
 
 def _labelled(outcomes: Outcomes) -> Outcomes:
     labels = sparse.csr_array(outcomes.labels, dtype=bool)
     assigned = sparse.csr_array(outcomes.assigned, dtype=bool)
     rows = np.flatnonzero(labels.sum(axis=1))
-    return Outcomes(labels[rows], assigned[rows], outcomes.ranking[rows])
+    return Outcomes(labels[rows], assigned[rows], outcomes.ranking[rows], outcomes.confidence[rows])
 
 
-def _headline(counts: _Counts, training_papers: np.ndarray, min_papers: int) -> tuple[np.ndarray, str]:
+def _headline(counts: Counts, training_papers: np.ndarray, min_papers: int) -> tuple[np.ndarray, str]:
     well_trained = training_papers >= min_papers
     if well_trained.any():
         return well_trained, f"topics with at least {min_papers:,} training papers"
@@ -147,7 +169,7 @@ def _successes(exact: np.ndarray, near: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
-def _by_level(counts: _Counts, taxonomy: Taxonomy, headline: np.ndarray) -> list[dict[str, Any]]:
+def _by_level(counts: Counts, taxonomy: Taxonomy, headline: np.ndarray) -> list[dict[str, Any]]:
     rows = []
     for level in np.unique(taxonomy.levels[headline]).tolist():
         topics = headline & (taxonomy.levels == level)
@@ -167,7 +189,7 @@ def _by_branch(
 
 
 def _by_topic(
-    counts: _Counts, taxonomy: Taxonomy, training_papers: np.ndarray, headline: np.ndarray
+    counts: Counts, taxonomy: Taxonomy, training_papers: np.ndarray, headline: np.ndarray
 ) -> list[dict[str, Any]]:
     return _rows(
         taxonomy,

@@ -49,6 +49,7 @@ class TrainSection(Section):
 
 class EvaluateSection(Reading):
     inputs: list[str] | str | None = None  # the corpus, if not given
+    report: str | None = None  # within the flow's folder, unless absolute or a URI
     labels: str | None = None
     branches: Literal["all", "top"] | None = None
 

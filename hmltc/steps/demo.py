@@ -23,6 +23,7 @@ taxonomy = {taxonomy}
 recipe = "fast"
 
 [evaluate]
+report = "report.html"
 
 [classify]
 inputs = {papers}

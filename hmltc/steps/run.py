@@ -5,6 +5,7 @@ from typing import Any
 
 from hmltc.errors import UsageError
 from hmltc.files.source import find_files
+from hmltc.reports.page import report_file
 from hmltc.steps.arguments import as_paths
 from hmltc.steps.classify import classify
 from hmltc.steps.concepts import mine_concepts
@@ -43,6 +44,8 @@ def _check(flow: Flow) -> None:
         find_files(as_paths(flow.classify.inputs))
     if flow.evaluate and flow.evaluate.labels:
         find_files([flow.evaluate.labels])
+    if flow.evaluate and flow.evaluate.report is not None:
+        report_file(_within(Location.of(flow.out), flow.evaluate.report))
 
 
 def _steps(flow: Flow) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -55,6 +58,8 @@ def _steps(flow: Flow) -> Iterator[tuple[str, dict[str, Any]]]:
     yield "train", train(corpus, **flow.train.arguments(), concepts=concepts, out=model, reuse=True)
     if flow.evaluate:
         arguments = flow.evaluate.arguments()
+        if "report" in arguments:
+            arguments["report"] = _within(folder, arguments["report"])
         yield "evaluate", evaluate(model, arguments.pop("inputs", corpus), **arguments)
     if flow.classify:
         yield "classify", classify(model, **flow.classify.arguments(), out=index, reuse=True)

@@ -39,6 +39,7 @@ def show(result: dict[str, Any], out: Printer) -> None:
     )
     program = "hmltc" if shutil.which("hmltc") else shlex.quote(os.path.relpath(sys.argv[0]))
     model = shlex.quote(f"{result['out']}/model")
+    out.line(f"\nTo see how well the first model does, open {result['steps']['evaluate']['report']}")
     out.line(f'\nNext, try:\n  {program} suggest {model} "We bound the chromatic number of planar graphs."')
 
 

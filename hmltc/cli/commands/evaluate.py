@@ -27,6 +27,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--labels", metavar="FILE", help="a table of id and labels, in place of the inputs' own"
     )
+    parser.add_argument(
+        "--report", metavar="FILE.html", help="also write a web page of charts, which works offline"
+    )
     add_branches(parser)
 
 
@@ -50,7 +53,7 @@ def show(result: dict[str, Any], out: Printer) -> None:
         ("", "precision", "recall", "F1"),
         [(k, *(result[f"{k}_{m}"] for m in ("precision", "recall", "f1"))) for k in kinds],
     )
-    out.line()
+    out.line(f"Calibration error among assigned topics: {result['calibration_error']:.3f}\n")
     out.table(
         ("ranking", "top 1", "top 3", "top 5"),
         [(name, *(result[key.format(k)] for k in (1, 3, 5))) for name, key in _RANKED.items()],
@@ -70,6 +73,8 @@ def show(result: dict[str, Any], out: Printer) -> None:
         _rows(branches[:12], "name", "papers", *keys),
     )
     _show_topics(result["by_topic"], out)
+    if "report" in result:
+        out.line(f"\nReport: {result['report']}")
 
 
 def _show_topics(topics: list[dict[str, Any]], out: Printer) -> None:

@@ -1,0 +1,22 @@
+"""Write a web page on an index: the collection by topic, and what moved."""
+
+from argparse import ArgumentParser
+from typing import Any
+
+import hmltc
+from hmltc.cli.terminal import Printer, counted
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("index", metavar="INDEX", help="a folder written by classify")
+    parser.add_argument("--out", metavar="FILE.html", required=True, help="the page, which works offline")
+
+
+def run(arguments: dict[str, Any], out: Printer) -> dict[str, Any]:
+    return hmltc.report(**arguments)
+
+
+def show(result: dict[str, Any], out: Printer) -> None:
+    out.line(
+        f"Reported on {counted(result['papers'], 'paper')} of version {result['version']}: {result['out']}"
+    )
