@@ -32,6 +32,10 @@ _ALWAYS = {
     "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
     "HF_HUB_DISABLE_TELEMETRY": "1",
 }
+_PRIVATE = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Loopback, in place of a route look-up.
+    "RAY_worker_niceness": "0",  # Its workers are the user's job, and should not give way to all else.
+}
 
 
 @contextmanager
@@ -39,7 +43,7 @@ def connected() -> Iterator[None]:
     """Leave Ray as it was found: one that hmltc starts is stopped, and the caller's keeps running."""
     address = os.environ.get("RAY_ADDRESS", "")
     is_private = address in ("", "local")
-    defaults = _ALWAYS | ({"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"} if is_private else {})
+    defaults = _ALWAYS | (_PRIVATE if is_private else {})
     with _environment({key: os.environ.get(key, value) for key, value in defaults.items()}):
         import ray
 
@@ -99,10 +103,9 @@ def _start(home: Path) -> None:
 def _join(address: str) -> None:
     import ray
 
+    found = re.fullmatch(r"\[?([^/]+?)]?:(\d{1,5})", address)
     try:
-        if found := re.fullmatch(
-            r"\[?([^/]+?)]?:(\d{1,5})", address
-        ):  # Ray would keep trying for many minutes.
+        if found:  # Ray would keep trying a dead address for many minutes.
             socket.create_connection((found[1], int(found[2])), timeout=30).close()
         ray.init(address, runtime_env=_package(), **_output())
     except ray.exceptions.AuthenticationError:
