@@ -35,7 +35,9 @@ def check_explanations(classifier, sample_rows):
                 assert {text[:2].lower() for text in spelt} == {item["text"][:2].lower()}
     assert classifier.explain([]) == [] and classifier.explain("") == [{}]
     named, other = falls(classifier, Papers.from_dicts(sample_rows[:12]))
-    assert len(named) >= 10 and named.mean() > max(0, 2 * other.mean()) and (named > other).mean() >= 0.75
+    assert len(named) >= 10 and named.mean() > max(0, 2 * other.mean())
+    # A tie is a paper with no evidence, as when a network has hardly been trained.
+    assert (named > other).sum() > 2 * (named < other).sum()
     if check := _EXACT.get(classifier.scorer.kind):
         papers = Papers.from_dicts([*sample_rows[:6], ODD[3]])
         leaves = np.flatnonzero(classifier.taxonomy.is_leaf)

@@ -1,6 +1,6 @@
 """Any trained models as one: a weighted mean of the logits of their calibrated scores."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -15,6 +15,7 @@ from hmltc.classifier.tuning import MIN_DEV_PAPERS
 from hmltc.corpus import Corpus
 from hmltc.folders import FORMAT_VERSIONS, MANIFEST
 from hmltc.models.base import Fitted, Recipe, Training, batch_size
+from hmltc.models.evidence import Contributions
 from hmltc.papers import Papers
 from hmltc.storage import Location
 from hmltc.taxonomy import Taxonomy
@@ -32,6 +33,15 @@ class EnsembleScorer:
 
     def score(self, papers: Papers) -> np.ndarray:
         return _combine([_opinion(member.score(papers)) for member in self.members], self.weights)
+
+    def contributions(self, papers: Papers, topics: Sequence[np.ndarray]) -> Iterator[Contributions]:
+        """The members' own, weighted. Occlusion would see nothing where the members are sure, and clipped."""
+        for each in zip(*(member.contributions(papers, topics) for member in self.members), strict=True):
+            yield Contributions(
+                np.concatenate([parts.first for parts in each]),
+                np.concatenate([parts.last for parts in each]),
+                np.concatenate([w * parts.weights for w, parts in zip(self.weights, each, strict=True)]),
+            )
 
     def save(self, folder: Location) -> None:
         for number, member in enumerate(self.members):

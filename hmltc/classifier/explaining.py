@@ -10,7 +10,7 @@ from hmltc.classifier.decisions import Decisions, Scores
 from hmltc.classifier.evidence import Phrases
 from hmltc.errors import UsageError, choices_hint
 from hmltc.models.base import batch_size
-from hmltc.models.evidence import Explains, Wording, entries, leading
+from hmltc.models.evidence import Contributions, Explains, Wording, entries, leading
 from hmltc.models.occlusion import Occlusion
 from hmltc.papers import Papers
 from hmltc.taxonomy import Taxonomy
@@ -37,17 +37,22 @@ def explain_batch(
     """Score the papers, and explain the columns that `choose` gives for each."""
     own, has_text = classifier.own_probabilities(papers), papers.has_text()
     scores = classifier.with_places(classifier.taxonomy.raise_parents(own.copy()), has_text)
-    topics, descendants = choose(scores), classifier.taxonomy.lineage.T.tocsr()
+    topics = choose(scores)
+    return Explained(
+        scores, topics, map(Phrases, Wording.each(papers), reasons(classifier, papers, own, topics))
+    )
+
+
+def reasons(
+    classifier: "Classifier", papers: Papers, own: np.ndarray, topics: Sequence[np.ndarray]
+) -> Iterator[Contributions]:
+    """The scorer's contributions, each for the topic from which the score comes. `own` is `own_probabilities`."""
+    descendants = classifier.taxonomy.lineage.T.tocsr()
     sources = [leading(row, columns, descendants) for row, columns in zip(own, topics, strict=True)]
     scorer = classifier.scorer if isinstance(classifier.scorer, Explains) else Occlusion(classifier.scorer)
-
-    def phrases() -> Iterator[Phrases]:
-        each = zip(Wording.each(papers), scorer.contributions(papers, sources), own, sources, strict=True)
-        for wording, parts, row, columns in each:
-            parts.weights[:, row[columns] == 0] = 0  # Nothing speaks for a topic that the model cannot give.
-            yield Phrases(wording, parts)
-
-    return Explained(scores, topics, phrases())
+    for parts, row, columns in zip(scorer.contributions(papers, sources), own, sources, strict=True):
+        parts.weights[:, row[columns] == 0] = 0  # Nothing speaks for a topic that the model cannot give.
+        yield parts
 
 
 def explain(classifier: "Classifier", papers: Papers, topics: Topics | None) -> list[dict[str, list[dict]]]:

@@ -1,16 +1,18 @@
 """A trained model as a part of another: its calibrated scores, in the other's columns."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from hmltc.classifier.explaining import reasons
 from hmltc.classifier.learned import Learned
 from hmltc.classifier.model import Classifier, check_model, load_topics
 from hmltc.corpus import Corpus, Selection
 from hmltc.errors import InputError
+from hmltc.models.evidence import Contributions
 from hmltc.papers import Papers
 from hmltc.storage import Location
 from hmltc.taxonomy import Taxonomy
@@ -38,6 +40,16 @@ class Member:
 
     def score(self, papers: Papers) -> np.ndarray:
         return self.classifier.probabilities(papers)[:, self._columns] * self.trained
+
+    def contributions(self, papers: Papers, topics: Sequence[np.ndarray]) -> Iterator[Contributions]:
+        """As shares of all that speaks for a topic, since each kind of model has its own unit."""
+        own, columns = (
+            self.classifier.own_probabilities(papers),
+            [self._columns[t].clip(min=0) for t in topics],
+        )
+        for parts, asked in zip(reasons(self.classifier, papers, own, columns), topics, strict=True):
+            total = np.maximum(parts.weights.clip(min=0).sum(axis=0), 1e-30)
+            yield Contributions(parts.first, parts.last, parts.weights / total * self.trained[asked])
 
 
 def identify(model: str, taxonomy: Taxonomy) -> str:

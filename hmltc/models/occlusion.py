@@ -25,7 +25,7 @@ class Occlusion:
         wordings = list(Wording.each(papers))
         groups = [_groups(wording) for wording in wordings]
         rough = self._falls(wordings, groups, topics)
-        words = [np.sort(_suspects(*pair, w)) for *pair, w in zip(groups, rough, wordings, strict=True)]
+        words = list(map(np.sort, map(_suspects, groups, rough, wordings)))
         falls = self._falls(wordings, [list(keys[:, None]) for keys in words], topics)
         for wording, keys, fall in zip(wordings, words, falls, strict=True):
             found, weights = shared_out(wording.keys, keys, fall)

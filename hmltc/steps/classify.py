@@ -137,7 +137,7 @@ def _update(
         writer = VersionWriter(folder, number, model, policy, _corrections(request, previous))
         scores = work / f"{'explained' if request.explain else 'scores'}-{model}"
         found = _on_spark(request, previous, writer, scores)
-        report = _heading("finished", index) | {"version": number, "model": model}
+        report: dict[str, Any] = _heading("finished", index) | {"version": number, "model": model}
         report |= summarise(found, policy.taxonomy, previous) | dict(extra)
         seconds = time.perf_counter() - started
         report |= {
