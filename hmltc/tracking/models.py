@@ -35,8 +35,7 @@ def log_model(client: Any, run_id: str, folder: Location) -> str:
             str(package),
             loader_module="hmltc.tracking.pyfunc",
             data_path=str(empty),
-            mlflow_model=Model(run_id=run_id, model_id=logged.model_id, name="model"),
-            signature=_signature(),
+            mlflow_model=Model(run_id=run_id, model_id=logged.model_id, name="model", signature=_signature()),
             pip_requirements=[f"hmltc=={__version__}"],
         )
         for name in (*(folder / MANIFEST).read_json()["entries"], MANIFEST):

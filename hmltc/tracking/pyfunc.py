@@ -19,14 +19,20 @@ class _Model:
 
 
 def _as_papers(given: Any) -> Any:
-    """Undo what MLflow does to inputs: its server turns records into arrays, and its UDF numbers columns."""
-    if isinstance(given, dict) and given and all(isinstance(value, np.ndarray) for value in given.values()):
-        columns = {name: value.tolist() for name, value in given.items()}
-        is_one = any(value.ndim == 0 for value in given.values())
-        return columns if is_one else pd.DataFrame(columns)
+    """Undo what MLflow does to inputs: its UDF numbers the columns, and its server turns values into arrays."""
     if isinstance(given, pd.DataFrame):
         return given.rename(columns=lambda name: _BY_POSITION.get(str(name), name))
-    return given.tolist() if isinstance(given, np.ndarray) else given
+    given = _plain(given)
+    is_columns = isinstance(given, dict) and all(isinstance(value, list) for value in given.values())
+    return pd.DataFrame(given) if is_columns else given
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    return value.tolist() if isinstance(value, np.ndarray) else value
 
 
 def _load_pyfunc(path: str) -> _Model:
