@@ -18,7 +18,7 @@ from hmltc.storage import Location
 FORMAT_VERSIONS = {"corpus": 1, "concepts": 1, "model": 1, "index": 1}
 MANIFEST = "manifest.json"
 _MARKER = ".hmltc"
-_WORK = "_work"
+_WORK, _DRAFT = "_work", "draft"
 _LIBRARIES = ("numpy", "scipy", "pyarrow", "pyspark", "ray", "torch", "transformers", "mlflow")
 
 
@@ -133,8 +133,9 @@ def hold(folder: Location, kind: str) -> Iterator[Location]:
             (folder / _MARKER).write_json({"kind": kind, "format_version": FORMAT_VERSIONS[kind]})
         try:
             yield folder / _WORK
-        except (InputError, UsageError):  # A rerun needs other input, so there is nothing to resume.
-            if is_new:
+        except (InputError, UsageError):
+            # A refusal leaves no new folder behind, unless it holds work that a rerun can use.
+            if is_new and all(entry.name == _DRAFT for entry in (folder / _WORK).children()):
                 folder.delete()
             raise
         (folder / _WORK).delete()
@@ -151,7 +152,7 @@ class Draft:
     @property
     def files(self) -> Location:
         """Where the new content goes."""
-        return self.work / "draft"
+        return self.work / _DRAFT
 
     def finish(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         """Put the new content in place of the old, and write the manifest last."""

@@ -57,3 +57,11 @@ def test_a_newer_format_is_neither_read_nor_replaced(tmp_path):
 
 def test_a_uri_does_not_show_its_secrets():
     assert str(Location.of("s3://key:secret@bucket/a?region=x") / "b") == "s3://bucket/a/b"
+
+
+@pytest.mark.parametrize("has_work", [False, True])
+def test_a_refusal_removes_a_new_folder_unless_it_holds_finished_work(tmp_path, has_work):
+    with pytest.raises(InputError), draft(Location.of(tmp_path / "m"), "model") as model:
+        ((model.work if has_work else model.files) / "fit").write_bytes(b"days of training")
+        raise InputError("No.")
+    assert (tmp_path / "m").exists() == has_work
