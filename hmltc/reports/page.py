@@ -59,7 +59,11 @@ def _environment() -> Environment:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.filters |= {
         "number": "{:,}".format,
-        "percent": lambda share, digits=1: f"{share:.{digits}%}",
+        "percent": _percent,
         "counted": lambda count, noun: f"{count:,} {noun}{'' if count == 1 else 's'}",
     }
     return environment
+
+
+def _percent(share: float, digits: int = 1) -> str:
+    return f"{share:.{digits}%}"

@@ -65,14 +65,36 @@ function restOf(above, children) {
   return { name: `${number(children.length)} more`, above, children, area: areaOf(children), isRest: true };
 }
 
-// Plotly hides a label that does not fit, so each is cut to a guess at its tile, a square of `side` pixels.
-function label(name, side, isHeading) {
-  const width = Math.max(4, Math.floor((side * 0.9 - 8) / 5.2));
-  if (isHeading) return plain(shortened(name, width));
-  const height = Math.max(1, Math.floor((side * 0.85 - 6) / 13));
-  const lines = name.match(new RegExp(`\\S.{0,${width - 1}}(?=\\s|$)|\\S+`, "gu")) ?? [];
-  const kept = [...lines.slice(0, height - 1), lines.slice(height - 1).join(" ")].filter(Boolean);
-  return kept.map((line) => plain(shortened(line, width))).join("<br>");
+// Plotly hides a label that does not fit, so the tiles are drawn first, and each name is then fitted to its own.
+function fittedLabels(map, drawn) {
+  const ruler = element("canvas").getContext("2d");
+  ruler.font = `10px ${getComputedStyle(document.body).fontFamily}`;
+  const headings = new Set(drawn.map(({ parent }) => parent));
+  const boxes = new Map([...map.querySelectorAll(".slice .surface")].map((tile) => [tile.__data__.data.id, tile.getBBox()]));
+  return drawn.map(({ topic }, position) => {
+    const { width, height } = boxes.get(String(position)) ?? { width: 0, height: 0 };
+    const fits = (text) => ruler.measureText(text).width <= width - 8;
+    const lines = wrapped(shortened(topic.name, 120), fits, headings.has(topic) ? 1 : (height - 7) / 13);
+    const kept = lines.map((line) => plain(cut(line, fits)));
+    return kept.every(Boolean) ? kept.join("<br>") : " ";
+  });
+}
+
+function wrapped(name, fits, mostLines) {
+  const lines = [];
+  for (const word of name.trim().split(/\s+/)) {
+    const longer = `${lines.at(-1)} ${word}`;
+    if (lines.length && (lines.length + 1 > mostLines || fits(longer))) lines[lines.length - 1] = longer;
+    else lines.push(word);
+  }
+  return lines;
+}
+
+// A stump of a few letters says nothing, so it gives way to no text.
+function cut(line, fits) {
+  if (fits(line)) return line;
+  for (let most = line.length - 1; most > 4; most--) if (fits(shortened(line, most))) return shortened(line, most);
+  return "";
 }
 
 const inkOn = ([red, green, blue]) => (0.3 * red + 0.59 * green + 0.11 * blue < 130 ? "#fff" : INK);
@@ -87,7 +109,8 @@ function drawMap(root, look) {
     const hidden = { visible: false };
     const layout = { margin: { t: 4, r: 0, b: 0, l: 0 }, uniformtext: { minsize: 10, mode: "hide" } };
     const traces = [treemap(drawn, look), ...(look.scale ? [legend(look.scale)] : [])];
-    return draw("map", traces, { ...layout, xaxis: hidden, yaxis: hidden });
+    const map = await draw("map", traces, { ...layout, xaxis: hidden, yaxis: hidden });
+    return Plotly.restyle(map, { labels: [fittedLabels(map, drawn)] }, [0]);
   }
   return show(root).then((map) =>
     map.on("plotly_treemapclick", ({ points }) => {
@@ -101,17 +124,13 @@ function drawMap(root, look) {
 
 function treemap(drawn, look) {
   const ids = new Map(drawn.map(({ topic }, position) => [topic, String(position)]));
-  const headings = new Set(drawn.map(({ parent }) => parent));
-  const { clientWidth, clientHeight } = document.getElementById("map");
-  const whole = areaOf(drawn.filter(({ parent }) => !ids.has(parent)).map(({ topic }) => topic));
-  const side = (topic) => Math.sqrt((0.8 * clientWidth * clientHeight * topic.area) / whole);
   const colours = drawn.map(({ topic }) => (topic.isRest ? [233, 236, 238] : look.colour(topic)));
   const hover = (topic) => `<b>${plain(shortened(topic.name, 90))}</b><br>${plain(shortened(topic.id, 90))}<br>`;
   return {
     type: "treemap",
     ids: [...ids.values()],
     parents: drawn.map(({ parent }) => ids.get(parent) ?? ""),
-    labels: drawn.map(({ topic }) => label(topic.name, side(topic), headings.has(topic))),
+    labels: drawn.map(() => " "),
     values: drawn.map(({ topic }) => topic.area),
     hovertext: drawn.map(({ topic }) => (topic.isRest ? "Click to open" : hover(topic) + look.describe(topic))),
     branchvalues: "total",
