@@ -20,7 +20,7 @@ from hmltc.steps.demo import SAMPLE
 
 BERT = "google/bert_uncased_L-2_H-128_A-2"
 LARGER = "sentence-transformers/all-MiniLM-L6-v2"
-BRANCH = "D."  # Software
+BRANCH = "C."  # Computer Systems Organization
 SMALL = {"encoder": "transformer", "model": BERT, "batch_size": 32}
 FLAT = SMALL | {"strategy": "flat", "keywords": "none", "learning_rate": 1e-3, "epochs": 8}
 BINARY = FLAT | {"learning_rate": 3e-4, "epochs": 3}
