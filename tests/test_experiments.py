@@ -67,7 +67,7 @@ def test_a_sweep_on_ray_keeps_the_trials_that_worked(swept, models, tested, mlfl
     assert swept["counts"] == {"done": 6, "up_to_date": 0, "failed": 2}, swept["trials"]
     assert "has keywords" in swept["trials"][2]["error"]
     shared = Path(swept["out"], "trials/_work/tokens")
-    assert len({file.parent for file in shared.rglob("*.parquet")}) == 1  # Both seeds read the same tokens.
+    assert len({file.parent for file in shared.rglob("*.parquet")}) == 2  # one per variant, not per seed
     experiment = mlflow_client.get_run(swept["run_id"]).info.experiment_id
     found = mlflow_client.search_runs([experiment], f"tags.mlflow.parentRunId = '{swept['run_id']}'")
     children = {run.info.run_name: run for run in found}
@@ -206,7 +206,6 @@ def test_the_logged_model_as_a_pyfunc_and_a_spark_udf(logged, spark, tmp_path):
     assert [row.asDict(True) | {"id": ""} for row in rows] == [row | {"id": ""} for row in expected]
 
 
-@pytest.mark.cluster
 def test_the_logged_model_behind_mlflows_server(logged):
     uri, papers, expected = logged
     with socket.create_server(("127.0.0.1", 0)) as free:

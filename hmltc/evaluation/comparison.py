@@ -57,7 +57,7 @@ def _values(group: Group, metric: str) -> list[float]:
     return [result.metrics[metric] for result in group]
 
 
-def _spread(values: Sequence[float]) -> dict[str, float | None]:
+def _spread(values: Sequence[float]) -> dict[str, Any]:
     deviation = stdev(values) if len(values) > 1 else None
     return {"mean": fmean(values), "deviation": deviation, "difference": None, "p": None}
 

@@ -51,7 +51,7 @@ class Contest:
         fell = (old - new > max_drop + 1e-9) | ((new == 0) & (old >= _WORKING_F1) & (max_drop < 1))
         columns = sorted(np.flatnonzero(fell & (papers >= least_papers)), key=lambda c: new[c] - old[c])
         return [
-            dict(zip(("id", "name"), self.topics[c], strict=True))
+            dict(zip(("id", "name"), self.topics[int(c)], strict=True))
             | {"papers": int(papers[c]), "champion_f1": float(old[c]), "challenger_f1": float(new[c])}
             for c in columns
         ]

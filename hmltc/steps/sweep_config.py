@@ -48,7 +48,8 @@ class Sweep(Settings):
     def points(self) -> list[Variant]:
         """Each variant at each point of the grid. All faults in their settings are reported together."""
         axes, points = dict(_axes(self.grid)), []
-        for variant, values in product(self.variants or [None], product(*axes.values())):
+        variants: list[Variant | None] = [*self.variants] or [None]
+        for variant, values in product(variants, product(*axes.values())):
             points.append(self._point(variant, dict(zip(axes, values, strict=True))))
         faults = [f"{name!r} stands twice." for name, n in Counter(p.name for p in points).items() if n > 1]
         for point in points:

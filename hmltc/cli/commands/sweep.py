@@ -34,4 +34,5 @@ def show(result: dict[str, Any], out: Printer) -> None:
         compare.show_table(result["comparison"], out)
         out.line()
     counts = ", ".join(f"{n:,} {status.replace('_', ' ')}" for status, n in result["counts"].items() if n)
-    out.line(f"Trials: {counts}. For more, run: hmltc compare {result['out']}")
+    more = f" For more, run: hmltc compare {result['out']}" if result["comparison"] else ""
+    out.line(f"Trials: {counts}.{more}")
