@@ -59,6 +59,7 @@ def evaluate(
         figures = {
             "model": classifier.fingerprint,
             "left_out": dict(tests.left_out),
+            "test_data": tests.scored,
             "papers_per_second": speed,
         } | figures
         run.log_metrics(figures)
