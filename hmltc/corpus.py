@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow.compute as pc
 from scipy import sparse
 
-from hmltc.folders import fingerprint, read_manifest
+from hmltc.folders import check_sizes, fingerprint, read_manifest
 from hmltc.papers import Papers, rebatch
 from hmltc.storage import Location, PathLike
 from hmltc.taxonomy import Taxonomy
@@ -26,6 +26,7 @@ class Corpus:
     def open(cls, path: PathLike) -> "Corpus":
         folder = Location.of(path)
         manifest = read_manifest(folder, "corpus")
+        check_sizes(folder, manifest.get("files", {}))
         return cls(folder, manifest, Taxonomy.from_json((folder / "taxonomy.json").read_json()))
 
     @property

@@ -12,7 +12,7 @@ from typing import Any
 
 from hmltc import __version__
 from hmltc.errors import InputError, UsageError
-from hmltc.locks import LOCK, lock
+from hmltc.locks import LOCK, check_held, lock
 from hmltc.storage import Location
 
 FORMAT_VERSIONS = {"corpus": 1, "concepts": 1, "model": 1, "index": 1}
@@ -37,6 +37,17 @@ def fingerprint_files(files: list[Location]) -> str:
                 digest.update(block)
         digests.append(digest.hexdigest())
     return fingerprint(digests)
+
+
+def file_sizes(folder: Location) -> dict[str, int]:
+    return {file.relative_to(folder): file.info().size for file in folder.files()}
+
+
+def check_sizes(folder: Location, sizes: Mapping[str, int]) -> None:
+    """A folder that was copied in part may well have its manifest."""
+    for name, size in sizes.items():
+        if (folder / name).info().size != size:
+            raise InputError(f"{folder} is damaged: {name} is missing or cut short. Copy or make it again.")
 
 
 def new_manifest(kind: str, **fields: Any) -> dict[str, Any]:
@@ -156,6 +167,7 @@ class Draft:
 
     def finish(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         """Put the new content in place of the old, and write the manifest last."""
+        check_held(self.target)
         names = [entry.name for entry in self.files.children()]
         manifest = new_manifest(self.kind, **fields, entries=names)
         outdated = {*names, *self._earlier_entries()}

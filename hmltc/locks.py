@@ -16,6 +16,14 @@ from hmltc.storage import Location
 LOCK = ".hmltc.lock"
 LEASE_SECONDS = 120.0
 
+_leases: dict[Location, Location] = {}
+
+
+def check_held(folder: Location) -> None:
+    """Call before publishing. A run that was frozen for long may find that another has taken its lease."""
+    if folder in _leases and not _leases[folder].exists():
+        raise BusyError(f"This run stalled, and another took over {folder}. Nothing was published.")
+
 
 def lock(folder: Location) -> AbstractContextManager[None]:
     return _file_lock(folder) if folder.is_local else _lease(folder)
@@ -61,8 +69,11 @@ def _lease(folder: Location) -> Iterator[None]:
     renewer.start()
     try:
         _give_way(folder, mine)
+        _leases[folder] = mine
         yield
     finally:
+        if _leases.get(folder) == mine:
+            del _leases[folder]
         ended.set()
         renewer.join()
         mine.delete()
@@ -83,4 +94,6 @@ def _give_way(folder: Location, mine: Location) -> None:
 def _renew(lease: Location, ended: threading.Event) -> None:
     while not ended.wait(LEASE_SECONDS / 6):
         with suppress(OSError):
+            if not lease.exists():
+                return
             lease.write_bytes(_holder().encode())

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -45,9 +46,11 @@ class Location:
         text = os.fspath(where)
         if not text:
             raise UsageError("A path is empty.")
+        if re.search("[\0\ud800-\udfff]", text):
+            raise UsageError(f"The path {text!a} is not UTF-8 text. Rename the file.")
         scheme, found, rest = text.partition("://")
         if not found or not scheme.isalnum():
-            return cls(os.path.normpath(Path(text).expanduser().absolute()))
+            return cls(os.path.normpath(Path(os.path.expanduser(text)).absolute()))  # noqa: PTH111
         if scheme == "file":
             return cls.of(unquote(rest))
         address, mark, options = rest.rpartition("?")
@@ -187,13 +190,21 @@ class Location:
     def write_json(self, value: Any) -> None:
         self.write_bytes(json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False).encode() + b"\n")
 
-    def read_table(self, columns: list[str] | None = None) -> pa.Table:
+    @contextmanager
+    def _parquet(self) -> Iterator[pq.ParquetFile]:
         with self.open() as source:
-            return pq.ParquetFile(source).read(columns=columns)
+            try:
+                yield pq.ParquetFile(source)
+            except (pa.ArrowInvalid, OSError) as error:
+                raise InputError(f"{self} is damaged, or cannot be read: {error}") from None
+
+    def read_table(self, columns: list[str] | None = None) -> pa.Table:
+        with self._parquet() as file:
+            return file.read(columns=columns)
 
     def read_batches(self, size: int, columns: list[str] | None = None) -> Iterator[pa.RecordBatch]:
-        with self.open() as source:
-            yield from pq.ParquetFile(source).iter_batches(size, columns=columns, use_threads=False)
+        with self._parquet() as file:
+            yield from file.iter_batches(size, columns=columns, use_threads=False)
 
     def write_table(self, table: pa.Table) -> None:
         with self.create() as sink:

@@ -60,6 +60,8 @@ def test_predict_takes_texts_dicts_and_data_frames(model):
     ):
         assert classifier.predict(given).to_pylist() == expected
     assert len(classifier.predict([])) == 0
+    mixed = classifier.predict([text, {"text": text}, {"Abstract": text}])
+    assert mixed["ranking"].to_pylist() == [expected[0]["ranking"]] * 3
 
 
 @pytest.mark.parametrize("given", [42, [{"summary": "x"}], pd.DataFrame({"id": [704.001], "title": ["x"]})])

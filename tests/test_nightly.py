@@ -15,6 +15,8 @@ from hmltc.corpus import SPLITS, Corpus
 from hmltc.folders import hold
 from hmltc.index.report import FATES
 from hmltc.index.store import Version
+from hmltc.readers.base import ReadOptions
+from hmltc.readers.formats import find_changes
 from hmltc.storage import Location
 
 
@@ -93,8 +95,21 @@ def test_a_new_model_rescores_all(night, index, corpus, sample_rows, tmp_path):
     hmltc.train(corpus, out=tmp_path / "other", settings={"seed": 1}, local=True)
     with pytest.raises(hmltc.HmltcError, match="needs a full snapshot"):
         night(sample_rows[:1], tmp_path / "other", delta=True)
-    assert night(sample_rows, tmp_path / "other")["counts"]["scored"] == 200
-    assert rows_of(index) == predicted(tmp_path / "other", sample_rows)
+    report = night([json.dumps(sample_rows[0])[:60], *sample_rows[1:]], tmp_path / "other")
+    assert (report["counts"]["scored"], report["counts"]["removed"]) == (199, 0)
+    assert rows_of(index) == predicted(tmp_path / "other", sample_rows[1:])
+    assert Version.current(index).files("removed") == []
+
+
+def test_a_snapshot_that_lost_its_texts_is_not_published(night, index, sample_rows):
+    with pytest.raises(hmltc.HmltcError, match="200 indexed papers had text and now have none"):
+        night([{"id": row["id"], "title": ""} for row in sample_rows])
+    assert Version.current(index).number == 1
+
+
+def test_a_delta_folder_with_only_markers_has_no_changes(tmp_path):
+    (tmp_path / "_SUCCESS").touch()
+    assert find_changes([tmp_path], ReadOptions()) == []
 
 
 def test_a_newer_taxonomy_and_a_block_need_no_rescoring(night, index, model, sample, sample_rows, tmp_path):

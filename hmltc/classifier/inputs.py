@@ -31,16 +31,21 @@ def as_papers(given: Any) -> Papers:
 
 def _as_row(row: Any) -> Mapping[str, Any]:
     if isinstance(row, Mapping):
-        return row
+        return _named(row)
     if isinstance(row, str) or _is_missing(row):
         return {"abstract": row}
     raise InputError(f"Cannot classify a {type(row).__name__}. A paper is a text or a dict.")
 
 
+def _named(given: Mapping[Any, Any]) -> dict[str, Any]:
+    found = {str(name).lower(): value for name, value in given.items()}
+    if "text" in found and found.get("abstract") is None:
+        found["abstract"] = found.pop("text")
+    return found
+
+
 def _from_columns(given: Mapping[Any, Any], count: int) -> Papers:
-    found = {str(name).lower(): column for name, column in given.items()}
-    if "text" in found and "abstract" not in found:
-        found["abstract"] = found["text"]
+    found = _named(given)
     if found.keys() - {"id"} and not found.keys() & set(TEXT_COLUMNS):
         raise InputError(f"The papers have no title, abstract or keywords. They have: {', '.join(found)}.")
     columns = {name: _column(name, found[name]) for name in ("id", *TEXT_COLUMNS) if name in found}

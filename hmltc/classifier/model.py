@@ -11,7 +11,7 @@ import pyarrow as pa
 from hmltc.classifier.decisions import NOWHERE, ROWS, Decider, Scores, place_scores, to_rows
 from hmltc.classifier.inputs import as_papers
 from hmltc.errors import InputError
-from hmltc.folders import fingerprint_files, read_manifest
+from hmltc.folders import check_sizes, file_sizes, fingerprint_files, read_manifest
 from hmltc.models.arrays import load_arrays, save_arrays
 from hmltc.models.base import Scorer, batch_size
 from hmltc.models.calibration import Calibration
@@ -19,6 +19,8 @@ from hmltc.models.catalogue import load_scorer
 from hmltc.papers import Papers
 from hmltc.storage import Location, PathLike
 from hmltc.taxonomy import Taxonomy
+
+_MOST_BYTES_HASHED = 2 << 30  # Past this, reading everything twice would slow each worker's start too much.
 
 
 @dataclass(frozen=True)
@@ -117,9 +119,8 @@ class Classifier:
         self.scorer.save(folder / "scorer")
         (folder / "taxonomy.json").write_json(self.taxonomy.to_json())
         save_arrays(folder / "topics.safetensors", vars(self.facts) | vars(self.calibration))
-        files = folder.files()
-        sizes = {file.relative_to(folder): file.info().size for file in files}
-        return {"scorer": self.scorer.kind, "fingerprint": fingerprint_files(files), "files": sizes}
+        identity = fingerprint_files(folder.files())
+        return {"scorer": self.scorer.kind, "fingerprint": identity, "files": file_sizes(folder)}
 
     @classmethod
     def load(cls, path: PathLike) -> "Classifier":
@@ -132,7 +133,13 @@ class Classifier:
 def check_model(folder: Location) -> dict[str, Any]:
     """The manifest of a model whose files are all there, and whole."""
     manifest = read_manifest(folder, "model")
-    for name, size in manifest["files"].items():
-        if (folder / name).info().size != size:
-            raise InputError(f"{folder} is damaged: {name} is missing or cut short. Copy the model again.")
+    check_sizes(folder, manifest["files"])
+    is_small = sum(manifest["files"].values()) <= _MOST_BYTES_HASHED
+    if (
+        is_small
+        and fingerprint_files([folder / name for name in manifest["files"]]) != manifest["fingerprint"]
+    ):
+        raise InputError(
+            f"{folder} is damaged: its files do not match its fingerprint. Copy the model again."
+        )
     return manifest

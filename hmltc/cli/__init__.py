@@ -15,6 +15,7 @@ from hmltc.cli.commands import COMMANDS
 from hmltc.cli.terminal import Printer, printable, watching
 from hmltc.errors import ClusterError, HmltcError, InputError, UsageError, choices_hint
 
+_BAD_PATHS = (errno.EACCES, errno.EROFS, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP)
 _EXIT_CODES = """exit codes: 0 done, 1 unexpected failure, 2 wrong usage or settings, 3 bad input,
 4 another run holds the output, 5 the cluster cannot give what was asked"""
 
@@ -32,12 +33,13 @@ def execute(argv: Sequence[str]) -> int:
         return _fail(error)
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
-    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+    except BrokenPipeError:  # The reader, such as `head`, has gone, and the work may be unfinished.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             return _fail(ClusterError(f"A disk is full. Free some space, and rerun. ({error})"))
-        if error.errno in (errno.EACCES, errno.EROFS, errno.ENOTDIR) or str(error).count("AWS Error"):
+        if error.errno in _BAD_PATHS or str(error).count("AWS Error"):
             return _fail(InputError(str(error)))
         raise
     return 0

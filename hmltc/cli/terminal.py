@@ -7,7 +7,7 @@ import threading
 import time
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TextIO
 
 from hmltc import progress
@@ -64,7 +64,8 @@ def _cell(value: Any) -> str:
 class _Lines(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + printable(self.format(record)), file=sys.stderr)
+        with suppress(OSError):  # A log that cannot be written must not stop the work.
+            print(prefix + printable(self.format(record)), file=sys.stderr)
 
 
 @contextmanager

@@ -25,12 +25,18 @@ def find_files(inputs: Iterable[PathLike]) -> list[Location]:
     return files
 
 
-def _expand(place: Location) -> list[Location]:
+def find_files_with_content(inputs: Iterable[PathLike]) -> list[Location]:
+    """The same, where a blank file or a folder with no files is no fault, but has nothing to say."""
+    files = (file for given in inputs for file in _expand(Location.of(given), may_be_empty=True))
+    return [file for file in files if head_bytes(file).strip(b"\xef\xbb\xbf \t\r\n")]
+
+
+def _expand(place: Location, *, may_be_empty: bool = False) -> list[Location]:
     if place.is_folder():
         if kind := kind_of(place):
             raise InputError(f"{place} is hmltc's {kind} folder, not an export of papers.")
         files = [file for file in place.files() if not _is_hidden(file.relative_to(place))]
-        if not files:
+        if not files and not may_be_empty:
             raise InputError(f"{place} holds no files.")
         return files
     if place.exists():

@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from hmltc.folders import MANIFEST, new_manifest, read_manifest
+from hmltc.locks import check_held
 from hmltc.storage import Location, PathLike
 from hmltc.taxonomy import Taxonomy
 
@@ -31,7 +32,13 @@ class Version:
 
     @classmethod
     def current_if_any(cls, index: Location) -> "Version | None":
-        return cls.current(index) if (index / MANIFEST).exists() else None
+        """The version to build on. Its files are opened here, where a damaged one gets a clear error."""
+        if not (index / MANIFEST).exists():
+            return None
+        version = cls.current(index)
+        for name in version.manifest["files"]:
+            (version.folder / name).read_table([])
+        return version
 
     @property
     def number(self) -> int:
@@ -63,6 +70,7 @@ def start_version(index: Location, previous: Version | None) -> tuple[int, Locat
 
 def publish(index: Location, number: int, fields: Mapping[str, Any], keep: int) -> Version:
     """Finish a version and point to it. Replacing that one small file is the only step that readers see."""
+    check_held(index)
     folder = version_folder(index, number)
     for file in (file for table in ("rows", "removed") for file in (folder / table).files()):
         if file.relative_to(folder) not in fields["files"]:

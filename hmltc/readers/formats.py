@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from hmltc.errors import InputError, UsageError, choices_hint
-from hmltc.files.source import find_files
+from hmltc.files.source import find_files, find_files_with_content
 from hmltc.files.text import head_text
 from hmltc.readers.base import Format, Part, ReadOptions, Source
 from hmltc.readers.bibtex import BIBTEX
@@ -42,6 +42,22 @@ def find_sources(inputs: Iterable[PathLike], options: ReadOptions) -> list[Sourc
     sources = [Source(file, _format_of(file, options), options) for file in find_files(inputs)]
     for source in sources:
         next(FORMATS[source.format].read(Part(source)), None)
+    return sources
+
+
+def find_changes(inputs: Iterable[PathLike], options: ReadOptions) -> list[Source]:
+    """A night with no changes may bring an empty file or folder."""
+    files = find_files_with_content(inputs)
+    return find_sources(files, options) if files else []
+
+
+def find_label_tables(given: "PathLike | None", *, may_be_empty: bool = False) -> list[Source]:
+    """A table whose labels are not found would pass for one that takes every paper's labels away."""
+    sources = (find_changes if may_be_empty else find_sources)([given], ReadOptions()) if given else []
+    for source in sources:
+        fields = FORMATS[source.format].fields(source)
+        if "id" not in fields or not fields.keys() & {"labels", "deleted"}:
+            raise InputError(f"{source.file} must have a column named id, and one named labels or topics.")
     return sources
 
 

@@ -67,6 +67,7 @@ def classify(spark: SparkSession, job: Classification) -> dict[str, Any]:
         counts["scored"] = _score(ledger.where("action = 'score'"), counts.pop("score"), inputs, job)
         clock.append(time.perf_counter())
         written = _write(_entries(ledger, job), job.writer)
+        _check_lost_text(written["counts"].get("lost_text", 0), job)
         clock.append(time.perf_counter())
     finally:
         cached.unpersist()
@@ -115,13 +116,15 @@ def _groups(ledger: DataFrame) -> list[Row]:
 def _spare_rejected(ledger: DataFrame, job: Classification) -> tuple[DataFrame, list[Row]]:
     """A paper whose record is damaged tonight has not left the collection. Its id is looked for in the rejects."""
     groups = _groups(ledger)
-    if not (job.has_same_model and {"rejected", "absent"} <= {group.action for group in groups}):
+    if not {"rejected", "absent"} <= {group.action for group in groups}:
         return ledger, groups
     words = F.concat(F.array("rejected_id"), F.split("excerpt", r"""[\s"',;{}<>\[\]]+"""))
     named = ledger.where("action = 'rejected'").select(
         F.explode(words).alias("id"), F.lit(True).alias("named")
     )
-    action = F.when(F.col("named") & (F.col("action") == "absent"), "carried").otherwise(F.col("action"))
+    # Another model's scores cannot be carried. The row goes, but with no tombstone, so catalogues keep theirs.
+    fate = "carried" if job.has_same_model else "withheld"
+    action = F.when(F.col("named") & (F.col("action") == "absent"), fate).otherwise(F.col("action"))
     spared = ledger.join(named.distinct(), "id", "left").withColumn("action", action).drop("named")
     return spared, _groups(spared)
 
@@ -153,6 +156,15 @@ def _check_deletions(removed: int, job: Classification) -> None:
             f"This snapshot would delete {removed:,} of the index's {indexed:,} papers, over the limit of "
             f"{job.max_deletions:.0%}, so nothing was changed. If the input holds only changes, add --delta. "
             "If the papers are really gone, add --max-deletions 1."
+        )
+
+
+def _check_lost_text(lost: int, job: Classification) -> None:
+    """An export that kept its ids and lost its texts would clear the catalogue as surely as an empty one."""
+    if job.previous and lost > max(1, job.max_deletions * job.previous.manifest["papers"]):
+        raise InputError(
+            f"{lost:,} indexed papers had text and now have none, over the limit of {job.max_deletions:.0%}, so "
+            "nothing was changed. Check the input with hmltc inspect. If it is right, add --max-deletions 1."
         )
 
 
@@ -198,14 +210,14 @@ def _delete_damaged(files: list[Location]) -> None:
     for file in files:
         try:
             file.read_table([])
-        except pa.ArrowInvalid:
+        except InputError:
             file.delete()
 
 
 def _entries(ledger: DataFrame, job: Classification) -> DataFrame:
     """What the writer takes: a row per paper that is in the index, or ever was."""
     spark, action = ledger.sparkSession, F.col("action")
-    papers = ledger.where(~action.isin("rejected", "duplicate")).select(
+    papers = ledger.where(~action.isin("rejected", "duplicate", "withheld")).select(
         "id",
         F.coalesce("text_hash", "earlier_hash").alias("text_hash"),
         action.isin("deleted", "absent", "long_gone").alias("gone"),
@@ -226,6 +238,7 @@ def _entries(ledger: DataFrame, job: Classification) -> DataFrame:
         F.when(~F.col("is_new"), F.col("candidates")).alias("candidates"),
         "digest",
         "changed_in",
+        (F.col("is_new") & (F.length("packed") == 0) & (F.size("candidates") > 0)).alias("lost_text"),
         *([evidence] if job.has_evidence else []),
     )
 
@@ -236,7 +249,16 @@ def _write(entries: DataFrame, writer: VersionWriter) -> dict[str, Any]:
 
     def write(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         limit_threads()
-        yield pa.record_batch({"written": [json.dumps(shared.value.write(batches))]})
+        lost = list[int]()
+
+        def counted() -> Iterator[pa.RecordBatch]:
+            for batch in batches:
+                lost.append(batch["lost_text"].true_count)
+                yield batch
+
+        written = shared.value.write(counted())
+        written["counts"]["lost_text"] = sum(lost)
+        yield pa.record_batch({"written": [json.dumps(written)]})
 
     files, counts, topics = list[str](), Counter[str](), Counter[str]()
     for row in entries.mapInArrow(write, "written string").collect():

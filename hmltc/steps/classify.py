@@ -10,7 +10,7 @@ from typing import Any
 from hmltc.classifier.decisions import Decider
 from hmltc.classifier.model import check_model, load_topics
 from hmltc.errors import BusyError, UsageError
-from hmltc.files.source import find_files, head_bytes, stamp
+from hmltc.files.source import stamp
 from hmltc.folders import check_output, fingerprint, hold, kind_of
 from hmltc.index.corrections import CORRECTIONS, Corrections, merge_corrections
 from hmltc.index.policy import Policy
@@ -18,7 +18,7 @@ from hmltc.index.report import REPORT, summarise
 from hmltc.index.store import Version, publish, start_version
 from hmltc.index.writer import VersionWriter
 from hmltc.readers.base import Part, ReadOptions, Source
-from hmltc.readers.formats import find_sources
+from hmltc.readers.formats import find_changes, find_label_tables, find_sources
 from hmltc.readers.records import read_part
 from hmltc.steps.arguments import MAX_REJECTS, Paths, as_paths, check_share
 from hmltc.steps.load import model_folder
@@ -74,7 +74,8 @@ def classify(
     index, options = Location.of(out), ReadOptions(format, encoding, fields or {})
     check_output(index, "index")
     with _failure_reported(index):
-        sources, fixes = _sources(inputs, options, delta), _sources(corrections, ReadOptions(), True)
+        sources = (find_changes if delta else find_sources)(as_paths(inputs), options)
+        fixes = find_label_tables(corrections, may_be_empty=True)
         folder = model_folder(model)
         manifest, (own, facts, _) = check_model(folder), load_topics(folder)
         blocked = (block,) if isinstance(block, str) else tuple(sorted(block))
@@ -114,15 +115,6 @@ def _check_limits(shares: Mapping[str, float], keep_versions: int) -> None:
         check_share(name, share)
     if keep_versions < 1:
         raise UsageError("keep_versions must be at least 1: the current one.")
-
-
-def _sources(inputs: "Paths | None", options: ReadOptions, may_be_empty: bool) -> list[Source]:
-    """A night with no changes may bring an empty file or folder. An empty snapshot is a failed export."""
-    if not may_be_empty:
-        return find_sources(as_paths(inputs), options)
-    places = [place for place in map(Location.of, as_paths(inputs)) if not place.is_folder() or place.files()]
-    files = [file for file in find_files(places) if head_bytes(file).strip()] if places else []
-    return find_sources(files, options) if files else []
 
 
 def _update(

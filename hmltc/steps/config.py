@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from hmltc.errors import UsageError
+from hmltc.index.candidates import FLOOR
 from hmltc.settings import Settings, overlay, read_toml
 from hmltc.storage import Location
 
@@ -60,7 +61,7 @@ class ClassifySection(Reading):
     explain: bool | None = None
     taxonomy: str | None = None
     language: str | None = None
-    threshold: float | None = Field(None, ge=0, le=1)
+    threshold: float | None = Field(None, ge=FLOOR, le=1)
     max_topics: int | None = Field(None, ge=1)
     block: list[str] | None = None
     corrections: str | None = None

@@ -17,7 +17,7 @@ from hmltc.folders import fingerprint, kind_of
 from hmltc.papers import Papers
 from hmltc.readers import stream_source
 from hmltc.readers.base import ReadOptions, Source
-from hmltc.readers.formats import find_sources
+from hmltc.readers.formats import find_label_tables, find_sources
 from hmltc.storage import Location, PathLike
 from hmltc.taxonomy.labels import LabelResolver
 
@@ -34,7 +34,7 @@ class TestSet:
 
     @classmethod
     def open(cls, inputs: Sequence[PathLike], labels: "PathLike | None", options: ReadOptions) -> "TestSet":
-        label_sources = find_sources([labels], ReadOptions()) if labels else []
+        label_sources = find_label_tables(labels)
         if len(inputs) == 1 and kind_of(Location.of(inputs[0])):
             return cls(Corpus.open(inputs[0]), [], label_sources)
         return cls(None, find_sources(inputs, options), label_sources)

@@ -6,11 +6,11 @@ from typing import Any
 
 from hmltc.corpus import Corpus
 from hmltc.files.source import stamp
-from hmltc.folders import check_output, current_manifest, draft, fingerprint, kind_of
+from hmltc.folders import check_output, current_manifest, draft, file_sizes, fingerprint, kind_of
 from hmltc.index.corrections import CORRECTIONS
 from hmltc.index.store import Version
 from hmltc.readers.base import ReadOptions, Source
-from hmltc.readers.formats import find_sources
+from hmltc.readers.formats import find_label_tables, find_sources
 from hmltc.steps.arguments import MAX_REJECTS, Paths, as_paths, check_share
 from hmltc.storage import Location, PathLike
 from hmltc.taxonomy import Taxonomy
@@ -47,7 +47,7 @@ def prepare(
         if given or name == "train"
     }
     tables = {"labels": labels, "corrections": corrections and _corrections_table(Location.of(corrections))}
-    sources |= {name: find_sources([given], ReadOptions()) for name, given in tables.items() if given}
+    sources |= {name: find_label_tables(given) for name, given in tables.items() if given}
     stamps = {name: stamp(source.file for source in found) for name, found in sources.items()}
     origin = {
         "inputs": stamps | {"taxonomy": resolver.taxonomy.fingerprint},
@@ -57,10 +57,17 @@ def prepare(
         return _summary(folder, manifest, resolver.taxonomy) | {"up_to_date": True}
     with draft(folder, "corpus") as corpus, tracked("prepare", origin | {"out": folder}) as run:
         found = _write(corpus.files, sources, resolver, max_rejects)
-        manifest = corpus.finish(origin | found)
+        manifest = corpus.finish(origin | found | {"files": _needed(file_sizes(corpus.files))})
         run.log_settings({"fingerprint": found["fingerprint"]})
         run.log_metrics(found | {"papers_per_second": found["counts"]["read"] / found["seconds"]})
     return _summary(folder, manifest, resolver.taxonomy)
+
+
+def _needed(sizes: Mapping[str, int]) -> dict[str, int]:
+    """Not Spark's checksums and markers, which a copy may well leave out."""
+    return {
+        name: size for name, size in sizes.items() if name.startswith("papers/") and name.endswith(".parquet")
+    }
 
 
 def _corrections_table(given: Location) -> Location:

@@ -3,19 +3,24 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from hmltc.concepts.settings import ConceptSettings
 from hmltc.errors import UsageError
-from hmltc.files.source import find_files
+from hmltc.exporters.formats import find_exporter
+from hmltc.folders import kind_of
+from hmltc.readers.base import ReadOptions
+from hmltc.readers.formats import find_changes, find_label_tables, find_sources
 from hmltc.reports.page import report_file
 from hmltc.steps.arguments import as_paths
 from hmltc.steps.classify import classify
 from hmltc.steps.concepts import mine_concepts
-from hmltc.steps.config import Flow, read_config
+from hmltc.steps.config import ClassifySection, EvaluateSection, Flow, Reading, read_config
 from hmltc.steps.evaluate import evaluate
 from hmltc.steps.export import export
 from hmltc.steps.prepare import prepare
 from hmltc.steps.recipes import check_recipe
-from hmltc.steps.train import train
+from hmltc.steps.train import choose_runner, train
 from hmltc.storage import Location, PathLike
+from hmltc.taxonomy import Taxonomy
 
 OnStep = Callable[[str, dict[str, Any]], None]
 
@@ -38,14 +43,41 @@ def run(
 def _check(flow: Flow) -> None:
     """Find the faults of later steps before the first one starts."""
     check_recipe(flow.train.recipe, flow.train.settings)
+    choose_runner(
+        bool(flow.train.local), flow.train.workers, flow.train.cpus_per_worker, flow.train.gpus_per_worker
+    )
+    ConceptSettings.parse(flow.concepts or {}, "concepts")
     if flow.export and not flow.classify:
         raise UsageError("An export needs an index. Add a [classify] section.")
+    for section in flow.export:
+        find_exporter(section.to).names(section.field_names or {})
+    if flow.evaluate:
+        _check_evaluate(flow.evaluate, Location.of(flow.out))
     if flow.classify:
-        find_files(as_paths(flow.classify.inputs))
-    if flow.evaluate and flow.evaluate.labels:
-        find_files([flow.evaluate.labels])
-    if flow.evaluate and flow.evaluate.report is not None:
-        report_file(_within(Location.of(flow.out), flow.evaluate.report))
+        _check_classify(flow.classify)
+
+
+def _check_evaluate(section: EvaluateSection, folder: Location) -> None:
+    find_label_tables(section.labels)
+    # A corpus may be one that this flow is about to write.
+    files = [
+        p for p in map(Location.of, as_paths(section.inputs)) if p != folder / "corpus" and not kind_of(p)
+    ]
+    if files:
+        find_sources(files, _options(section))
+    if section.report is not None:
+        report_file(_within(folder, section.report))
+
+
+def _check_classify(section: ClassifySection) -> None:
+    (find_changes if section.delta else find_sources)(as_paths(section.inputs), _options(section))
+    find_label_tables(section.corrections, may_be_empty=True)
+    if section.taxonomy:
+        Taxonomy.load(section.taxonomy, section.language)
+
+
+def _options(section: Reading) -> ReadOptions:
+    return ReadOptions(section.format, section.encoding, section.fields or {})
 
 
 def _steps(flow: Flow) -> Iterator[tuple[str, dict[str, Any]]]:
