@@ -15,7 +15,7 @@ from measure import arguments, print_table, work_in
 import hmltc
 
 # HierCon's fine-tuned BERT, with the two layers that a CPU can run over the whole collection.
-BERT = {"encoder": "transformer", "model": "google/bert_uncased_L-2_H-128_A-2", "strategy": "flat"}
+BERT = {"encoder": "transformer", "pretrained": "google/bert_uncased_L-2_H-128_A-2", "strategy": "flat"}
 BERT |= {"keywords": "none", "min_papers": 1, "epochs": 40, "batch_size": 8, "learning_rate": 1e-3}
 METHODS: dict[str, tuple[str, dict[str, Any]]] = {
     "weak": ("weak", {}),
@@ -23,7 +23,7 @@ METHODS: dict[str, tuple[str, dict[str, Any]]] = {
     "svm": ("svm", {}),
     "unec": ("unec", {}),
     "bert": ("scihtc", BERT),
-    "weak-minilm": ("weak", {"encoder": "sentence-transformers/all-MiniLM-L6-v2"}),
+    "weak-minilm": ("weak", {"pretrained": "sentence-transformers/all-MiniLM-L6-v2"}),
 }
 USES_NO_EXAMPLES = {"unec"}
 ON_THE_CURVE = ("weak", "hiercon")

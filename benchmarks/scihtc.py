@@ -21,7 +21,7 @@ from hmltc.steps.demo import SAMPLE
 BERT = "google/bert_uncased_L-2_H-128_A-2"
 LARGER = "sentence-transformers/all-MiniLM-L6-v2"
 BRANCH = "C."  # Computer Systems Organization
-SMALL = {"encoder": "transformer", "model": BERT, "batch_size": 32}
+SMALL = {"encoder": "transformer", "pretrained": BERT, "batch_size": 32}
 FLAT = SMALL | {"strategy": "flat", "keywords": "none", "learning_rate": 1e-3, "epochs": 8}
 BINARY = FLAT | {"learning_rate": 3e-4, "epochs": 3}
 STRATEGIES = {
@@ -102,7 +102,7 @@ def serving(data: Path) -> None:
     papers = Corpus.open(corpus).labelled("test").head(160)
     seconds = {"plain transformers loop": cpu_seconds(plain_loop(papers))}
     for runtime in ("torch", "onnx-int8"):
-        settings = FLAT | {"model": LARGER, "epochs": 1, "min_papers": 1, "runtime": runtime}
+        settings = FLAT | {"pretrained": LARGER, "epochs": 1, "min_papers": 1, "runtime": runtime}
         hmltc.train("sample", out=runtime, recipe="scihtc", settings=settings, local=True, reuse=True)
         seconds[runtime] = cpu_seconds(partial(hmltc.load(runtime).predict, papers))
     plain = seconds["plain transformers loop"]

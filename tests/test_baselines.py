@@ -11,7 +11,7 @@ from hmltc.taxonomy import Taxonomy
 from hmltc.taxonomy.tree import Topic
 
 
-def test_concepts_link_to_their_nearest_within_the_least_cosine():
+def test_concepts_link_to_their_nearest_within_the_min_cosine():
     angles = np.radians([0, 10, 30, 180])
     embeddings = np.column_stack([np.cos(angles), np.sin(angles)]).astype(np.float32)
     cos10, cos20, cos30 = 0.98481, 0.93969, 0.86603

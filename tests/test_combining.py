@@ -37,7 +37,7 @@ def test_an_ensemble_stands_alone_and_can_teach(model, corpus, sample_rows, tmp_
     assert result["details"]["weight_0"] > result["details"]["weight_1"]
     check_contract(tmp_path / "both", sample_rows)
 
-    teaching = {"teacher": str(tmp_path / "both"), "label_weight": 0}
+    teaching = {"teacher": str(tmp_path / "both"), "label_share": 0}
     hmltc.train(corpus, out=tmp_path / "student", recipe="student", settings=teaching, local=True)
     assert check_contract(tmp_path / "student", sample_rows)[0].scorer.kind == "fast"
     assert hmltc.evaluate(tmp_path / "student", corpus)["micro_f1"] > 0.8

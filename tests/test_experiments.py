@@ -28,7 +28,7 @@ train = {{ workers = 1 }}
 variants = [
   {{ name = "{ODD}", recipe = "fast", settings = {{ terms = 20, width = 8 }} }},
   {{ name = "wordless", recipe = "scihtc", settings = {{ encoder = "bilstm", min_papers = 1, require_keywords = true }} }},
-  {{ name = "lstm", recipe = "scihtc", settings = {{ encoder = "bilstm", min_papers = 1, strategy = "flat", epochs = 1, embedding_size = 8 }} }},
+  {{ name = "lstm", recipe = "scihtc", settings = {{ encoder = "bilstm", min_papers = 1, strategy = "flat", epochs = 1, dimensions = 8 }} }},
   {{ name = "svm", recipe = "svm" }},
 ]
 """  # noqa: E501
@@ -187,6 +187,15 @@ def logged(model, corpus, sample_rows):
     ]
     papers.append({"id": "007", "title": "", "abstract": None, "keywords": []})
     return "models:/served@champion", papers, hmltc.load(model).predict(papers).to_pylist()
+
+
+def test_a_sweep_knows_its_trials_again_when_a_recipe_file_names_a_uri(logged, corpus, model, tmp_path):
+    (tmp_path / "both.toml").write_text(f'recipe = "ensemble"\nmodels = ["{logged[0]}", "{model}"]')
+    (tmp_path / "s.toml").write_text(
+        f'out = "{tmp_path}/out"\ncorpus = "{corpus}"\nseeds = [0]\ntrain.recipe = "{tmp_path}/both.toml"'
+    )
+    statuses = [hmltc.sweep(tmp_path / "s.toml", local=True)["trials"][0]["status"] for _ in range(2)]
+    assert statuses == ["done", "up_to_date"]
 
 
 def test_the_logged_model_as_a_pyfunc_and_a_spark_udf(logged, spark, tmp_path):

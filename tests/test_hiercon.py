@@ -147,7 +147,7 @@ def test_examples_teach_that_the_last_concept_counts(concepts, tmp_path):
     texts = papers(
         *["regression, then testing", "testing, then regression"] * 10, labels=["se.t", "st.r"] * 10
     )
-    model = HierConRecipe(example_share=0).learn(
+    model = HierConRecipe(example_weight=0).learn(
         TAXONOMY, concepts, texts, LocalRunner(Location.of(tmp_path))
     )
     assert model.parameters.importance[0] > Parameters.initial(concepts).importance[0] + 0.5
@@ -165,7 +165,7 @@ def test_centring_takes_off_what_an_average_paper_scores(concepts):
 def test_examples_add_seeds_unless_the_user_chose_them(concepts, tmp_path):
     (tmp_path / "seeds.csv").write_text("topic,concept\nse.t,bug")
     examples = papers("estimator", "compiler", "result", labels=["st.r", "se.t", "-x"])
-    model = HierConRecipe(epochs=0, seeds=str(tmp_path / "seeds.csv")).learn(
+    model = HierConRecipe(epochs=0, seed_concepts=str(tmp_path / "seeds.csv")).learn(
         TAXONOMY, concepts, examples, None
     )
     assert seeds_of(model, "st.r") == pytest.approx({"regression": 2 / 3, "estimator": 1 / 3})
@@ -198,7 +198,7 @@ def test_names_other_names_and_descriptions_give_seeds(concepts, caplog):
 def test_a_seeds_file_replaces_the_concepts_of_its_topics(concepts, tmp_path):
     file = tmp_path / "seeds.csv"
     file.write_text("concept,topic,weight\nUnit-Tests,se.t,3\ncompiler,se.t\nbug,se.t,0\n,st.r\n")
-    model = untrained(concepts, seeds=str(file))
+    model = untrained(concepts, seed_concepts=str(file))
     assert seeds_of(model, "se.t") == {"unit test": 0.75, "compiler": 0.25}
     assert seeds_of(model, "st.r") == {}
     assert seeds_of(model, "se.c") == pytest.approx(seeds_of(untrained(concepts), "se.c"))
@@ -206,12 +206,12 @@ def test_a_seeds_file_replaces_the_concepts_of_its_topics(concepts, tmp_path):
 
 def test_the_saved_seeds_are_safe_in_a_spreadsheet_and_can_be_read_back(concepts, tmp_path):
     (tmp_path / "in.csv").write_text("topic,concept\nse,=sum\n")
-    model = untrained(concepts, seeds=str(tmp_path / "in.csv"))
+    model = untrained(concepts, seed_concepts=str(tmp_path / "in.csv"))
     model.save(Location.of(tmp_path))
     rows = list(csv.reader((tmp_path / "seeds.tsv").read_text().splitlines(), delimiter="\t"))
     assert ["se", "Software", "'=sum", "1"] in rows
     assert ["'-x", "'@Zzz", "", ""] in rows
-    again = untrained(concepts, seeds=str(tmp_path / "seeds.tsv"))
+    again = untrained(concepts, seed_concepts=str(tmp_path / "seeds.tsv"))
     np.testing.assert_allclose(again.seeds.weights.toarray(), model.seeds.weights.toarray(), atol=1e-3)
 
 
@@ -229,12 +229,12 @@ def test_the_saved_seeds_are_safe_in_a_spreadsheet_and_can_be_read_back(concepts
 def test_faults_in_a_seeds_file(concepts, tmp_path, text, message):
     (tmp_path / "seeds.csv").write_text(text)
     with pytest.raises(InputError, match=message):
-        untrained(concepts, seeds=str(tmp_path / "seeds.csv"))
+        untrained(concepts, seed_concepts=str(tmp_path / "seeds.csv"))
 
 
 def test_a_seeds_file_is_checked_and_fingerprinted_before_training(tmp_path):
     corpus, file = Corpus(Location.of(tmp_path), {}, TAXONOMY), tmp_path / "seeds.csv"
-    recipe = HierConRecipe(seeds=str(file))
+    recipe = HierConRecipe(seed_concepts=str(file))
     with pytest.raises(InputError, match="seeds"):
         recipe.inputs(corpus)
     file.write_text("topic,concept\nse,bug")

@@ -173,7 +173,7 @@ class TestOnTheCallersRay:
     @needs_two_cores
     def test_a_trunk_on_two_workers_then_its_tops_in_tree_order(self, corpus, tmp_path):
         settings = {"encoder": "xmlcnn", "shared_trunk": True, "min_papers": 25, "max_tokens": 40}
-        settings |= {"embedding_size": 32, "epochs": 12, "batch_size": 16, "positive_weights": [1]}
+        settings |= {"dimensions": 32, "epochs": 12, "batch_size": 16, "positive_weights": [1]}
         result = hmltc.train(corpus, out=tmp_path / "m", recipe="scihtc", settings=settings, workers=2)
         assert (result["counts"]["topics"], result["counts"]["fits"]) == (5, 7)
         assert hmltc.evaluate(tmp_path / "m", corpus)["by_level"][0]["micro_f1"] > 0.7

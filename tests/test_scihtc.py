@@ -34,9 +34,9 @@ FORMS = {name: {"strategy": name} for name in ("flat", "hierarchical", "n-binary
 FORMS["trunk"] = {"shared_trunk": True}
 KEYWORDS = ("none", "concat", "train-only", "only", "multitask")
 TINY = {"epochs": 1, "top_epochs": 1, "positive_weights": [1], "min_papers": 25}
-TINY |= {"max_tokens": 12, "embedding_size": 8}
+TINY |= {"max_tokens": 12, "dimensions": 8}
 LEARNS = {"encoder": "bilstm", "strategy": "flat", "epochs": 12, "batch_size": 16, "learning_rate": 0.02}
-LEARNS |= {"max_tokens": 40, "embedding_size": 32, "max_depth": 1, "min_papers": 1}
+LEARNS |= {"max_tokens": 40, "dimensions": 32, "max_depth": 1, "min_papers": 1}
 ODD = [{"title": "zzzz qqqq"}, {"abstract": "$$ + $$"}, {"keywords": ["black hole"]}, {"title": "of the"}]
 ODD += [{"abstract": "graph " * 3000, "keywords": ["x" * 90] * 40}, {"title": "[SEP] İ 量子 \u200b a\u0301"}]
 
@@ -85,7 +85,7 @@ def job(corpus, work, results, tmp_path):
 
 @pytest.fixture
 def fit(job, bert):
-    return lambda **settings: make_recipe("scihtc", TINY | {"model": bert} | settings).fit(job)
+    return lambda **settings: make_recipe("scihtc", TINY | {"pretrained": bert} | settings).fit(job)
 
 
 @pytest.fixture(scope="module")
@@ -218,7 +218,7 @@ def test_spark_prepares_what_plain_python_does(corpus, tmp_path):
 
 
 def test_from_train_to_suggest(corpus, bert, sample, sample_rows, tmp_path, cli):
-    settings = TINY | {"model": bert, "keywords": "multitask", "shared_trunk": True, "min_papers": 10}
+    settings = TINY | {"pretrained": bert, "keywords": "multitask", "shared_trunk": True, "min_papers": 10}
     trained = hmltc.train(corpus, out=tmp_path / "m", recipe="scihtc", settings=settings, local=True)
     assert trained["details"]["skipped_topics"]["too_deep"] == ["cs.ai.ml", "cs.ai.nlp"]
     classifier, _, _ = check_contract(tmp_path / "m", sample_rows)
@@ -236,7 +236,7 @@ def test_few_examples_are_all_learned_from(sample, sample_rows, write_jsonl, ber
     )
     runner = LocalRunner(Location.of(tmp_path / "fits"), lambda fit: results.update({fit.name: fit}))
     job = Training(Corpus.open(tmp_path / "c"), runner, work, None)
-    settings = {"model": bert, "strategy": "flat", "min_papers": 1, "epochs": 4, "patience": 1}
+    settings = {"pretrained": bert, "strategy": "flat", "min_papers": 1, "epochs": 4, "patience": 1}
     fitted = make_recipe("scihtc", settings).fit(job)
     assert (fitted.details["train_papers"], len(fitted.dev), results["flat"].metrics["epoch"]) == (30, 0, 4)
     with pytest.raises(InputError, match="has keywords"):
@@ -251,7 +251,7 @@ def test_faults_show_before_any_fit(corpus, tmp_path):
         check()
     for folder in (tmp_path, tmp_path / "absent"):
         with pytest.raises(InputError, match="cannot be loaded"):
-            check(min_papers=1, model=str(folder))
+            check(min_papers=1, pretrained=str(folder))
     with pytest.raises(UsageError, match=r"shared_trunk needs.*onnx-int8 needs"):
         check(strategy="flat", shared_trunk=True, encoder="bilstm", runtime="onnx-int8")
 

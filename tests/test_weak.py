@@ -1,6 +1,8 @@
 """The weak recipe: its parts on small cases, and the whole on the sample with its labels hidden."""
 
+import json
 import logging
+import shutil
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,7 +14,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 import hmltc
 from hmltc.corpus import Corpus
 from hmltc.errors import InputError, UsageError
-from hmltc.models import teaching
+from hmltc.models import hugging_face, teaching
 from hmltc.models.base import Training, batch_size
 from hmltc.models.catalogue import make_recipe
 from hmltc.models.plan import LocalRunner
@@ -243,14 +245,22 @@ def test_an_encoder_reads_a_bounded_sample(tiny_encoder, tmp_path, taxonomy, pap
     monkeypatch.setattr(
         encoder.Encoder, "embed", lambda self, texts: read.append(len(texts)) or embed(self, texts)
     )
-    fitted = fit(tmp_path, taxonomy, unlabelled, {"encoder": tiny_encoder, "encoder_papers": 150})
+    fitted = fit(tmp_path, taxonomy, unlabelled, {"pretrained": tiny_encoder, "pretrained_papers": 150})
     assert read == [150, len(taxonomy)]
     assert accuracy(fitted, taxonomy, papers) > 0.7
+
+
+def test_an_encoder_is_not_filled_up_at_random(tiny_encoder, tmp_path):
+    folder = shutil.copytree(tiny_encoder, tmp_path / "encoder")
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"num_hidden_layers": 9}))
+    with pytest.raises(InputError, match=r"lacks \d+ weights"):
+        encoder.Encoder.load(str(folder))
 
 
 def test_an_encoder_that_cannot_be_used(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="cannot be loaded"):
         encoder.Encoder.load(str(tmp_path))
-    monkeypatch.setattr(encoder, "find_spec", lambda name: None)
+    monkeypatch.setattr(hugging_face, "find_spec", lambda name: None)
     with pytest.raises(UsageError, match=r"hmltc\[transformers\]"):
-        make_recipe("weak", {"encoder": "any"}).inputs(None)
+        make_recipe("weak", {"pretrained": "any"}).inputs(None)

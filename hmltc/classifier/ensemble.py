@@ -86,10 +86,8 @@ def learn_weights(scores: Sequence[np.ndarray], truth: np.ndarray) -> list[float
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         logits = weights @ inputs
-        errors = expit(logits) - truth.ravel()
-        return (np.logaddexp(0, logits).sum() - logits @ truth.ravel()) / len(truth), inputs @ errors / len(
-            truth
-        )
+        misfit = np.logaddexp(0, logits).sum() - logits @ truth.ravel()
+        return misfit / len(truth), inputs @ (expit(logits) - truth.ravel()) / len(truth)
 
     # No weight is quite 0, so that a member still speaks for the topics that it alone knows.
     start, bounds = [1 / len(scores)] * len(scores) + [0], [(1e-3, None)] * len(scores) + [(None, None)]
@@ -128,7 +126,6 @@ class EnsembleRecipe(Recipe):
 
 
 def _scores(member: Member, papers: Papers) -> np.ndarray:
+    batches = papers.batches(batch_size(len(member.taxonomy)))
     with progress.task("Weighing the models"):
-        return np.concatenate(
-            [member.score(batch) for batch in papers.batches(batch_size(len(member.taxonomy)))]
-        )
+        return np.concatenate([member.score(batch) for batch in batches])

@@ -9,9 +9,8 @@ from hmltc.models.evidence import Contributions, Wording
 
 MOST_EVIDENCE = 8
 _CONSIDERED = 3 * MOST_EVIDENCE
-_PHRASE_SHARE = (
-    0.25  # A phrase takes in a word if it has this share of the word's weight: not "study quasars".
-)
+# A phrase takes in a word if it has this share of the word's weight: not "study quasars".
+_PHRASE_SHARE = 0.25
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 

@@ -43,10 +43,8 @@ class Member:
 
     def contributions(self, papers: Papers, topics: Sequence[np.ndarray]) -> Iterator[Contributions]:
         """As shares of all that speaks for a topic, since each kind of model has its own unit."""
-        own, columns = (
-            self.classifier.own_probabilities(papers),
-            [self._columns[t].clip(min=0) for t in topics],
-        )
+        own = self.classifier.own_probabilities(papers)
+        columns = [self._columns[asked].clip(min=0) for asked in topics]
         for parts, asked in zip(reasons(self.classifier, papers, own, columns), topics, strict=True):
             total = np.maximum(parts.weights.clip(min=0).sum(axis=0), 1e-30)
             yield Contributions(parts.first, parts.last, parts.weights / total * self.trained[asked])

@@ -25,14 +25,14 @@ class StudentRecipe(FastRecipe):
     name: ClassVar[str] = "student"
 
     teacher: str
-    label_weight: float = Field(0.5, ge=0, le=1)  # of a paper's own labels, against the teacher's scores
+    label_share: float = Field(0.5, ge=0, le=1)  # of a paper's own labels; the rest is the teacher's
 
     def inputs(self, corpus: Corpus) -> dict[str, str]:
         return {"teacher": identify(self.teacher, corpus.taxonomy)}
 
     def fit(self, job: Training) -> Fitted:
         folder = Location.of(self.teacher)
-        key = fingerprint(self.name, self.inputs(job.corpus), job.corpus.fingerprint, self.label_weight)
+        key = fingerprint(self.name, self.inputs(job.corpus), job.corpus.fingerprint, self.label_share)
         taught = Taught.write(job.work / key, self._lessons(job.corpus), job.taxonomy)
         dev = unseen_dev(job.corpus, [folder])
         scorer, details = self.learn(job, taught, dev)
@@ -43,14 +43,13 @@ class StudentRecipe(FastRecipe):
 
     def _lessons(self, corpus: Corpus) -> Iterator[tuple[Papers, np.ndarray]]:
         teacher = Member(Classifier.load(self.teacher), corpus.taxonomy)
-        with progress.task(
-            "Labelling papers with the teacher", len(corpus.papers(*corpus.open_splits))
-        ) as task:
+        total = len(corpus.papers(*corpus.open_splits))
+        with progress.task("Labelling papers with the teacher", total) as task:
             for split in corpus.open_splits:
                 for papers, labels in corpus.papers(split).examples(batch_size(len(corpus.taxonomy))):
                     has_labels = pc.list_value_length(papers.labels).to_numpy() > 0
                     usable = ~has_labels | (split == "train")
                     scores = teacher.score(papers.take(usable))
-                    weights = has_labels[usable, None] * np.where(teacher.trained, self.label_weight, 1)
+                    weights = has_labels[usable, None] * np.where(teacher.trained, self.label_share, 1)
                     yield papers.take(usable), scores + weights * (labels[usable].toarray() - scores)
                     task.advance(len(papers))

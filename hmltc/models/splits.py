@@ -1,12 +1,24 @@
-"""The papers of recipes made for few labels, which cannot spare any for a dev split."""
+"""The examples of recipes made for few labels, which cannot spare any for a dev split."""
+
+import numpy as np
+from scipy import sparse
 
 from hmltc.corpus import Corpus, Selection
+from hmltc.papers import Papers
+from hmltc.taxonomy import Taxonomy
 
 
 def open_examples(corpus: Corpus) -> Selection:
+    """The labelled papers that the user did not set aside as dev or test papers."""
     return corpus.labelled(*corpus.open_splits)
 
 
 def given_dev(corpus: Corpus) -> Selection:
     """The dev papers that the user set aside, if any."""
     return corpus.labelled() if "dev" in corpus.open_splits else corpus.labelled("dev")
+
+
+def deepest_labels(papers: Papers, taxonomy: Taxonomy) -> sparse.csr_array:
+    """Papers × topics, without the labels that another label of the paper implies."""
+    marks = taxonomy.matrix(papers.labels)
+    return (marks > taxonomy.closed(marks @ taxonomy.parents)).astype(np.float32)

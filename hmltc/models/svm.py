@@ -13,13 +13,13 @@ from scipy.special import softmax
 
 from hmltc.corpus import Selection
 from hmltc.errors import InputError
+from hmltc.models.arrays import load_versioned, save_versioned, sparse_arrays, sparse_from
 from hmltc.models.base import Fitted, Recipe, Training
 from hmltc.models.evidence import Contributions
 from hmltc.models.fast.evidence import term_contributions
 from hmltc.models.fast.vocabulary import Vocabulary
 from hmltc.models.plan import Fit, FitContext
 from hmltc.models.splits import given_dev, open_examples
-from hmltc.models.stored import read_arrays, sparse_arrays, sparse_from, write_arrays
 from hmltc.papers import Papers
 from hmltc.storage import Location
 from hmltc.taxonomy import Taxonomy
@@ -75,11 +75,11 @@ class SvmScorer:
     def save(self, folder: Location) -> None:
         arrays = {"keys": self.vocabulary.keys, "idf": self.vocabulary.weights, "branches": self.branches}
         arrays |= {"bias": self.bias, "topics": np.asarray(self.topics), **sparse_arrays(self.weights)}
-        write_arrays(folder / _FILE, FORMAT_VERSION, arrays)
+        save_versioned(folder / _FILE, FORMAT_VERSION, arrays)
 
     @classmethod
     def load(cls, folder: Location) -> Self:
-        arrays = read_arrays(folder / _FILE, FORMAT_VERSION)
+        arrays = load_versioned(folder / _FILE, FORMAT_VERSION)
         vocabulary = Vocabulary(arrays["keys"], arrays["idf"])
         return cls(vocabulary, arrays["branches"], sparse_from(arrays), arrays["bias"], int(arrays["topics"]))
 

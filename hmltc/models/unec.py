@@ -10,6 +10,7 @@ from pydantic import Field
 from scipy import sparse
 
 from hmltc.concepts.store import Concepts
+from hmltc.models.arrays import fingerprint_arrays, load_versioned, save_versioned, sparse_arrays, sparse_from
 from hmltc.models.base import Fitted, Training
 from hmltc.models.evidence import Contributions
 from hmltc.models.hiercon.evidence import concept_contributions
@@ -17,7 +18,6 @@ from hmltc.models.hiercon.matching import keep_largest
 from hmltc.models.hiercon.seeds import SeededRecipe, Seeds, fitted_on_seeds
 from hmltc.models.hiercon.semantics import unit_sums, with_descendants
 from hmltc.models.plan import Fit, FitContext
-from hmltc.models.stored import fingerprint_arrays, read_arrays, sparse_arrays, sparse_from, write_arrays
 from hmltc.papers import Papers
 from hmltc.storage import Location
 
@@ -56,7 +56,7 @@ class UnecScorer:
 
     def save(self, folder: Location) -> None:
         self.seeds.save(folder)
-        write_arrays(folder / _FILE, FORMAT_VERSION, sparse_arrays(self.ranks))
+        save_versioned(folder / _FILE, FORMAT_VERSION, sparse_arrays(self.ranks))
 
     @classmethod
     def load(cls, folder: Location) -> Self:
@@ -70,7 +70,7 @@ class UnecRecipe(SeededRecipe):
 
     dimensions: int = Field(50, ge=2)
     neighbours: int = Field(100, ge=1)
-    least_cosine: float = Field(0.6, gt=0, le=1)
+    min_cosine: float = Field(0.6, gt=0, le=1)
     damping: float = Field(0.85, gt=0, le=0.99)
 
     def fit(self, job: Training) -> Fitted:
@@ -85,27 +85,27 @@ class UnecRecipe(SeededRecipe):
     def _spread(
         self, embeddings: np.ndarray, seeds: sparse.csr_array, context: FitContext
     ) -> dict[str, float]:
-        graph = link_concepts(embeddings, self.neighbours, self.least_cosine)
+        graph = link_concepts(embeddings, self.neighbours, self.min_cosine)
         topics, step, blocks = seeds.shape[0], max(1, _BLOCK_CELLS // len(embeddings)), []
         for first in range(0, topics, step):
             ranks = page_ranks(graph, seeds[first : first + step].toarray(), self.damping)
             blocks.append(keep_largest(sparse.csr_array(ranks), max(1, _MOST_RANKS // topics)))
             context.report(min(1, (first + step) / topics))
-        write_arrays(context.out / _FILE, FORMAT_VERSION, sparse_arrays(sparse.vstack(blocks).T.tocsr()))
+        save_versioned(context.out / _FILE, FORMAT_VERSION, sparse_arrays(sparse.vstack(blocks).T.tocsr()))
         return {"links": graph.nnz}
 
 
 def _read_ranks(folder: Location) -> sparse.csr_array:
-    return sparse_from(read_arrays(folder / _FILE, FORMAT_VERSION))
+    return sparse_from(load_versioned(folder / _FILE, FORMAT_VERSION))
 
 
-def link_concepts(embeddings: np.ndarray, neighbours: int, least_cosine: float) -> sparse.csr_array:
+def link_concepts(embeddings: np.ndarray, neighbours: int, min_cosine: float) -> sparse.csr_array:
     """Row `c` holds the cosines of the concepts nearest to `c`."""
     step, blocks = max(1, _BLOCK_CELLS // len(embeddings)), []
     for first in range(0, len(embeddings), step):
         cosines = embeddings[first : first + step] @ embeddings.T
         np.fill_diagonal(cosines[:, first:], 0)
-        cells = np.flatnonzero(cosines >= least_cosine)
+        cells = np.flatnonzero(cosines >= min_cosine)
         near = sparse.csr_array((cosines.take(cells), np.divmod(cells, len(embeddings))), shape=cosines.shape)
         blocks.append(keep_largest(near, neighbours))
     return sparse.vstack(blocks, format="csr")

@@ -97,10 +97,7 @@ def _from_run(run: Record) -> Location | list[_Found]:
     if run.tags.get("hmltc.job") == "evaluate" and (figures := run.files.get("metrics.json")):
         settings = {key: value for key, value in run.settings.items() if key.startswith("settings.")}
         seed, recipe = int(settings.pop("settings.seed")), run.settings["recipe"]
-        test_data = figures.get("test_data") or fingerprint(
-            run.settings["inputs.papers"], figures["left_out"]
-        )
-        learned = [topic["training_papers"] for topic in figures["by_topic"]]
+        test_data, learned = figures["test_data"], [topic["training_papers"] for topic in figures["by_topic"]]
         result = as_result(f"{recipe} {run.id[:8]}", seed, test_data, figures)
         return [(fingerprint(recipe, settings, learned, test_data), result)]
     if "hmltc.model_uri" in run.tags:

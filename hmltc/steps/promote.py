@@ -10,12 +10,11 @@ from hmltc.classifier import Classifier
 from hmltc.classifier.learned import Learned
 from hmltc.errors import InputError, UsageError
 from hmltc.evaluation.contest import Contest
-from hmltc.evaluation.metrics import Outcomes
 from hmltc.readers.base import ReadOptions
 from hmltc.steps.arguments import Paths, as_paths, check_share
-from hmltc.steps.evaluate import gather
 from hmltc.steps.labelled import TestSet
 from hmltc.steps.load import model_folder
+from hmltc.steps.results import outcomes_on
 from hmltc.storage import Location, PathLike
 from hmltc.taxonomy import Taxonomy
 from hmltc.taxonomy.labels import LabelResolver
@@ -94,19 +93,12 @@ def _challenge(
             "The model and the champion have no topic in common. Register it under another name."
         )
     resolver, learned = _EitherTaxonomy(new, own.all_branches, old), Learned.load(folder, held)
-    ours, theirs = (_outcomes(side, tests, resolver, learned) for side in (challenger, champion))
+    ours, theirs = (outcomes_on(tests, side, resolver, learned) for side in (challenger, champion))
     outcome, figures = rules.verdict(Contest.of(new, ours, old, theirs))
     about = {"test_data": tests.scored, "left_out": dict(tests.left_out)}
     about["topics_added"] = [id_ for id_ in new.ids if id_ not in old]
     about["topics_removed"] = [id_ for id_ in old.ids if id_ not in new]
     return {"outcome": outcome, "contest": figures | about}
-
-
-def _outcomes(classifier: Classifier, tests: TestSet, resolver: LabelResolver, learned: Learned) -> Outcomes:
-    scored = (s for papers in tests.batches(resolver, learned) for s in classifier.score_batches(papers))
-    if (outcomes := gather(classifier, scored)) is None:
-        raise tests.nothing_to_score()
-    return outcomes
 
 
 class _EitherTaxonomy(LabelResolver):

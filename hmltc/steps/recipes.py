@@ -1,6 +1,6 @@
 """Choosing a recipe: by name, from a file, or by what the corpus has."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from hmltc.corpus import Corpus
@@ -14,19 +14,23 @@ from hmltc.tracking.models import fetch_model, is_mlflow_uri
 _ENOUGH_PER_TOPIC = 5
 _PLENTY_PER_TOPIC = 100
 
+Fetch = Callable[[str], Location]
 
-def choose_recipe(name: str, changes: Mapping[str, Any], corpus: Corpus) -> tuple[Recipe, str]:
+
+def choose_recipe(
+    name: str, changes: Mapping[str, Any], corpus: Corpus, fetch: Fetch = fetch_model
+) -> tuple[Recipe, str]:
     """The recipe with its settings, and why it was chosen if the choice was hmltc's."""
     name, settings = _read_recipe(name, changes)
     name, reason = _automatic(corpus) if name == "auto" else (name, "")
-    return make_recipe(name, {key: _fetched(value) for key, value in settings.items()}), reason
+    return make_recipe(name, {key: _fetched(value, fetch) for key, value in settings.items()}), reason
 
 
-def _fetched(value: Any) -> Any:
+def _fetched(value: Any, fetch: Fetch) -> Any:
     """A setting may name other models by MLflow URI."""
     if isinstance(value, list):
-        return [_fetched(item) for item in value]
-    return str(fetch_model(value)) if is_mlflow_uri(value) else value
+        return [_fetched(item, fetch) for item in value]
+    return str(fetch(value)) if is_mlflow_uri(value) else value
 
 
 def check_recipe(name: str, changes: Mapping[str, Any]) -> None:

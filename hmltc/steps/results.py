@@ -9,7 +9,7 @@ from hmltc.classifier import Classifier
 from hmltc.classifier.learned import Learned
 from hmltc.errors import InputError
 from hmltc.evaluation.comparison import Result
-from hmltc.evaluation.metrics import measure
+from hmltc.evaluation.metrics import Outcomes, measure
 from hmltc.evaluation.paired import Tallies
 from hmltc.folders import fingerprint
 from hmltc.steps.evaluate import gather, headline
@@ -20,15 +20,17 @@ RESULTS = "results.json"
 _FORMAT_VERSION = 1
 
 
+def outcomes_on(tests: TestSet, model: Classifier, resolver: LabelResolver, learned: Learned) -> Outcomes:
+    scored = (pair for papers in tests.batches(resolver, learned) for pair in model.score_batches(papers))
+    if (outcomes := gather(model, scored)) is None:
+        raise tests.nothing_to_score()
+    return outcomes
+
+
 def score(name: str, classifier: Classifier, tests: TestSet, learned: Learned, branches: str) -> Result:
     """The figures of `evaluate`, with the model's size and training time."""
     taxonomy, manifest, started = classifier.taxonomy, classifier.manifest, time.perf_counter()
-    batches = tests.batches(LabelResolver.of(taxonomy, branches), learned)
-    outcomes = gather(
-        classifier, (scored for papers in batches for scored in classifier.score_batches(papers))
-    )
-    if outcomes is None:
-        raise tests.nothing_to_score()
+    outcomes = outcomes_on(tests, classifier, LabelResolver.of(taxonomy, branches), learned)
     costs = {
         "papers_per_second": len(outcomes.ranking) / (time.perf_counter() - started),
         "train_seconds": manifest["seconds"],

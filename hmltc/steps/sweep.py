@@ -28,11 +28,12 @@ from hmltc.steps.sweep_config import Sweep, Variant
 from hmltc.steps.sweep_trial import Trial
 from hmltc.steps.train import choose_runner, model_origin, spark_preprocessor
 from hmltc.storage import Location, PathLike
-from hmltc.tracking.models import fetch_model, is_mlflow_uri
+from hmltc.tracking.models import fetch_model
 from hmltc.tracking.runs import Run, tracked
 
 log = logging.getLogger(__name__)
 _READ_CONCEPTS = ("hiercon", "unec", "fast-concepts")
+_WORK = "trials/_work"
 
 
 def sweep(
@@ -52,7 +53,7 @@ def sweep(
     _check(plan)
     folder.make_folder()
     with lock(folder):
-        trials, work = _trials(plan, points, folder), folder / "trials/_work"
+        trials, work = _trials(plan, points, folder), folder / _WORK
         about = {"config": file, "out": folder, "seeds": plan.seeds, "grid": plan.grid}
         with tracked("sweep", about) as run:
             rows = _run_trials(trials, runner, work, run)
@@ -88,12 +89,9 @@ def _trials(plan: Sweep, points: Sequence[Variant], folder: Location) -> list[Tr
     if plan.prepare:
         prepare(**plan.prepare.arguments(), out=folder / "corpus", reuse=True)
     corpus = Corpus.open(plan.corpus or folder / "corpus")
-    tests, fetch = _tests(plan, corpus), cache(partial(_fetch, folder / "trials/_work"))
+    tests, fetch = _tests(plan, corpus), cache(partial(_fetch, folder / _WORK))
     recipes = [
-        (
-            point.name,
-            choose_recipe(str(point.recipe), _local(point.settings, fetch) | {"seed": seed}, corpus)[0],
-        )
+        (point.name, choose_recipe(str(point.recipe), point.settings | {"seed": seed}, corpus, fetch)[0])
         for point in points
         for seed in plan.seeds
     ]
@@ -118,20 +116,12 @@ def _tests(plan: Sweep, corpus: Corpus) -> TestSet:
     return TestSet.open(as_paths(given.inputs or corpus.folder), given.labels, options)
 
 
-def _local(value: Any, fetch: Callable[[str], str]) -> Any:
-    """Settings that name models by MLflow URI get one copy of each, in a place that workers can reach."""
-    if isinstance(value, dict):
-        return {key: _local(item, fetch) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_local(item, fetch) for item in value]
-    return fetch(value) if is_mlflow_uri(value) else value
-
-
-def _fetch(work: Location, uri: str) -> str:
+def _fetch(work: Location, uri: str) -> Location:
+    """A model that settings name by MLflow URI, in a place that workers can reach and a rerun names alike."""
     fetched = fetch_model(uri)
     copy = work / check_model(fetched)["fingerprint"]
     fetched.copy_to(copy)
-    return str(copy)
+    return copy
 
 
 def _reads_concepts(recipe: Recipe) -> bool:
@@ -150,7 +140,7 @@ def _shared_work(recipe: Recipe, folder: Location) -> Location | None:
     if recipe.name != "scihtc":
         return None
     settings = recipe.model_dump(mode="json", exclude={"seed"})
-    return folder / f"trials/_work/{fingerprint(settings) if settings['shared_trunk'] else 'tokens'}"
+    return folder / f"{_WORK}/{fingerprint(settings) if settings['shared_trunk'] else 'tokens'}"
 
 
 def _preprocess(trial: Trial) -> None:

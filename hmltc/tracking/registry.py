@@ -46,18 +46,17 @@ class Registry:
         verdict: Mapping[str, Any],
     ) -> int:
         """Record the verdict in a run, and give the model's version. A model is registered only once."""
+        outcome = verdict["outcome"]
         with required(f"register a version of {self.name}"):
             tags = {"hmltc.job": "promote", "hmltc.version": __version__}
             run = self.client.create_run(self.experiment, tags=tags, run_name="promote").info.run_id
             try:
                 version = self._version(manifest["fingerprint"]) or self._add(run, folder, manifest)
-                about = {"name": self.name, "version": version, "outcome": verdict["outcome"]}
+                about = {"name": self.name, "version": version, "outcome": outcome}
                 log_values(self.client, run, about | dict(rules), verdict["contest"] or {})
                 self.client.log_dict(run, dict(verdict), "verdict.json")
-                if verdict["outcome"] != "already_champion":
-                    self.client.set_model_version_tag(
-                        self.name, str(version), "hmltc.outcome", about["outcome"]
-                    )
+                if outcome != "already_champion":
+                    self.client.set_model_version_tag(self.name, str(version), "hmltc.outcome", outcome)
             except BaseException:
                 self.client.set_terminated(run, "FAILED")
                 raise

@@ -13,12 +13,12 @@ from scipy import sparse
 from hmltc.concepts.store import Concepts
 from hmltc.errors import InputError
 from hmltc.folders import fingerprint
+from hmltc.models.arrays import fingerprint_arrays, load_versioned, save_versioned
 from hmltc.models.base import Examples, Fitted, Training
 from hmltc.models.evidence import Contributions
 from hmltc.models.fast.evidence import on_concepts
 from hmltc.models.fast.recipe import FastRecipe
 from hmltc.models.fast.scorer import FastScorer
-from hmltc.models.stored import fingerprint_arrays, read_arrays, write_arrays
 from hmltc.papers import Papers
 from hmltc.storage import Location
 
@@ -83,11 +83,11 @@ class FastConceptsScorer:
     def save(self, folder: Location) -> None:
         self.fast.save(folder)
         self.groups.concepts.save(folder)
-        write_arrays(folder / _FILE, FORMAT_VERSION, {"groups": self.groups.of_concept})
+        save_versioned(folder / _FILE, FORMAT_VERSION, {"groups": self.groups.of_concept})
 
     @classmethod
     def load(cls, folder: Location) -> Self:
-        groups = read_arrays(folder / _FILE, FORMAT_VERSION)["groups"]
+        groups = load_versioned(folder / _FILE, FORMAT_VERSION)["groups"]
         return cls(FastScorer.load(folder), Groups(Concepts.load(folder), groups))
 
 

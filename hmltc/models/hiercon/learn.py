@@ -1,10 +1,11 @@
-"""Fitting HierCon's attention and bin weights to examples, with torch."""
+"""Fitting HierCon's attention and bin weights to examples, with torch (Li et al. 2019, Eq. 4 to 13)."""
 
 from collections.abc import Callable
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, embedding_bag
 
 from hmltc.models.hiercon.attention import ABSENT
 from hmltc.models.hiercon.lesson import Lesson
@@ -35,9 +36,7 @@ class Network(nn.Module):
         relevance = self._table @ self.steps.relu().cumsum(0)  # Eq. 13, 11
         weights = (important[..., None] * selected).flatten(1)
         concept = self._concept.clamp(min=0).flatten(1)
-        return nn.functional.embedding_bag(
-            concept, relevance, mode="sum", per_sample_weights=weights
-        )  # Eq. 10
+        return embedding_bag(concept, relevance, mode="sum", per_sample_weights=weights)  # Eq. 8, 10
 
 
 def learn(
@@ -47,7 +46,7 @@ def learn(
     truth, start = torch.from_numpy(targets), [value.detach().clone() for value in network.parameters()]
     optimiser, losses = torch.optim.Adam(network.parameters(), _RATE), []
     for epoch in range(epochs):
-        loss = nn.functional.cross_entropy(network(), truth)
+        loss = cross_entropy(network(), truth)
         drift = sum(((now - then) ** 2).sum() for now, then in zip(network.parameters(), start, strict=True))
         optimiser.zero_grad()
         (loss + _PRIOR * drift / (2 * len(truth))).backward()

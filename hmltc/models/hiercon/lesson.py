@@ -8,7 +8,8 @@ from scipy import sparse
 
 from hmltc.models.hiercon.attention import Candidates
 from hmltc.models.hiercon.seeds import Seeds
-from hmltc.models.hiercon.semantics import strict_ancestors, unit_sums
+from hmltc.models.hiercon.semantics import unit_sums
+from hmltc.models.splits import deepest_labels
 from hmltc.papers import Papers
 
 # Some 30 parameters gain nothing from more examples, and these bound the concept × topic × bin table.
@@ -25,7 +26,7 @@ class Lesson:
     @classmethod
     def of(cls, examples: Papers, seeds: Seeds, random: np.random.Generator) -> Self:
         examples = examples.take(random.permutation(len(examples))[:MOST_EXAMPLES])
-        found, labels = Candidates.of(examples, seeds.concepts), deepest_labels(examples, seeds)
+        found, labels = Candidates.of(examples, seeds.concepts), deepest_labels(examples, seeds.taxonomy)
         topics = _topics(labels, random)
         targets = unit_sums(labels[:, topics]).toarray().astype(np.float32)
         useful = targets.any(axis=1) & (found.concept[:, 0, 0] >= 0)
@@ -37,11 +38,6 @@ class Lesson:
 
     def __len__(self) -> int:
         return len(self.targets)
-
-
-def deepest_labels(examples: Papers, seeds: Seeds) -> sparse.csr_array:
-    labels = seeds.taxonomy.matrix(examples.labels).astype(np.float32)
-    return (labels - labels @ strict_ancestors(seeds.taxonomy) > 0).astype(np.float32)
 
 
 def _topics(labels: sparse.csr_array, random: np.random.Generator) -> np.ndarray:

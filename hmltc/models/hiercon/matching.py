@@ -1,4 +1,4 @@
-"""The basic semantics of each topic: the concepts that its names and its description point to."""
+"""The basic semantics of each topic: the concepts that its texts point to (HierCon, section III)."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""The few numbers that HierCon learns, and where they start."""
+"""The few numbers that HierCon learns, and where they start (Li et al. 2019, Eq. 4, 6 and 13)."""
 
 from dataclasses import dataclass
 from typing import Self

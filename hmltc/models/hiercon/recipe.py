@@ -9,9 +9,9 @@ from pydantic import Field
 from scipy import sparse
 
 from hmltc.concepts.store import Concepts
-from hmltc.models.arrays import load_arrays, save_arrays
+from hmltc.models.arrays import fingerprint_arrays, load_arrays, save_arrays, sparse_arrays
 from hmltc.models.base import Fitted, Training
-from hmltc.models.hiercon.lesson import Lesson, deepest_labels
+from hmltc.models.hiercon.lesson import Lesson
 from hmltc.models.hiercon.matching import keep_largest
 from hmltc.models.hiercon.parameters import Parameters
 from hmltc.models.hiercon.pooling import Pooling
@@ -19,8 +19,7 @@ from hmltc.models.hiercon.scorer import FORMAT_VERSION, HierConScorer
 from hmltc.models.hiercon.seeds import SeededRecipe, Seeds, fitted_on_seeds
 from hmltc.models.hiercon.semantics import unit_sums
 from hmltc.models.plan import Fit, FitContext, Runner
-from hmltc.models.splits import open_examples
-from hmltc.models.stored import fingerprint_arrays, sparse_arrays
+from hmltc.models.splits import deepest_labels, open_examples
 from hmltc.papers import Papers
 from hmltc.taxonomy import Taxonomy
 
@@ -37,7 +36,7 @@ class HierConRecipe(SeededRecipe):
 
     dimensions: int = Field(50, ge=2)
     epochs: int = Field(60, ge=0)
-    example_share: float = Field(0.5, ge=0, le=1000)
+    example_weight: float = Field(0.5, ge=0, le=1000)
     centred: bool = True
 
     def fit(self, job: Training) -> Fitted:
@@ -55,7 +54,7 @@ class HierConRecipe(SeededRecipe):
         if len(lesson) and self.epochs:
             scorer = replace(scorer, parameters=self._parameters(scorer, lesson, run))
         # Only after the fit, which would otherwise learn that examples match their own concepts.
-        if len(lesson) and self.example_share:
+        if len(lesson) and self.example_weight:
             seeds = self._with_examples(scorer, examples)
             scorer = HierConScorer.of(seeds, embeddings, scorer.parameters, centred=self.centred)
         return scorer
@@ -84,8 +83,8 @@ class HierConRecipe(SeededRecipe):
     def _with_examples(self, scorer: HierConScorer, examples: Papers) -> Seeds:
         """Adds the concepts that each topic's examples attend to most, unless the user chose its seeds."""
         seeds = scorer.seeds
-        shares = np.full(len(seeds.taxonomy), self.example_share)
-        shares[[seed.topic for seed in self.given_seeds(seeds.taxonomy)]] = 0
-        attended = deepest_labels(examples, seeds).T @ scorer.attention(examples)
-        added = sparse.diags_array(shares) @ unit_sums(keep_largest(attended, _EXAMPLE_SEEDS))
+        weights = np.full(len(seeds.taxonomy), self.example_weight)
+        weights[[seed.topic for seed in self.given_seeds(seeds.taxonomy)]] = 0
+        attended = deepest_labels(examples, seeds.taxonomy).T @ scorer.attention(examples)
+        added = sparse.diags_array(weights) @ unit_sums(keep_largest(attended, _EXAMPLE_SEEDS))
         return replace(seeds, weights=unit_sums(seeds.weights + added).astype(np.float32).sorted_indices())

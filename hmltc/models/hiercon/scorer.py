@@ -1,4 +1,4 @@
-"""A HierCon model, served from plain arrays."""
+"""A HierCon model, served from plain arrays. Equations are those of Li et al. 2019."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
+from hmltc.models.arrays import load_versioned, save_versioned
 from hmltc.models.evidence import Contributions
 from hmltc.models.hiercon.attention import Candidates
 from hmltc.models.hiercon.evidence import concept_contributions
@@ -16,7 +17,6 @@ from hmltc.models.hiercon.parameters import Parameters
 from hmltc.models.hiercon.pooling import BINS, Pooling, bin_weights
 from hmltc.models.hiercon.seeds import Seeds
 from hmltc.models.hiercon.semantics import with_descendants
-from hmltc.models.stored import read_arrays, write_arrays
 from hmltc.papers import Papers
 from hmltc.storage import Location
 
@@ -57,6 +57,7 @@ class HierConScorer:
         return replace(self, gains=(self.gains * gains).astype(np.float32))
 
     def score(self, papers: Papers) -> np.ndarray:
+        """The classifier ranks topics by their own shares, of which the greatest is the answer of Eq. 3."""
         attention = self.attention(papers)
         shares = softmax(self.logits(attention), axis=1)
         shares[np.diff(attention.indptr) == 0] = 0
@@ -107,11 +108,11 @@ class HierConScorer:
         self.seeds.save(folder)
         arrays = {"embeddings": self.embeddings, "background": self.background, "gains": self.gains}
         arrays |= vars(self.parameters)
-        write_arrays(folder / _FILE, FORMAT_VERSION, arrays)
+        save_versioned(folder / _FILE, FORMAT_VERSION, arrays)
 
     @classmethod
     def load(cls, folder: Location) -> Self:
-        arrays = read_arrays(folder / _FILE, FORMAT_VERSION)
+        arrays = load_versioned(folder / _FILE, FORMAT_VERSION)
         embeddings, background, gains = map(arrays.pop, ("embeddings", "background", "gains"))
         return cls(Seeds.load(folder), embeddings, Parameters(**arrays), background, gains)
 

@@ -5,18 +5,19 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from pydantic import Field
 from scipy import sparse
 
 from hmltc.concepts.store import Concepts
 from hmltc.corpus import Corpus, Selection
 from hmltc.errors import InputError
 from hmltc.folders import fingerprint_files
+from hmltc.models.arrays import load_versioned, save_versioned, sparse_arrays, sparse_from
 from hmltc.models.base import Fitted, Recipe, Scorer
 from hmltc.models.hiercon.matching import match_topics
 from hmltc.models.hiercon.seeds_file import Seed, amend, read_seeds, write_seeds
 from hmltc.models.hiercon.semantics import unit_sums
 from hmltc.models.splits import given_dev
-from hmltc.models.stored import read_arrays, sparse_arrays, sparse_from, write_arrays
 from hmltc.storage import Location
 from hmltc.taxonomy import Taxonomy
 
@@ -37,12 +38,12 @@ class Seeds:
     def save(self, folder: Location) -> None:
         self.concepts.save(folder / "concepts")
         (folder / "taxonomy.json").write_json(self.taxonomy.to_json())
-        write_arrays(folder / "seeds.safetensors", _FORMAT_VERSION, sparse_arrays(self.weights))
+        save_versioned(folder / "seeds.safetensors", _FORMAT_VERSION, sparse_arrays(self.weights))
         write_seeds(folder / "seeds.tsv", self.taxonomy, self.concepts, self.weights)
 
     @classmethod
     def load(cls, folder: Location) -> Self:
-        weights = sparse_from(read_arrays(folder / "seeds.safetensors", _FORMAT_VERSION))
+        weights = sparse_from(load_versioned(folder / "seeds.safetensors", _FORMAT_VERSION))
         taxonomy = Taxonomy.from_json((folder / "taxonomy.json").read_json())
         return cls(taxonomy, Concepts.load(folder / "concepts"), weights)
 
@@ -50,23 +51,23 @@ class Seeds:
 class SeededRecipe(Recipe):
     """A recipe that knows topics by their concepts, and so can give those that have no examples."""
 
-    seeds: str | None = None
+    seed_concepts: str | None = Field(None, min_length=1)
 
     def inputs(self, corpus: Corpus) -> dict[str, str]:
-        if self.seeds is None:
+        if self.seed_concepts is None:
             return {}
         self.given_seeds(corpus.taxonomy)
-        return {"seeds": fingerprint_files([Location.of(self.seeds)])}
+        return {"seed_concepts": fingerprint_files([Location.of(self.seed_concepts)])}
 
     def given_seeds(self, taxonomy: Taxonomy) -> list[Seed]:
-        return [] if self.seeds is None else read_seeds(Location.of(self.seeds), taxonomy)
+        return [] if self.seed_concepts is None else read_seeds(Location.of(self.seed_concepts), taxonomy)
 
     def find_seeds(self, taxonomy: Taxonomy, concepts: Concepts) -> Seeds:
         weights = match_topics(taxonomy, concepts)
         if given := self.given_seeds(taxonomy):
             weights = unit_sums(amend(weights, given, concepts))
         seeds = Seeds(taxonomy, concepts, weights.astype(np.float32).sorted_indices())
-        remedy = "Add descriptions in the papers' language, or name concepts in a file and set seeds=FILE."
+        remedy = "Add descriptions in the papers' language, or name concepts with seed_concepts=FILE."
         if not weights.nnz:
             raise InputError(f"No topic's name or description matches a concept of the papers. {remedy}")
         if bare := seeds.unmatched:

@@ -21,14 +21,10 @@ def aggregation(taxonomy: Taxonomy) -> sparse.csr_array:
 
 def path(taxonomy: Taxonomy) -> sparse.csr_array:
     """Eq. 2 and footnote 5: half a topic's own aggregate, and half the mean of its ancestors'."""
-    ancestors = strict_ancestors(taxonomy)
+    ancestors = (taxonomy.parents @ taxonomy.lineage).astype(np.float32)
     counts = ancestors.sum(axis=1)
     own = sparse.diags_array(np.where(counts > 0, 0.5, 1))
     return (own + sparse.diags_array(0.5 / np.maximum(counts, 1)) @ ancestors).tocsr().astype(np.float32)
-
-
-def strict_ancestors(taxonomy: Taxonomy) -> sparse.csr_array:
-    return (taxonomy.parents @ taxonomy.lineage).astype(np.float32)
 
 
 def with_descendants(shares: np.ndarray, taxonomy: Taxonomy) -> np.ndarray:

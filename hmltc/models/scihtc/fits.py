@@ -18,7 +18,8 @@ from hmltc.storage import Location
 def fit_network(
     context: FitContext, course: Course, columns: list[int], schedule: Schedule
 ) -> dict[str, float]:
-    """A flat model, or one topic's. A child starts from all its parent's weights, the output layer's too."""
+    """A flat model, or one topic's. A child starts from all its parent's weights, the output layer's too
+    (Sadat and Caragea 2022, section 4.1.2)."""
     torch.manual_seed(schedule.seed)  # The workers of one fit must start alike.
     network = Network(course.design)
     if context.parent is None:

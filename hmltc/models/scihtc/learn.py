@@ -17,7 +17,7 @@ from hmltc.models.scihtc.design import THRESHOLDS, WEIGHTS, Loss, Schedule
 from hmltc.models.scihtc.networks import set_weights, weights_of
 from hmltc.models.scihtc.tokens import NO_TAG
 
-# From 0.10 to 0.95. Those nearest to a half come first, and so win ties.
+# The thresholds to try, from 0.10 to 0.95. Those nearest to a half come first, and so win ties.
 CUTS = np.array(sorted(range(10, 100, 5), key=lambda cut: abs(cut - 50))) / 100
 _CLIP = 1.0
 

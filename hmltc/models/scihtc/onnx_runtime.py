@@ -10,8 +10,8 @@ import numpy as np
 
 from hmltc.errors import InputError, UsageError
 from hmltc.machine import cores
+from hmltc.models.hugging_face import quiet, require
 from hmltc.models.scihtc.design import Design
-from hmltc.models.scihtc.pretrained import quiet, require
 from hmltc.storage import Location
 
 

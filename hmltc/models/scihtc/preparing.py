@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 _FEW_PER_TOPIC = 10  # With fewer, a tenth of the papers would not hold one for each topic.
 _FEW_PAPERS = 100
-_EMBEDDING_SIZE = 300
+_DIMENSIONS = 300
 
 
 def choose_papers(corpus: Corpus) -> tuple[Selection, Selection]:
@@ -52,7 +52,7 @@ def choose_topics(settings: SciHtcSettings, taxonomy: Taxonomy, papers: np.ndarr
 def prepare(settings: SciHtcSettings, job: Training) -> tuple[Reader, Course]:
     papers = choose_papers(job.corpus)
     preparation = Preparation((job.preprocessor or InProcess)(), job.work, settings.require_keywords)
-    pretrained = Pretrained.load(settings.model) if settings.encoder == "transformer" else None
+    pretrained = Pretrained.load(settings.pretrained) if settings.encoder == "transformer" else None
     splitter = Splitter(pretrained is None, settings.max_tokens, settings.max_keyword_tokens)
     vocabulary = Pieces(pretrained.tokenizer) if pretrained else preparation.stems(papers[0], splitter)
     reader = Reader(splitter, vocabulary)
@@ -103,7 +103,7 @@ def _from_vectors(
     settings: SciHtcSettings, stems: Stems, train: Shards, layout: Layout, work: Location
 ) -> tuple[dict[str, Any], Location]:
     source = Location.of(settings.word_vectors) if settings.word_vectors else None
-    size = file_width(source) if source else settings.embedding_size or _EMBEDDING_SIZE
+    size = file_width(source) if source else settings.dimensions or _DIMENSIONS
     key = fingerprint(
         "vectors", train.folder.name, size, settings.seed, source and fingerprint_files([source])
     )

@@ -12,12 +12,13 @@ from hmltc.errors import UsageError
 from hmltc.folders import fingerprint, fingerprint_files
 from hmltc.models.arrays import load_arrays
 from hmltc.models.base import Fitted, Training
+from hmltc.models.hugging_face import require
 from hmltc.models.plan import Fit, FitContext, FitResult
 from hmltc.models.scihtc.course import Course, starting_parents
 from hmltc.models.scihtc.design import THRESHOLDS, WEIGHTS
 from hmltc.models.scihtc.onnx_runtime import export_int8
 from hmltc.models.scihtc.preparing import choose_papers, choose_topics, prepare
-from hmltc.models.scihtc.pretrained import Pretrained, require
+from hmltc.models.scihtc.pretrained import Pretrained
 from hmltc.models.scihtc.scorer import SciHtcScorer
 from hmltc.models.scihtc.settings import SciHtcSettings
 from hmltc.models.scihtc.vectors import file_width
@@ -36,39 +37,30 @@ class SciHtcRecipe(SciHtcSettings):
         if self.runtime == "onnx-int8":
             require("onnx", "onnx", "onnxruntime")
         if self.encoder == "transformer":
-            return {"model": Pretrained.load(self.model).fingerprint}
+            return {"pretrained": Pretrained.load(self.pretrained).fingerprint}
         if self.word_vectors is None:
             return {}
         file = Location.of(self.word_vectors)
-        if self.embedding_size not in (None, width := file_width(file)):
-            raise UsageError(f"The vectors in {file} have {width} numbers. Leave embedding_size out.")
+        if self.dimensions not in (None, width := file_width(file)):
+            raise UsageError(f"The vectors in {file} have {width} numbers. Leave dimensions out.")
         return {"word_vectors": fingerprint_files([file])}
 
     def fit(self, job: Training) -> Fitted:
         reader, course = prepare(self, job)
         done = job.run(self._fits(course, job.work))
-        deciding = (
-            [done[_FLAT]] if self.strategy == "flat" else [done[_name(course, c)] for c in course.columns]
-        )
+        names = [_FLAT] if self.strategy == "flat" else [_name(course, column) for column in course.columns]
+        deciding = [done[name] for name in names]  # the fits whose outputs are the topics' scores
         networks = self._networks([done[_FLAT]] if self.has_one_network else deciding, course)
-        tops = _stacked(deciding) if self.shared_trunk else None
+        tops, topics = _stacked(deciding) if self.shared_trunk else None, len(job.taxonomy)
+        has_thresholds = self.thresholds == "paper" and len(course.dev)
         scorer = SciHtcScorer(
-            reader,
-            course.layout,
-            course.design,
-            self.runtime,
-            len(job.taxonomy),
-            course.columns,
-            networks,
-            tops,
+            reader, course.layout, course.design, self.runtime, topics, course.columns, networks, tops
         )
         return Fitted(
             scorer,
             *choose_papers(job.corpus),
-            trained=np.isin(np.arange(len(job.taxonomy)), course.columns),
-            thresholds=_thresholds(deciding, course)
-            if self.thresholds == "paper" and len(course.dev)
-            else None,
+            trained=np.isin(np.arange(topics), course.columns),
+            thresholds=_thresholds(deciding, course) if has_thresholds else None,
             details=self._details(deciding, course),
         )
 

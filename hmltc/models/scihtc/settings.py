@@ -1,4 +1,4 @@
-"""The settings of `scihtc`. What is left out follows Sadat and Caragea 2022, Appendix D."""
+"""The settings of `scihtc`. The defaults follow Sadat and Caragea 2022, Appendix D."""
 
 from typing import Annotated, Literal, Self
 
@@ -16,9 +16,9 @@ class SciHtcSettings(Recipe):
     encoder: Literal["bilstm", "xmlcnn", "transformer"] = "transformer"
     strategy: Literal["flat", "hierarchical", "n-binary"] = "hierarchical"
     keywords: Literal["none", "concat", "train-only", "only", "multitask"] = "none"
-    model: str = Field("allenai/scibert_scivocab_uncased", min_length=1)
+    pretrained: str = Field("allenai/scibert_scivocab_uncased", min_length=1)
     word_vectors: str | None = Field(None, min_length=1)
-    embedding_size: int | None = Field(None, ge=1, le=4096)
+    dimensions: int | None = Field(None, ge=1, le=4096)
 
     max_depth: int = Field(2, ge=1)
     min_papers: int = Field(100, ge=1)
@@ -44,12 +44,11 @@ class SciHtcSettings(Recipe):
 
     @model_validator(mode="after")
     def _agree(self) -> Self:
-        is_transformer = self.encoder == "transformer"
+        is_transformer, is_tree = self.encoder == "transformer", self.strategy == "hierarchical"
+        is_onnx = self.runtime == "onnx-int8"
         faults = {
-            "shared_trunk needs the strategy hierarchical.": self.shared_trunk
-            and self.strategy != "hierarchical",
-            "The runtime onnx-int8 needs the encoder transformer.": self.runtime != "torch"
-            and not is_transformer,
+            "shared_trunk needs the strategy hierarchical.": self.shared_trunk and not is_tree,
+            "The runtime onnx-int8 needs the encoder transformer.": is_onnx and not is_transformer,
             "word_vectors are for the encoders bilstm and xmlcnn.": self.word_vectors and is_transformer,
             "alpha_beta needs keywords to be multitask.": self.alpha_beta and self.keywords != "multitask",
         }

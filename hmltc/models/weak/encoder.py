@@ -1,15 +1,13 @@
 """A pretrained sentence encoder. It is used in training only."""
 
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from hmltc import progress
-from hmltc.errors import InputError
 from hmltc.folders import fingerprint_files
-from hmltc.models.scihtc.pretrained import quiet, require
+from hmltc.models.hugging_face import open_pretrained, require
 from hmltc.storage import Location
 
 _TOKENS = 128
@@ -19,7 +17,8 @@ _BATCH = 32
 def identify_encoder(name: str) -> str:
     """The fingerprint of a folder, or else the name itself. Checks that encoders can be run at all."""
     require("transformers", "transformers")
-    return fingerprint_files(Location.of(name).files()) if Path(name).is_dir() else name
+    place = Location.of(name)
+    return fingerprint_files(place.files()) if place.is_folder() else name
 
 
 @dataclass(frozen=True)
@@ -28,21 +27,11 @@ class Encoder:
     model: Any
 
     @classmethod
-    def load(cls, name: str) -> "Encoder":
+    def load(cls, name: str) -> Self:
         import torch
-        from transformers import AutoModel, AutoTokenizer
 
-        try:
-            with quiet():
-                model = AutoModel.from_pretrained(name, trust_remote_code=False, dtype=torch.float32)
-                tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-        except Exception as error:  # The hub, the configuration and the weights each raise their own kinds.
-            reason = str(error).strip().partition("\n")[0]
-            raise InputError(
-                f"The encoder {name!r} cannot be loaded: {reason} "
-                "Set encoder to a Hugging Face model's name or folder, or leave it out."
-            ) from error
-        return cls(tokenizer, model.to("cuda" if torch.cuda.is_available() else "cpu").eval())
+        with open_pretrained(name, "leave it out") as (model, tokenizer):
+            return cls(tokenizer, model.to("cuda" if torch.cuda.is_available() else "cpu").eval())
 
     def embed(self, texts: list[str]) -> np.ndarray:
         """Texts × the model's width: the mean over each text's first tokens."""

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
+from hmltc.models.splits import deepest_labels
 from hmltc.papers import Papers
 from hmltc.taxonomy import Taxonomy
 
@@ -22,8 +23,7 @@ class Leaves:
 
     @classmethod
     def of(cls, taxonomy: Taxonomy, papers: Papers) -> "Leaves":
-        marks = taxonomy.matrix(papers.labels)
-        return cls(taxonomy, (marks > taxonomy.closed(marks @ taxonomy.parents)).astype(np.float32))
+        return cls(taxonomy, deepest_labels(papers, taxonomy))
 
     def __len__(self) -> int:
         return len(self.columns)

@@ -44,12 +44,12 @@ class WeakRecipe(Recipe):
     dimensions: int = Field(128, ge=2, le=1024)
     rounds: int = Field(2, ge=0, le=100)
     hiercon_weight: float = Field(0, ge=0, le=10)
-    encoder: str | None = Field(None, min_length=1)
-    encoder_papers: int = Field(5000, ge=1)
+    pretrained: str | None = Field(None, min_length=1)
+    pretrained_papers: int = Field(5000, ge=1)
     student: Student = Field(default_factory=Student)
 
     def inputs(self, corpus: Corpus) -> dict[str, str]:
-        return {} if self.encoder is None else {"encoder": identify_encoder(self.encoder)}
+        return {} if self.pretrained is None else {"pretrained": identify_encoder(self.pretrained)}
 
     def fit(self, job: Training) -> Fitted:
         sources = self.inputs(job.corpus)
@@ -73,7 +73,7 @@ class WeakRecipe(Recipe):
         yield from _examples_after(job.corpus, self.papers)
 
     def _teacher(self, job: Training, sample: Papers) -> Teacher:
-        encoder = None if self.encoder is None else Encoder.load(self.encoder)
+        encoder = None if self.pretrained is None else Encoder.load(self.pretrained)
         texts, leaves = TopicTexts.of(job.taxonomy), Leaves.of(job.taxonomy, sample)
         words = Words.of(sample, texts)
         if not words.papers.nnz:
@@ -81,7 +81,7 @@ class WeakRecipe(Recipe):
         meaning = meaning_view(words, texts, leaves, self.dimensions, self.seed)
         views = [(1.0, meaning), (1.0, word_view(words, leaves))]
         if encoder is not None:
-            first = Papers(sample.table[: self.encoder_papers])
+            first = Papers(sample.table[: self.pretrained_papers])
             pretrained = encoder_view(encoder.embed, first, meaning.papers, texts, leaves)
             views = [(0.5 * weight, view) for weight, view in views] + [(1.0, pretrained)]
         bias = _first_bias(views, texts, leaves)

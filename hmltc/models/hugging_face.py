@@ -1,0 +1,90 @@
+"""Loading a pretrained transformer, by its Hugging Face name or from a folder on any store."""
+
+import logging
+import os
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from hmltc.errors import InputError, UsageError
+from hmltc.storage import Location
+
+
+def require(extra: str, *packages: str) -> None:
+    if missing := [package for package in packages if find_spec(package) is None]:
+        raise UsageError(f"This model needs {' and '.join(missing)}: pip install 'hmltc[{extra}]'.")
+
+
+@contextmanager
+def open_pretrained(name: str, otherwise: str) -> Iterator[tuple[Any, Any]]:
+    """The model and its tokenizer. Whatever fails in the block is a fault of the setting `pretrained`."""
+    require("transformers", "transformers")
+    try:
+        with quiet(), _on_this_machine(name) as path:
+            yield _model(path), _tokenizer(path)
+    except Exception as error:  # The hub, the configuration and the weights each raise their own kinds.
+        reason = str(error).strip().partition("\n")[0]
+        raise InputError(
+            f"The pretrained model {name!r} cannot be loaded: {reason} Set pretrained to the Hugging Face "
+            f"name or the folder of an encoder like BERT, or {otherwise}."
+        ) from error
+
+
+def _model(path: str) -> Any:
+    import torch
+    from transformers import AutoModel
+
+    model, loading = AutoModel.from_pretrained(
+        path, trust_remote_code=False, dtype=torch.float32, output_loading_info=True
+    )
+    # transformers fills missing weights at random. No recipe reads the pooler, which many checkpoints lack.
+    needed = {key for key in model.state_dict() if not key.startswith("pooler.")}
+    if missing := sorted(needed.intersection(loading["missing_keys"])):
+        raise ValueError(f"It lacks {len(missing)} weights, such as {missing[0]}.")
+    return model
+
+
+def _tokenizer(path: str) -> Any:
+    from transformers import AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained(path, trust_remote_code=False)
+    if len(tokenizer) <= len(tokenizer.all_special_ids):  # what transformers makes of a folder without one
+        raise ValueError("It has no tokenizer.")
+    return tokenizer
+
+
+@contextmanager
+def _on_this_machine(name: str) -> Iterator[str]:
+    place = Location.of(name)
+    if not place.is_local:
+        with tempfile.TemporaryDirectory() as scratch:
+            place.copy_to(Location.of(scratch))
+            yield scratch
+    elif place.is_folder():
+        yield place.path
+    elif Path(name).is_absolute() or name.startswith((".", "~", "file:")):
+        raise FileNotFoundError("There is no such folder.")
+    else:
+        yield name
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Keep Hugging Face's progress bars and warnings off the terminal, and then give them back."""
+    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")  # Or loading asks the hub to convert it.
+    from transformers.utils import logging as bars
+
+    had_bars, disabled = bars.is_progress_bar_enabled(), logging.root.manager.disable
+    with warnings.catch_warnings(action="ignore"):
+        bars.disable_progress_bar()
+        logging.disable(logging.WARNING)
+        try:
+            yield
+        finally:
+            logging.disable(disabled)
+            if had_bars:
+                bars.enable_progress_bar()
