@@ -1,5 +1,7 @@
 import pytest
 
+from hmltc.exporters.formats import EXPORTERS
+
 HEAVY = {"pyspark", "ray", "torch", "mlflow"}
 
 
@@ -7,6 +9,13 @@ def test_help_imports_nothing_heavy(cold_cli):
     outcome, imported = cold_cli("--help")
     assert (outcome.code, "classify" in outcome.out) == (0, True)
     assert not imported & (HEAVY | {"numpy", "pyarrow", "rich"})
+
+
+def test_the_help_of_export_names_every_format(cli, capsys):
+    """The help cannot read the table, which would make it slow."""
+    with pytest.raises(SystemExit):
+        cli("export", "--help")
+    assert set(EXPORTERS) <= set(capsys.readouterr().out.replace(",", " ").split())
 
 
 def test_suggest_needs_no_cluster_and_no_torch(cold_cli, model):

@@ -12,7 +12,9 @@ from typing import Any, NoReturn
 
 import hmltc
 from hmltc.cli.commands import COMMANDS
-from hmltc.cli.terminal import Printer, printable, watching
+from hmltc.cli.options import parsed
+from hmltc.cli.terminal import Printer, printable
+from hmltc.cli.watching import watching
 from hmltc.errors import ClusterError, HmltcError, InputError, UsageError, choices_hint
 
 _BAD_PATHS = (errno.EACCES, errno.EROFS, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP)
@@ -39,7 +41,7 @@ def execute(argv: Sequence[str]) -> int:
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             return _fail(ClusterError(f"A disk is full. Free some space, and rerun. ({error})"))
-        if error.errno in _BAD_PATHS or str(error).count("AWS Error"):
+        if error.errno in _BAD_PATHS or "AWS Error" in str(error):
             return _fail(InputError(str(error)))
         raise
     return 0
@@ -52,7 +54,7 @@ def _dispatch(argv: Sequence[str]) -> None:
     command = COMMANDS[arguments.pop("command")]
     as_json, out = arguments.pop("json", False), Printer()
     with watching(verbose=arguments.pop("verbose", False)):
-        result: Any = command.run(arguments, Printer(sys.stderr) if as_json else out)
+        result: Any = command.run(parsed(arguments), Printer(sys.stderr) if as_json else out)
     if as_json:
         print(json.dumps(result, indent=1, allow_nan=False))
     else:

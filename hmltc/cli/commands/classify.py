@@ -6,7 +6,7 @@ from typing import Any
 import hmltc
 from hmltc.cli import options
 from hmltc.cli.commands.prepare import show_reading
-from hmltc.cli.terminal import Printer, counted
+from hmltc.cli.terminal import Printer, counted, first_few
 
 _FATES = ("classified", "no_topic", "no_text", "unchanged", "duplicate", "deleted", "rejected")
 
@@ -17,12 +17,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--out", metavar="INDEX", required=True, help="the index to write or update")
     parser.add_argument("--delta", action="store_true", help="the input holds only changes and tombstones")
     parser.add_argument("--explain", action="store_true", help="store the words that speak for each topic")
-    deciding = parser.add_argument_group("deciding, none of which needs rescoring")
+    deciding = parser.add_argument_group("how scores become topics (a change here needs no rescoring)")
     deciding.add_argument(
         "--threshold", metavar="SCORE", type=float, help="one threshold, in place of each topic's own"
     )
     deciding.add_argument(
-        "--max-topics", metavar="N", type=int, help="most specific topics per paper; ancestors come on top"
+        "--max-topics", metavar="N", type=int, help="at most N topics per paper, not counting their ancestors"
     )
     deciding.add_argument(
         "--block", metavar="TOPIC", action="append", help="never give this branch; may be repeated"
@@ -30,22 +30,24 @@ def add_arguments(parser: ArgumentParser) -> None:
     deciding.add_argument("--taxonomy", metavar="FILE", help="a newer version of the model's taxonomy")
     deciding.add_argument("--language", metavar="CODE", help="the language of that taxonomy's names")
     deciding.add_argument(
-        "--corrections", metavar="FILE", help="a table of id and topics, which the index remembers"
+        "--corrections",
+        metavar="FILE",
+        help="a table of id and topics that overrule the model; the index remembers them",
     )
     options.add_max_rejects(parser)
     parser.add_argument(
         "--max-deletions",
         metavar="SHARE",
         type=float,
-        help="stop if a snapshot would delete more of the index (0.1)",
+        help="without --delta, stop if a greater share of the index would be deleted (default: 0.1)",
     )
     parser.add_argument(
-        "--keep-versions", metavar="N", type=int, help="how many versions of the index stay (3)"
+        "--keep-versions", metavar="N", type=int, help="how many versions of the index stay (default: 3)"
     )
 
 
 def run(arguments: dict[str, Any], out: Printer) -> dict[str, Any]:
-    return hmltc.classify(**options.parsed(arguments))
+    return hmltc.classify(**arguments)
 
 
 def show(result: dict[str, Any], out: Printer) -> None:
@@ -57,8 +59,7 @@ def show(result: dict[str, Any], out: Printer) -> None:
     show_reading(result, out)
     for kind, ids in result["taxonomy_changes"].items():
         if ids:
-            some = ", ".join(list(ids)[:8]) + (", …" if len(ids) > 8 else "")
-            out.line(f"Topics {kind} in the newer taxonomy: {len(ids):,} ({some}).")
+            out.line(f"Topics {kind} in the newer taxonomy: {len(ids):,} ({first_few(ids)}).")
     if result["previous_version"]:
         _show_changes(result, out)
     out.line(f"Index version {result['version']}, with {counted(result['papers'], 'paper')}: {result['out']}")

@@ -30,26 +30,25 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--on", metavar="INPUT", nargs="+", help="a corpus or labelled files, to score models on"
     )
+    options.add_labels(parser)
+    options.add_reading(parser)
     parser.add_argument(
-        "--labels", metavar="FILE", help="a table of id and labels, in place of the papers' own"
+        "--baseline", metavar="NAME", help="the row to test the others against (default: the first)"
     )
-    parser.add_argument("--branches", choices=("all", "top"), help="of a label that ranks several (all)")
-    parser.add_argument("--format", metavar="NAME", help="the format of the files after --on")
-    parser.add_argument("--encoding", metavar="NAME", help="their text encoding")
     parser.add_argument(
-        "--field", dest="fields", metavar="FIELD=COLUMN", action="append", help="their columns"
+        "--topics", metavar="N", type=int, help="how many topics' gains and losses to list (default: 5)"
     )
-    parser.add_argument("--baseline", metavar="NAME", help="the row to test the others against (the first)")
-    parser.add_argument("--topics", metavar="N", type=int, help="how many gains and losses to list (5)")
     parser.add_argument(
         "--metrics", metavar="NAME", nargs="+", help="the columns, named as in evaluate --json"
     )
-    parser.add_argument("--to", choices=("terminal", "markdown", "csv"), help="how to print it (terminal)")
+    parser.add_argument(
+        "--to", choices=("terminal", "markdown", "csv"), help="how to print it (default: terminal)"
+    )
 
 
 def run(arguments: dict[str, Any], out: Printer) -> dict[str, Any]:
     view = {key: arguments.pop(key) for key in ("to", "metrics") if key in arguments}
-    result = hmltc.compare(**options.parsed(arguments))
+    result = hmltc.compare(**arguments)
     known = {name for row in result["rows"] for name in row["metrics"]}
     for name in view.get("metrics", ()):
         if name not in known:

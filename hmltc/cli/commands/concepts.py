@@ -15,7 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: dict[str, Any], out: Printer) -> dict[str, Any]:
-    return hmltc.mine_concepts(**options.parsed(arguments))
+    return hmltc.mine_concepts(**arguments)
 
 
 def show(result: dict[str, Any], out: Printer) -> None:

@@ -15,7 +15,7 @@ from hmltc.cli.terminal import Printer
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "folder", metavar="DIR", nargs="?", default="hmltc-demo", help="where to work (hmltc-demo)"
+        "folder", metavar="DIR", nargs="?", default="hmltc-demo", help="where to work (default: hmltc-demo)"
     )
 
 

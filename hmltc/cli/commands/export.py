@@ -36,19 +36,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: dict[str, Any], out: Printer) -> dict[str, Any]:
-    given: dict[str, Any] = {"field_names": dict(map(_field_name, arguments.get("field_names", [])))}
-    if arguments["out"] == "-":
-        if not out.has_stdout:
-            raise UsageError("--json and --out - both need standard output. Give one.")
-        given["out"] = sys.stdout.buffer
-    return hmltc.export(**arguments | given)
-
-
-def _field_name(text: str) -> tuple[str, str]:
-    field, found, name = text.partition("=")
-    if not found:
-        raise UsageError(f"Expected FIELD=NAME, such as ids=machine_topics; got {text!r}.")
-    return field, name
+    if arguments["out"] != "-":
+        return hmltc.export(**arguments)
+    if not out.has_stdout:
+        raise UsageError("--json and --out - both need standard output. Give one.")
+    return hmltc.export(**arguments | {"out": sys.stdout.buffer})
 
 
 def show(result: dict[str, Any], out: Printer) -> None:

@@ -11,7 +11,7 @@ from hmltc.errors import UsageError
 
 _NOTES = {
     "made_id": "had no id, and got one made from the text",
-    "repeated_id": "with an id that an earlier one has",
+    "duplicate": "with an id that an earlier one has",
     "no_text": "with no text",
     "cut": "with a text cut at 100,000 characters",
 }
@@ -24,12 +24,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: dict[str, Any], out: Printer) -> dict[str, Any] | None:
     if not arguments.pop("records", False):
-        return hmltc.inspect(**options.parsed(arguments))
+        return hmltc.inspect(**arguments)
     if not out.has_stdout:
         raise UsageError("Give --json or --records, not both.")
-    reading = options.parsed(arguments)
-    for path in reading.pop("inputs"):
-        for papers in hmltc.stream(path, **reading):
+    for path in arguments.pop("inputs"):
+        for papers in hmltc.stream(path, **arguments):
             if len(papers):
                 out.line("\n".join(map(json.dumps, papers)))
     return None

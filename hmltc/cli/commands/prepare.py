@@ -5,7 +5,6 @@ from typing import Any
 
 import hmltc
 from hmltc.cli import options
-from hmltc.cli.commands.taxonomy import add_language
 from hmltc.cli.terminal import Printer, counted
 
 _DROPPED = {
@@ -20,33 +19,32 @@ _TOPICS_SHOWN = 24
 
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_inputs(parser)
-    parser.add_argument("--taxonomy", metavar="FILE", required=True, help="the topics")
+    parser.add_argument(
+        "--taxonomy", metavar="FILE", required=True, help="the topics: SKOS, a table or a list of paths"
+    )
     parser.add_argument("--out", metavar="CORPUS", required=True, help="the folder to write")
     parser.add_argument(
-        "--dev", metavar="FILE", action="append", help="the dev split; INPUT is then the training split"
+        "--dev",
+        metavar="FILE",
+        action="append",
+        help="the dev split, which makes INPUT the training split; may be repeated",
     )
     parser.add_argument(
-        "--test", metavar="FILE", action="append", help="the test split; INPUT is then the training split"
+        "--test",
+        metavar="FILE",
+        action="append",
+        help="the test split, likewise (with neither, INPUT is split 80:10:10)",
     )
-    parser.add_argument(
-        "--labels", metavar="FILE", help="a table of id and labels, in place of the inputs' own"
-    )
-    add_branches(parser)
-    add_language(parser)
+    options.add_labels(parser)
+    options.add_language(parser)
     parser.add_argument(
         "--corrections", metavar="FILE|INDEX", help="labels for some papers, in place of those that they have"
     )
     options.add_max_rejects(parser)
 
 
-def add_branches(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--branches", choices=("all", "top"), help="of CCSXML labels, keep all or the most relevant (all)"
-    )
-
-
 def run(arguments: dict[str, Any], out: Printer) -> dict[str, Any]:
-    return hmltc.prepare(**options.parsed(arguments))
+    return hmltc.prepare(**arguments)
 
 
 def show(result: dict[str, Any], out: Printer) -> None:

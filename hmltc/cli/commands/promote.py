@@ -18,23 +18,21 @@ _OUTCOMES = {
 
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_model(parser)
-    options.add_inputs(parser, "a corpus, whose test split is used, or files of labelled papers")
+    options.add_test_inputs(parser)
     parser.add_argument("--name", required=True, help="the registered model, as in models:/NAME@champion")
     parser.add_argument(
-        "--labels", metavar="FILE", help="a table of id and labels, in place of the papers' own"
-    )
-    parser.add_argument("--branches", choices=("all", "top"), help="of a label that ranks several (all)")
-    parser.add_argument("--alpha", metavar="P", type=float, help="the highest p-value that is a win (0.05)")
-    parser.add_argument(
-        "--large-topic", metavar="N", type=int, help="test papers that make a topic large (30)"
+        "--alpha", metavar="P", type=float, help="the highest p-value that is a win (default: 0.05)"
     )
     parser.add_argument(
-        "--max-drop", metavar="F1", type=float, help="the most that a large topic may lose (0.2)"
+        "--large-topic", metavar="N", type=int, help="test papers that make a topic large (default: 30)"
+    )
+    parser.add_argument(
+        "--max-drop", metavar="F1", type=float, help="the most F1 that a large topic may lose (default: 0.2)"
     )
 
 
 def run(arguments: dict[str, Any], out: Printer) -> dict[str, Any]:
-    return hmltc.promote(**options.parsed(arguments))
+    return hmltc.promote(**arguments)
 
 
 def show(result: dict[str, Any], out: Printer) -> None:

@@ -15,7 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: dict[str, Any], out: Printer) -> dict[str, Any]:
-    return hmltc.run(**options.parsed(arguments), on_step=partial(show_step, out))
+    return hmltc.run(**arguments, on_step=partial(show_step, out))
 
 
 def show_step(out: Printer, name: str, result: dict[str, Any]) -> None:

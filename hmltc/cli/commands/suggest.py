@@ -1,4 +1,4 @@
-"""Show the topics of one text."""
+"""Suggest topics for one text."""
 
 import sys
 from argparse import ArgumentParser
@@ -11,14 +11,17 @@ from hmltc.cli.terminal import Printer
 
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_model(parser)
-    parser.add_argument("text", metavar="TEXT|-", help="a title, an abstract or both; - reads standard input")
+    parser.add_argument(
+        "text",
+        metavar="TEXT|-",
+        help="a title, an abstract, or both with the title on the first line; - reads standard input",
+    )
     parser.add_argument("--explain", action="store_true", help="show the words that speak for each topic")
 
 
 def run(arguments: dict[str, Any], out: Printer) -> dict[str, Any]:
-    given = (
-        sys.stdin.buffer.read() if arguments["text"] == "-" else arguments["text"].encode(errors="replace")
-    )
+    text = arguments["text"]
+    given = sys.stdin.buffer.read() if text == "-" else text.encode(errors="replace")
     return hmltc.suggest(**arguments | {"text": given.decode(errors="replace")})
 
 

@@ -15,12 +15,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_settings(parser, "change a key of the file, such as seeds=[0]; may be repeated")
     parser.add_argument("--local", action="store_true", help="run the trials in turn in this process")
     parser.add_argument(
-        "--workers", metavar="N", type=int, help="trials at once (as many as there is room for)"
+        "--workers", metavar="N", type=int, help="trials at once (default: as many as there is room for)"
     )
 
 
 def run(arguments: dict[str, Any], out: Printer) -> dict[str, Any]:
-    result = hmltc.sweep(**options.parsed(arguments))
+    result = hmltc.sweep(**arguments)
     if failed := result["counts"]["failed"]:
         show(result, out)
         raise HmltcError(

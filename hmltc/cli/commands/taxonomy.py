@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import hmltc
+from hmltc.cli import options
 from hmltc.cli.terminal import Printer, counted
 
 _TREE_LINES = 200
@@ -17,11 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help="a taxonomy, or a corpus, model or index")
     parser.add_argument("--diff", metavar="NEWER", help="list what was added, removed, renamed and moved")
     parser.add_argument("--under", metavar="TOPIC", help="show the tree below this id, name or path")
-    add_language(parser)
-
-
-def add_language(parser: ArgumentParser) -> None:
-    parser.add_argument("--language", metavar="CODE", help="the language of the topics' names (en)")
+    options.add_language(parser)
 
 
 def run(arguments: dict[str, Any], out: Printer) -> dict[str, Any]:

@@ -1,0 +1,79 @@
+"""Logs and progress, on standard error. rich is imported on use, to keep `--help` instant."""
+
+import logging
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from hmltc import progress
+from hmltc.cli.terminal import printable
+
+_LOG_EVERY_SECONDS = 30
+
+
+class _Lines(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        with suppress(OSError):  # A log that cannot be written must not stop the work.
+            print(prefix + printable(self.format(record)), file=sys.stderr)
+
+
+@contextmanager
+def watching(*, verbose: bool) -> Iterator[None]:
+    """Show hmltc's logs and progress on standard error: bars on a terminal, and a line now and then in a log."""
+    logger, handler, ended = logging.getLogger("hmltc"), _Lines(), threading.Event()
+    logger.setLevel(logging.DEBUG if verbose else logging.INFO)
+    logger.addHandler(handler)
+    display = threading.Thread(
+        target=_bars if sys.stderr.isatty() else _log_lines, args=(ended,), daemon=True
+    )
+    display.start()
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default" if verbose else "ignore")
+            yield
+    finally:
+        ended.set()
+        display.join()
+        logger.removeHandler(handler)
+
+
+def _bars(ended: threading.Event) -> None:
+    while not ended.wait(0.2):
+        if progress.running:
+            _bars_while_running(ended)
+
+
+def _bars_while_running(ended: threading.Event) -> None:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    name, detail = (
+        TextColumn(text, markup=False) for text in ("{task.description}", "{task.fields[detail]}")
+    )
+    options = {"console": Console(stderr=True), "transient": True, "redirect_stdout": sys.stdout.isatty()}
+    with Progress(name, BarColumn(24), TimeElapsedColumn(), detail, **options) as bars:  # type: ignore[arg-type]
+        shown: dict[progress.Task, Any] = {}
+        while (tasks := list(progress.running)) and not ended.is_set():
+            for task in shown.keys() - set(tasks):
+                bars.remove_task(shown.pop(task))
+            for task in tasks:
+                if task not in shown:
+                    shown[task] = bars.add_task(task.name, total=None, detail="")
+                share = min(task.done / task.total, 0.999) if task.total else 0  # A full bar stops its clock.
+                bars.update(
+                    shown[task], total=task.total and 1, completed=share, detail=printable(task.detail)
+                )
+            ended.wait(0.1)
+
+
+def _log_lines(ended: threading.Event) -> None:
+    started = time.monotonic()
+    while not ended.wait(_LOG_EVERY_SECONDS):
+        for task in progress.running[-1:]:
+            state = task.detail or (f"{task.done / task.total:.0%}" if task.total else "running")
+            print(printable(f"[{time.monotonic() - started:.0f} s] {task.name}: {state}"), file=sys.stderr)
