@@ -18,7 +18,8 @@ import hmltc
 from hmltc.classifier.decisions import ROWS
 from hmltc.errors import BusyError, UsageError
 from hmltc.exporters.formats import EXPORTERS
-from hmltc.exporters.rows import csv_cells, facet_terms, json_texts
+from hmltc.exporters.search import facet_terms
+from hmltc.exporters.texts import csv_cells, json_texts
 from hmltc.index.store import Version
 from hmltc.locks import lock
 from hmltc.storage import Location

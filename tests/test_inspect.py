@@ -17,7 +17,7 @@ def test_inspect_accounts_for_every_record(tmp_path, write_jsonl, cli):
     ]
     path = write_jsonl(tmp_path / "in.jsonl", rows)
     result = cli("inspect", path, "--json").json
-    fates = {"read": 5, "papers": 3, "deleted": 1, "rejected": 1, "made_id": 1, "repeated_id": 1}
+    fates = {"read": 5, "papers": 3, "deleted": 1, "rejected": 1, "made_id": 1, "duplicate": 1}
     holding = {"with_title": 3, "with_abstract": 1, "with_keywords": 1, "with_labels": 1}
     assert result["counts"] == fates | holding | {"cut": 0, "no_text": 0}
     assert result["files"][0]["rejects"][0].startswith(f"{path}, line 3: not valid JSON")

@@ -169,6 +169,15 @@ def test_layouts(save, content, expected):
     assert papers(save(content)) == [dict(zip(FIELDS, expected, strict=True))]
 
 
+def test_a_pattern_gives_each_file_once_and_passes_over_empty_folders(tmp_path):
+    for name in ("2024", "2025"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "2024/papers.jsonl").write_text(lines(), encoding="utf-8")
+    assert len(hmltc.read(tmp_path / "**")) == len(hmltc.read(tmp_path / "20*")) == len(PAPERS)
+    with pytest.raises(InputError, match="no files"):
+        hmltc.read(tmp_path / "*5")
+
+
 def test_a_table_of_labels_may_have_no_rows(save):
     assert papers(save("id\tlabels\n")) == []
 

@@ -298,6 +298,7 @@ def test_a_field_mapping_overrides_the_table(save, text, name, labels):
     assert read(path, fields={"labels": name}).labels[0].as_py() == labels
     with pytest.raises(InputError, match=r"No record .* has 'ZZ'"):
         read(path, fields={"labels": "ZZ"})
+    assert read(path, fields={"labels": ""}).labels[0].as_py() == []
 
 
 def test_oai_deletions_share_the_ids_of_their_papers(save):

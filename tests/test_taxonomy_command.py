@@ -19,6 +19,7 @@ def test_a_large_tree_is_shown_from_the_top(cli, tmp_path):
     assert cli("taxonomy", file, "--under", "D").code == 2
     result = cli("taxonomy", file, "--json").json
     assert (result["topics"], result["depth"], result["by_level"]) == (933, 3, [3, 30, 900])
+    assert result["format"] == "paths"
 
 
 def test_diff(cli, tmp_path):

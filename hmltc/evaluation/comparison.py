@@ -29,20 +29,19 @@ Group = Sequence[Result]
 
 def describe(group: Group, baseline: Group, most_topics: int) -> dict[str, Any]:
     """A row of the comparison. Only results on the baseline's very papers are set against it."""
+    metrics = {name: _spread(_values(group, name)) for name in _shared_metrics(group)}
     row = {
         "name": group[0].name,
         "seeds": [result.seed for result in group],
         "test_data": sorted({result.test_data for result in group}),
         "test": None,
-        "metrics": {name: _spread(_values(group, name)) for name in _shared_metrics(group)},
+        "metrics": metrics,
         "gained": [],
         "lost": [],
     }
     if group is baseline or len({result.test_data for result in (*group, *baseline)}) > 1:
         return row
     test, p_values = _test(group, baseline)
-    metrics = row["metrics"]
-    assert isinstance(metrics, dict)
     for name in _shared_metrics([*group, *baseline]):
         difference = metrics[name]["mean"] - fmean(_values(baseline, name))
         metrics[name] |= {"difference": difference, "p": p_values.get(name)}

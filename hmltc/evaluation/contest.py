@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from hmltc.evaluation.metrics import Outcomes
+from hmltc.evaluation.metrics import Counts, Outcomes
 from hmltc.evaluation.paired import Tallies, randomisation_test
 from hmltc.taxonomy import Taxonomy
 
@@ -46,7 +46,7 @@ class Contest:
 
     def collapsed(self, least_papers: int, max_drop: float) -> list[dict[str, Any]]:
         """The large topics whose F1 fell too far, worst first."""
-        new, old = (Tallies.of(self.gold, a, by_topic=True).f1 for a in (self.challenger, self.champion))
+        new, old = (Counts.of(self.gold, a).scores()["f1"] for a in (self.challenger, self.champion))
         papers = self.gold.sum(axis=0)
         fell = (old - new > max_drop + 1e-9) | ((new == 0) & (old >= _WORKING_F1) & (max_drop < 1))
         columns = sorted(np.flatnonzero(fell & (papers >= least_papers)), key=lambda c: new[c] - old[c])

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from hmltc.evaluation.metrics import Counts, Outcomes, right_papers
+from hmltc.evaluation.metrics import Counts, Outcomes, right_papers, topics_by_level
 from hmltc.taxonomy.tree import Taxonomy
 
 Intervals = dict[str, list[float]]
@@ -20,14 +20,14 @@ def intervals(
     the papers of many a rare topic, score it 0, and leave a macro figure outside its own interval.
     """
     gold, assigned = taxonomy.closed(outcomes.labels), outcomes.assigned
-    tallies = [matrix.T.astype(float) for matrix in (gold, assigned, gold.multiply(assigned))]
+    marks = [matrix.T.astype(float) for matrix in (gold, assigned, gold.multiply(assigned))]
     right = right_papers(outcomes, taxonomy)
     successes = sparse.csr_array(np.array(list(right.values())))
-    levels = {n: headline & (taxonomy.levels == n) for n in np.unique(taxonomy.levels[headline]).tolist()}
+    levels = topics_by_level(taxonomy, headline)
     random, overall, by_level = np.random.default_rng(0), [], []
     for _ in range(draws):
         weights = random.standard_exponential(gold.shape[0])
-        counts = Counts(*(tally @ weights for tally in tallies))
+        counts = Counts(*(matrix @ weights for matrix in marks))
         accuracies = dict(zip(right, successes @ weights / weights.sum(), strict=True))
         overall.append(counts.figures(headline) | accuracies)
         by_level.append({level: counts.among(topics).averages() for level, topics in levels.items()})

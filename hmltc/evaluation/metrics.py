@@ -112,7 +112,13 @@ class Counts:
 
 
 def right_papers(outcomes: Outcomes, taxonomy: Taxonomy) -> dict[str, np.ndarray]:
+    """For each kind of accuracy, the papers that count as right."""
     return _successes(*_hits(outcomes, taxonomy))
+
+
+def topics_by_level(taxonomy: Taxonomy, marked: np.ndarray) -> dict[int, np.ndarray]:
+    """For each level that has marked topics, the marks of that level alone."""
+    return {n: marked & (taxonomy.levels == n) for n in np.unique(taxonomy.levels[marked]).tolist()}
 
 
 def _share(part: ArrayLike, whole: ArrayLike) -> np.ndarray:
@@ -161,7 +167,6 @@ def _overlap(one: sparse.csr_array, other: sparse.csr_array) -> np.ndarray:
 
 
 def _successes(exact: np.ndarray, near: np.ndarray) -> dict[str, np.ndarray]:
-    """For each kind of accuracy, the papers that count as right."""
     return {
         f"{kind}_{k}_accuracy": hits[:, :k].sum(axis=1) > 0
         for kind, hits in (("top", exact), ("tree_top", near))
@@ -170,11 +175,10 @@ def _successes(exact: np.ndarray, near: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def _by_level(counts: Counts, taxonomy: Taxonomy, headline: np.ndarray) -> list[dict[str, Any]]:
-    rows = []
-    for level in np.unique(taxonomy.levels[headline]).tolist():
-        topics = headline & (taxonomy.levels == level)
-        rows.append({"level": level, "topics": int(topics.sum()), **counts.among(topics).averages()})
-    return rows
+    return [
+        {"level": level, "topics": int(topics.sum()), **counts.among(topics).averages()}
+        for level, topics in topics_by_level(taxonomy, headline).items()
+    ]
 
 
 def _by_branch(

@@ -25,19 +25,14 @@ def paired_t_test(one: Sequence[float], other: Sequence[float]) -> float | None:
 
 @dataclass(frozen=True)
 class Tallies:
-    """The terms of F1, for each paper or for each topic."""
+    """The terms of micro-F1, for each paper."""
 
     right: np.ndarray  # assigned and true
     size: np.ndarray  # true, plus assigned
 
     @classmethod
-    def of(cls, gold: sparse.csr_array, assigned: sparse.csr_array, *, by_topic: bool = False) -> "Tallies":
-        axis = 0 if by_topic else 1
-        return cls(gold.multiply(assigned).sum(axis=axis), gold.sum(axis=axis) + assigned.sum(axis=axis))
-
-    @property
-    def f1(self) -> np.ndarray:
-        return _f1(self.right, self.size)
+    def of(cls, gold: sparse.csr_array, assigned: sparse.csr_array) -> "Tallies":
+        return cls(gold.multiply(assigned).sum(axis=1), gold.sum(axis=1) + assigned.sum(axis=1))
 
     @property
     def micro_f1(self) -> float:

@@ -29,9 +29,7 @@ class Exporter:
     separator: str = ""
     tail: str = ""
     parts: Parts | None = None  # or else a single file
-    updates: bool = (
-        False  # a load changes the records that it names, so even a full one must clear the removed
-    )
+    updates: bool = False  # a load changes only the records that it names, so it must name the removed
     fields: Names = field(default_factory=dict)  # with their default names; an empty name is not written
     name_fault: Callable[[str, str], str | None] = lambda field, name: None
     unfit_ids: Callable[[pa.StringArray], pa.BooleanArray] | None = None  # those that would harm a load

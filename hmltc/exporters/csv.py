@@ -4,15 +4,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hmltc.exporters.base import Exporter, Names
-from hmltc.exporters.rows import Rows, concat, csv_cells
+from hmltc.exporters.rows import Rows
+from hmltc.exporters.texts import concat, csv_cells
 
 
 def _render(rows: Rows, names: Names) -> pa.StringArray:
     ids, models, taxonomy = _cells(rows["id"]), _cells(rows["model"].fill_null("")), rows.taxonomy
     about = (
-        rows.topics(str),
-        rows.topics(lambda id_: taxonomy[id_].name),
-        rows.topics(lambda id_: " > ".join(topic.name for topic in taxonomy.path(id_))),
+        rows.per_topic(str),
+        rows.per_topic(lambda id_: taxonomy[id_].name),
+        rows.per_topic(lambda id_: " > ".join(topic.name for topic in taxonomy.path(id_))),
     )
     cells = ids.take(rows.owners), *map(_cells, about), rows.scores, models.take(rows.owners)
     lines = rows.per_paper(concat(pc.binary_join_element_wise(*cells, ","), "\r\n"), "")

@@ -6,7 +6,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hmltc.exporters.base import Exporter, Names, Parts
-from hmltc.exporters.rows import Rows, concat, csv_cells
+from hmltc.exporters.rows import Rows
+from hmltc.exporters.texts import concat, csv_cells
 
 # DSpace's confidence is a code, not a probability: a person accepted the value, or nobody has confirmed it.
 _ACCEPTED, _UNCERTAIN = "600", "500"
@@ -21,12 +22,12 @@ def _render(rows: Rows, names: Names) -> pa.StringArray:
 
 def _values(rows: Rows, field: str) -> pa.StringArray:
     if field == "ids":
-        return rows.topics(_id)
-    names = rows.topics(lambda id_: _name(rows.taxonomy[id_].name) or _id(id_))
+        return rows.per_topic(_id)
+    names = rows.per_topic(lambda id_: _name(rows.taxonomy[id_].name) or _id(id_))
     if field == "names":
         return names
     confidence = pc.if_else(rows["corrected"].take(rows.owners), _ACCEPTED, _UNCERTAIN)
-    return concat(names, "::", rows.topics(_id), "::", confidence)
+    return concat(names, "::", rows.per_topic(_id), "::", confidence)
 
 
 def _name(name: str) -> str:

@@ -4,8 +4,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hmltc.exporters.base import Exporter, Names, Parts
-from hmltc.exporters.rows import Rows, concat, json_texts
+from hmltc.exporters.rows import Rows
 from hmltc.exporters.search import FIELDS, json_values, name_fault
+from hmltc.exporters.texts import concat, json_texts
 
 
 def _render(rows: Rows, names: Names) -> pa.StringArray:

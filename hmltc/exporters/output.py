@@ -37,12 +37,13 @@ def check_target(target: "Location | BinaryIO", exporter: Exporter) -> None:
             )
     elif target.is_folder():
         raise UsageError(f"{target} is a folder. Name a file.")
-    elif (
-        target.is_local
-        and target.exists()
-        and (target.parent.path == "/dev" or not Path(target.path).is_file())
-    ):
+    elif _is_special(target):
         raise UsageError(f"{target} is not a plain file. For standard output, write: --out -")
+
+
+def _is_special(file: Location) -> bool:
+    """Whether it is a device or a pipe, which moving the finished file into place would replace."""
+    return file.is_local and file.exists() and (file.parent.path == "/dev" or not Path(file.path).is_file())
 
 
 def _is_free(folder: Location) -> bool:
@@ -94,14 +95,15 @@ class Output:
             try:
                 for number, (kind, texts) in enumerate(self._parts(batches, parts), 1):
                     file = files[f"{kind}-{number:06d}{parts.suffix}"] = draft / f"{number}.tmp"
-                    body = self.exporter.separator.encode().join(texts)
-                    file.write_bytes(
-                        self.exporter.head(self.names).encode() + body + self.exporter.tail.encode()
-                    )
+                    file.write_bytes(self._whole(texts))
                 _replace(folder, files, {**_KIND, **about, **self.counts})
             finally:
                 draft.delete()
         return list(files)
+
+    def _whole(self, texts: list[bytes]) -> bytes:
+        body = self.exporter.separator.encode().join(texts)
+        return self.exporter.head(self.names).encode() + body + self.exporter.tail.encode()
 
     def _parts(self, batches: Iterable[Rows], parts: Parts) -> Iterator[tuple[str, list[bytes]]]:
         """Removed papers get files of their own: the catalogue may have lost them too, and refuse the file."""

@@ -1,10 +1,13 @@
 """The fields that both search engines get."""
 
 import re
+from functools import lru_cache
 
 import pyarrow as pa
 
-from hmltc.exporters.rows import Rows, concat, facet_terms, json_text, json_texts
+from hmltc.exporters.rows import Rows
+from hmltc.exporters.texts import concat, json_text, json_texts
+from hmltc.taxonomy import Taxonomy
 
 FIELDS = {
     "ids": "hmltc_topics",
@@ -14,6 +17,8 @@ FIELDS = {
     "model": "hmltc_model",
 }
 _TAKEN = ("id", "score", "title", "abstract", "keywords", "labels")
+# Topics with several parents can double the number of paths at every level.
+_MOST_PATHS = 64
 
 
 def name_fault(field: str, name: str) -> str | None:
@@ -34,5 +39,17 @@ def json_values(rows: Rows, field: str) -> pa.StringArray:
         "names": lambda id_: json_text(rows.taxonomy[id_].name),
         "facets": lambda id_: ",".join(map(json_text, facet_terms(rows.taxonomy, id_))),
     }
-    entries = rows.scores if field == "scores" else rows.topics(text_of[field])
+    entries = rows.scores if field == "scores" else rows.per_topic(text_of[field])
     return concat("[", rows.per_paper(entries, ","), "]")
+
+
+def facet_terms(taxonomy: Taxonomy, id_: str) -> list[str]:
+    """Such as `1/A/B/`: the depth and the ids from the top down, along each path to the topic."""
+    return [f"{path.count('/') - 1}/{path}" for path in _paths(taxonomy, id_)]
+
+
+@lru_cache(maxsize=65_536)
+def _paths(taxonomy: Taxonomy, id_: str) -> list[str]:
+    above = [path for parent in taxonomy[id_].parents for path in _paths(taxonomy, parent)] or [""]
+    step = id_.replace("%", "%25").replace("/", "%2F")
+    return [f"{path}{step}/" for path in sorted(above, key=lambda path: path.count("/"))[:_MOST_PATHS]]

@@ -8,11 +8,10 @@ from typing import Any, TextIO
 import numpy as np
 
 from hmltc.errors import InputError
-from hmltc.files.source import HEAD_BYTES, MAX_RECORD_BYTES, too_large
+from hmltc.files.source import HEAD_BYTES, MAX_DEPTH, MAX_RECORD_BYTES, too_large
 from hmltc.files.text import open_text
 from hmltc.storage import Location
 
-MAX_DEPTH = 200
 TOO_DEEP = f"JSON is nested past the limit of {MAX_DEPTH} levels"
 
 # Numbers keep their spelling, since an id such as 704.0010 may have been written as one.

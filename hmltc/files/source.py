@@ -14,7 +14,9 @@ from hmltc.folders import fingerprint, kind_of
 from hmltc.storage import Location, PathLike
 
 MAX_RECORD_BYTES = 16 << 20
+MAX_DEPTH = 200  # of JSON and XML
 HEAD_BYTES = 1 << 16
+TOO_LARGE = f"a record is over the limit of {MAX_RECORD_BYTES >> 20} MB"
 
 
 def find_files(inputs: Iterable[PathLike]) -> list[Location]:
@@ -42,7 +44,11 @@ def _expand(place: Location, *, may_be_empty: bool = False) -> list[Location]:
     if place.exists():
         return [place]
     if place.is_local and (matches := sorted(glob.glob(place.path, recursive=True))):  # noqa: PTH207
-        return [file for match in matches for file in _expand(Location(match))]
+        found = (file for match in matches for file in _expand(Location(match), may_be_empty=True))
+        files = list(dict.fromkeys(found))  # `**` matches a folder, and then the files in it.
+        if not files and not may_be_empty:
+            raise InputError(f"{place} matches only folders that hold no files.")
+        return files
     raise InputError(f"{place} does not exist.")
 
 
@@ -88,4 +94,4 @@ def open_seekable(file: Location) -> Iterator[Any]:
 
 def too_large(file: Location, line: int, start: int = 0) -> InputError:
     where = f"line {line}" + (f" after byte {start:,}" if start else "")
-    return InputError(f"{file}, {where}: a record is over the limit of {MAX_RECORD_BYTES >> 20} MB.")
+    return InputError(f"{file}, {where}: {TOO_LARGE}.")

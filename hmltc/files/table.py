@@ -15,6 +15,7 @@ from hmltc.storage import Location
 Row = tuple[int, list[str]]
 
 SEPARATORS = "\t,;|"
+UNCLOSED = "a quote opens and does not close"
 _HINT = re.compile(r'"?sep=(.)"?$', re.IGNORECASE | re.MULTILINE)  # Excel's own first line
 _MAX_LINES_READ_AGAIN = 200_000
 
@@ -33,7 +34,7 @@ def read_rows(file: Location, encoding: str | None = None) -> Iterator[Row]:
         raise InputError(f"{file} is not text, nor an xlsx workbook.")
     for line, cells in parse_rows(file, text_lines(file, encoding), detect_separator(file, head)):
         if isinstance(cells, Unclosed):
-            raise InputError(f"{file}, line {line}: a quote opens and does not close.")
+            raise InputError(f"{file}, line {line}: {UNCLOSED}.")
         yield line, cells
 
 
@@ -83,7 +84,7 @@ class _Feed:
     def keep_first(self) -> str:
         self._again += len(self.taken) - 1
         if self._again > _MAX_LINES_READ_AGAIN + 2 * self.line:
-            raise InputError(f"{self._file}, line {self.line}: a quote opens and does not close.")
+            raise InputError(f"{self._file}, line {self.line}: {UNCLOSED}.")
         self._returned.extendleft(reversed(self.taken[1:]))
         del self.taken[1:]
         return self.taken[0]

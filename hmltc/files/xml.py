@@ -10,11 +10,10 @@ from xml.parsers import expat
 from xml.sax.saxutils import escape, quoteattr
 
 from hmltc.errors import InputError
-from hmltc.files.source import MAX_RECORD_BYTES, open_bytes
+from hmltc.files.source import MAX_DEPTH, MAX_RECORD_BYTES, TOO_LARGE, open_bytes
 from hmltc.files.text import open_text
 from hmltc.storage import Location
 
-MAX_DEPTH = 200
 MAX_ENTITY_BYTES = 1 << 20
 
 _CHUNK = 1 << 18
@@ -105,7 +104,7 @@ class _Parser:
     def check_size(self, position: int) -> None:
         start = self.expat.CurrentByteIndex if self.record_start is None else self.record_start
         if position - start > MAX_RECORD_BYTES:
-            self.refuse(f"a record is past the limit of {MAX_RECORD_BYTES >> 20} MB")
+            self.refuse(TOO_LARGE)
 
     def parse(self, encoding: str | None) -> Iterator[None]:
         """Pauses after each chunk, so that the caller can take what it gave."""
@@ -114,7 +113,9 @@ class _Parser:
             while chunk := text.read(_CHUNK):
                 if not fed:
                     chunk = _DECLARATION.sub(lambda found: "\n" * found[0].count("\n"), chunk)
-                data = self._counted(_ILLEGAL.sub(" ", chunk)).encode()
+                chunk = _ILLEGAL.sub(" ", chunk)
+                self._count_ahead(chunk)
+                data = chunk.encode()
                 self._feed(data, last=False)
                 fed += len(data)
                 self.check_size(fed)
@@ -157,13 +158,12 @@ class _Parser:
                 self.refuse(_TOO_MUCH)
         return self._sizes.get(name, 0)
 
-    def _counted(self, chunk: str) -> str:
+    def _count_ahead(self, chunk: str) -> None:
         """References are counted before expat expands them, with any that the last chunk left half done."""
         _, ampersand, rest = self._chunk.rpartition("&")
         self._chunk = (ampersand + rest if ampersand and ";" not in rest else "") + chunk
         if self._sizes:
             self._count(self._chunk)
-        return chunk
 
     def _count(self, text: str) -> None:
         self._expanded += sum(self._sizes.get(name, 0) for name in _REFERENCE.findall(text))

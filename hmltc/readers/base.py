@@ -11,7 +11,10 @@ from hmltc.files.text import check_encoding
 from hmltc.papers import SCHEMA
 from hmltc.storage import Location
 
+Record = dict[str, Any]  # a row of `RECORDS`
+
 FIELDS = (*SCHEMA.names, "deleted")
+LIST_FIELDS = ("keywords", "labels")
 BATCH_ROWS = 4096
 _FIRST_ROWS = 16
 _BATCH_CHARACTERS = 32 << 20
@@ -67,6 +70,8 @@ def whole(source: Source, size: int) -> list[Part]:
 
 @dataclass(frozen=True)
 class Format:
+    """A reader. Only the first two are needed, and `formats.py` gives it its name."""
+
     recognises: Callable[[str], bool]  # given the decoded start of a file
     read: Callable[[Part], Iterator[pa.RecordBatch]]  # batches of RECORDS
     split: Callable[[Source, int], list[Part]] = whole  # into parts of about so many bytes
@@ -75,11 +80,11 @@ class Format:
     layout: Callable[[Source], str] = lambda source: ""  # the system whose columns or keys the file has
 
 
-def rejected(line: int, problem: str, excerpt: str) -> dict[str, Any]:
+def rejected(line: int, problem: str, excerpt: str) -> Record:
     return {"line": line, "problem": problem, "excerpt": excerpt[:1000]}
 
 
-def in_batches(records: Iterable[Mapping[str, Any]]) -> Iterator[pa.RecordBatch]:
+def in_batches(records: Iterable[Record]) -> Iterator[pa.RecordBatch]:
     """The first batch is small, so that a look at the start of a file costs little."""
     batch, size, rows = [], 0, _FIRST_ROWS
     for record in records:

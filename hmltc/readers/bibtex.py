@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from typing import NoReturn
 
 from hmltc.errors import InputError
-from hmltc.files.source import MAX_RECORD_BYTES
+from hmltc.files.source import MAX_RECORD_BYTES, TOO_LARGE
 from hmltc.files.text import text_lines
-from hmltc.readers.base import Source, rejected
-from hmltc.readers.entries import Entry, Layout, Record, split_list
+from hmltc.papers import TEXT_COLUMNS
+from hmltc.readers.base import LIST_FIELDS, Record, Source, rejected
+from hmltc.readers.entries import Entry, EntryReader, split_list
 from hmltc.text.latex import plain_latex
 
-_TOO_LARGE = f"the entry is past the limit of {MAX_RECORD_BYTES >> 20} MB"
 _OPENING = r"@[ \t]*+([A-Za-z]++)\s*+([{(])"
 _STARTS_LINE = re.compile(rf"\s*+{_OPENING}")
 # What is left of an entry that lost its opening is found too, so that it is not taken for a comment.
@@ -73,7 +73,7 @@ class _Scanner:
     def _define(self, fields: dict[str, list[str]]) -> None:
         """Macros can double one another, so together they are held to the size of one record."""
         if self.size > 1000 and self.size + sum(map(len, self.macros.values())) > MAX_RECORD_BYTES:
-            raise _BadEntry(_TOO_LARGE)
+            raise _BadEntry(TOO_LARGE)
         self.macros.update({name: values[-1] for name, values in fields.items()})
 
     def _fields(self, closer: str) -> dict[str, list[str]]:
@@ -98,7 +98,7 @@ class _Scanner:
                 pieces.append(self.macros.get(word.lower(), word))
             self.size += len(pieces[-1])
             if self.size > MAX_RECORD_BYTES:
-                raise _BadEntry(_TOO_LARGE)
+                raise _BadEntry(TOO_LARGE)
         return "".join(pieces)
 
     def _delimited(self, closer: str) -> str:
@@ -175,7 +175,7 @@ def _entries(source: Source) -> Iterator[Entry | Record]:
             held = []
             continue
         yield from held
-        held, unclosed = [rejected(line, _TOO_LARGE, text)], False
+        held, unclosed = [rejected(line, TOO_LARGE, text)], False
         if size <= MAX_RECORD_BYTES:
             held, unclosed = _scan(line, text, macros)
         held_line, held_text = line, text
@@ -186,9 +186,9 @@ def _entries(source: Source) -> Iterator[Entry | Record]:
 
 
 def _shape(field: str, name: str, values: list[str]) -> list[str]:
-    if field in ("title", "abstract", "keywords"):
+    if field in TEXT_COLUMNS:
         values = [plain_latex(value, ungroup=True) for value in values]
-    if field not in ("keywords", "labels"):
+    if field not in LIST_FIELDS:
         return values
     by_commas = field == "keywords" or name.lower() in ("keywords", "groups")
     return [
@@ -207,7 +207,7 @@ def _recognises(head: str) -> bool:
     return bool(found) and len(prose) <= 20 and not other
 
 
-BIBTEX = Layout(
+BIBTEX = EntryReader(
     _entries,
     {
         "id": ("citekey", "doi"),

@@ -5,12 +5,11 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import dropwhile, islice
-from typing import Any
 
 from hmltc.files.source import MAX_RECORD_BYTES, open_bytes
 from hmltc.files.table import SEPARATORS, Row, detect_separator, parse_rows
 from hmltc.files.text import can_split, head_text
-from hmltc.readers.base import Format, Part, Source, in_batches, whole
+from hmltc.readers.base import Format, Part, Record, Source, in_batches, whole
 from hmltc.readers.fields import bind
 from hmltc.readers.headings import ROWS_SEARCHED, Headings, find_headings, likeliest
 from hmltc.readers.layouts import WOS_TAGS
@@ -74,7 +73,7 @@ def _unquoted(lines: list[str]) -> bool:
     return not any('""' in cell.strip()[1:-1] for cell in quoted) and len(quoted) <= max(1, len(lines) // 5)
 
 
-def _records(part: Part) -> Iterator[dict[str, Any]]:
+def _records(part: Part) -> Iterator[Record]:
     table = _table(part.source)
     rows = table.rows(lines_of(part))
     if not part.start:

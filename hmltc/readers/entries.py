@@ -6,9 +6,7 @@ from itertools import islice
 from typing import Any
 
 from hmltc.errors import InputError, choices_hint
-from hmltc.readers.base import BATCH_ROWS, Format, Source, in_batches
-
-Record = dict[str, Any]
+from hmltc.readers.base import BATCH_ROWS, LIST_FIELDS, Format, Record, Source, in_batches
 
 
 @dataclass(frozen=True)
@@ -31,21 +29,21 @@ def split_list(values: Iterable[str], separator: str = ";") -> list[str]:
     ]
 
 
-def as_written(field: str, name: str, values: list[str]) -> list[str]:
+def _as_written(field: str, name: str, values: list[str]) -> list[str]:
     return values
 
 
 @dataclass(frozen=True)
-class Layout:
+class EntryReader:
     entries: Callable[[Source], Iterator[Entry | Record]]  # a `Record` here is a reject
     names: Mapping[str, tuple[str, ...]]  # per field; the first that a record has is used
-    shape: Callable[[str, str, list[str]], list[str]] = as_written  # undoes the format's own syntax
+    shape: Callable[[str, str, list[str]], list[str]] = _as_written  # undoes the format's own syntax
 
     def format(self, recognises: Callable[[str], bool]) -> Format:
         return Format(recognises, lambda part: in_batches(self._records(part.source)), fields=self._fields)
 
     def _picked(self, entry: Entry, source: Source) -> Iterator[tuple[str, str, list[str]]]:
-        given = {field: (name,) for field, name in source.options.fields.items()}
+        given = {field: (name,) if name.strip() else () for field, name in source.options.fields.items()}
         for field, names in {**self.names, **given}.items():
             for name in names:
                 if values := [value.strip() for value in entry.values(name) if value.strip()]:
@@ -53,7 +51,8 @@ class Layout:
                     break
 
     def _records(self, source: Source) -> Iterator[Record]:
-        unseen, example = dict(source.options.fields), None
+        unseen = {field: name for field, name in source.options.fields.items() if name.strip()}
+        example = None
         for entry in self.entries(source):
             if not isinstance(entry, Entry):
                 yield entry
@@ -81,7 +80,7 @@ class Layout:
 
 
 def _value(field: str, values: list[str]) -> Any:
-    if field in ("keywords", "labels"):
+    if field in LIST_FIELDS:
         return values
     if field == "deleted":
         return any(value.lower() in ("true", "1", "yes") for value in values)

@@ -7,11 +7,10 @@ from typing import Any
 
 from hmltc.errors import InputError, choices_hint
 from hmltc.readers import values
-from hmltc.readers.base import FIELDS, Source, rejected
-from hmltc.readers.layouts import PLAIN, WOS_TAGS, Layout, Reader, key_of, layout_of
+from hmltc.readers.base import FIELDS, LIST_FIELDS, Record, Source, rejected
+from hmltc.readers.layouts import PLAIN, WOS_TAGS, Layout, key_of, layout_of
 
-_LISTS = ("keywords", "labels")
-_READERS: dict[str, Reader] = {
+_CONVERTERS: dict[str, values.Converter] = {
     "id": values.code,
     "title": values.prose,
     "abstract": values.prose,
@@ -33,7 +32,7 @@ _OF_A_TAXONOMY = {
 @dataclass(frozen=True)
 class Column:
     name: str
-    read: Reader
+    read: values.Converter
     inner: tuple[str, ...] = ()  # the keys that lead to a value within an object
 
     def __str__(self) -> str:
@@ -91,13 +90,17 @@ class Binding:
         if field in self._by_key and self._was_added(field):
             return Rule(self._columns(field, field), joined=False)
         keys = self.layout.fields.get(field, "")
-        found = [columns for key in keys.replace("+", " ").split() if (columns := self._columns(field, key))]
+        found = self._present(field, keys.replace("+", " ").split())
         used = found[:1] if self.layout is PLAIN else found
-        if not found and self.layout is not PLAIN and field in ("abstract", *_LISTS):
+        if not found and self.layout is not PLAIN and field in ("abstract", *LIST_FIELDS):
             plain = [key for key in PLAIN.fields[field].split() if key not in self.layout.fields.values()]
-            used = [columns for key in plain if (columns := self._columns(field, key))][:1]
-        translated = field in _LISTS and any(len(columns) > 1 for columns in used)
+            used = self._present(field, plain)[:1]
+        translated = field in LIST_FIELDS and any(len(columns) > 1 for columns in used)
         return Rule(sum(used, ()), joined="+" in keys or translated)
+
+    def _present(self, field: str, keys: Sequence[str]) -> list[tuple[Column, ...]]:
+        """For each of these keys that the file has, its columns: one, or one per language."""
+        return [columns for key in keys if (columns := self._columns(field, key))]
 
     def _was_added(self, field: str) -> bool:
         """Whether a column with a field's own name is one that someone added to an export."""
@@ -109,7 +112,7 @@ class Binding:
         if not wanted.strip():
             return Rule((), joined=False)
         if columns := self._columns(field, wanted):
-            return Rule(columns, joined=field in _LISTS)
+            return Rule(columns, joined=field in LIST_FIELDS)
         parts = [self._columns(field, name.strip()) for name in wanted.split("+")]
         return Rule(sum(parts, ()) if all(parts) and field != "deleted" else (), joined=True)
 
@@ -118,19 +121,19 @@ class Binding:
         if wanted in names and (field == "id" or wanted.endswith("]")):
             names = [wanted]
         if names:
-            return tuple(Column(name, self._reader(field, key_of(name))) for name in names)
+            return tuple(Column(name, self._converter(field, key_of(name))) for name in names)
         outer, *inner = wanted.split(".")
         if inner and outer in self.names:
-            return (Column(outer, self._reader(field, key_of(wanted)), tuple(inner)),)
+            return (Column(outer, self._converter(field, key_of(wanted)), tuple(inner)),)
         return ()
 
-    def _reader(self, field: str, key: str) -> Reader:
-        if key in self.layout.readers and key in self.layout.fields.get(field, "").split():
-            return self.layout.readers[key]
+    def _converter(self, field: str, key: str) -> values.Converter:
+        if key in self.layout.converters and key in self.layout.fields.get(field, "").split():
+            return self.layout.converters[key]
         if field == "abstract" and key == "abstractinvertedindex":
             return values.uninverted
-        if field not in _LISTS:
-            return _READERS[field]
+        if field not in LIST_FIELDS:
+            return _CONVERTERS[field]
         usual = values.categories if key == "categories" else values.label_list
         split = self.layout.split if "." in key else None
         return partial(values.entries, field, split or usual)
@@ -138,15 +141,12 @@ class Binding:
     def described(self) -> dict[str, str]:
         return {field: str(rule) for field, rule in self.rules.items()}
 
-    def record(self, row: Mapping[str, Any], line: int) -> dict[str, Any]:
+    def record(self, row: Mapping[str, Any], line: int) -> Record:
         try:
             record = {field: get(row) for field, get in self._getters}
         except ValueError as error:
-            return rejected(
-                line,
-                str(error),
-                ascii({rule.columns[0].name: row.get(rule.columns[0].name) for rule in self.rules.values()}),
-            )
+            names = (rule.columns[0].name for rule in self.rules.values())
+            return rejected(line, str(error), ascii({name: row.get(name) for name in names}))
         record["line"] = line
         return record
 

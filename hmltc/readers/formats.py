@@ -9,14 +9,16 @@ from hmltc.readers.base import Format, Part, ReadOptions, Source
 from hmltc.readers.bibtex import BIBTEX
 from hmltc.readers.delimited import ANNIF_TSV, CSV, TSV
 from hmltc.readers.jsonl import JSON, JSONL
+from hmltc.readers.marc import MARCXML
+from hmltc.readers.oai import OAI_PMH
 from hmltc.readers.parquet import PARQUET
+from hmltc.readers.pubmed import PUBMED
 from hmltc.readers.strangers import what_else
 from hmltc.readers.tagged import ENDNOTE, MEDLINE, RIS, WEB_OF_SCIENCE
 from hmltc.readers.xlsx import XLSX
-from hmltc.readers.xml_records import MARCXML, OAI_PMH, PUBMED
 from hmltc.storage import Location, PathLike
 
-FORMATS: dict[str, Format] = {
+FORMATS: dict[str, Format] = {  # The first that recognises a file is taken.
     "parquet": PARQUET,
     "xlsx": XLSX,
     "jsonl": JSONL,
@@ -33,6 +35,7 @@ FORMATS: dict[str, Format] = {
     "csv": CSV,  # Any other text is tried as a table, so these two come last.
     "tsv": TSV,
 }
+BINARY = ("parquet", "xlsx")  # These have no text encoding.
 
 
 def find_sources(inputs: Iterable[PathLike], options: ReadOptions) -> list[Source]:

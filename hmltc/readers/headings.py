@@ -4,11 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from hmltc.errors import InputError
-from hmltc.files.table import Row, Unclosed
-from hmltc.readers.base import Source, rejected
+from hmltc.files.table import UNCLOSED, Row, Unclosed
+from hmltc.readers.base import Record, Source, rejected
 from hmltc.readers.fields import Binding, bind
 from hmltc.readers.layouts import SCOPUS, WOS_TAGS, key_of
 
@@ -22,12 +21,12 @@ class Headings:
     binding: Binding
     widths: frozenset[int]  # that a row may have, if its surplus cells are blank
 
-    def records(self, rows: Iterable[Row]) -> Iterator[dict[str, Any]]:
+    def records(self, rows: Iterable[Row]) -> Iterator[Record]:
         for line, cells in rows:
             if cells[0].strip() == self.names[0] and _names(cells) == self.names:
                 continue  # Exports that were joined repeat their headings.
             if isinstance(cells, Unclosed):
-                yield rejected(line, "a quote opens and does not close", ",".join(cells))
+                yield rejected(line, UNCLOSED, ",".join(cells))
             elif fitted := self._fitted(cells):
                 yield self.binding.record(dict(zip(self.names, fitted, strict=False)), line)
             else:

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from hmltc.errors import InputError
 from hmltc.files.json import DECODER, TOO_DEEP, stream_json, too_deep
-from hmltc.readers.base import Format, Part, Source, in_batches, rejected, whole
+from hmltc.readers.base import Format, Part, Record, Source, in_batches, rejected, whole
 from hmltc.readers.fields import Binding
 from hmltc.readers.lines import count_lines, lines_of, split_lines
 from hmltc.readers.strangers import what_else
@@ -88,7 +88,7 @@ def _enclosed(value: dict[str, Any], binding: Binding, binding_of: BindingOf) ->
     return inner if isinstance(first, dict) and binding_of(tuple(first)).rules.keys() - {"id"} else None
 
 
-def _records(part: Part) -> Iterator[dict[str, Any]]:
+def _records(part: Part) -> Iterator[Record]:
     if not part.start:
         _check(part.source)
     for line, value, binding in _found(part):

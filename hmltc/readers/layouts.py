@@ -1,14 +1,12 @@
 """The columns or keys under which each known system exports a paper's fields."""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 from hmltc.readers import values
-
-Reader = Callable[[Any], Any]
 
 
 def key_of(name: str) -> str:
@@ -23,12 +21,16 @@ class Layout:
     name: str
     marks: tuple[str, ...]  # A file has this layout if it has every name in one of these.
     fields: Mapping[str, str]
-    readers: Mapping[str, Reader] = field(default_factory=dict)  # by name, where the field's own will not do
+    converters: Mapping[str, values.Converter] = field(default_factory=dict)  # by name, if not the field's
     split: values.Split | None = None  # how a cell holds a list, if not with semicolons
 
 
-def _dspace_text(cell: Any) -> str | None:
+def _dspace_title(cell: Any) -> str | None:
     return values.dspace_values(values.prose(cell) or "")[0]
+
+
+def _dspace_abstract(cell: Any) -> str:
+    return " ".join(values.dspace_values(values.prose(cell) or ""))
 
 
 def _dspace_id(cell: Any) -> str | None:
@@ -108,8 +110,12 @@ _LAYOUTS = (
             "labels": "dc.subject.classification",
             "deleted": "action",
         },
-        {"id": _dspace_id, "dc.title": _dspace_text, "action": _dspace_action}
-        | {"dc.description.abstract": lambda cell: " ".join(values.dspace_values(values.prose(cell) or ""))},
+        {
+            "id": _dspace_id,
+            "dc.title": _dspace_title,
+            "dc.description.abstract": _dspace_abstract,
+            "action": _dspace_action,
+        },
         values.dspace_values,
     ),
     Layout(

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from hmltc.errors import InputError
-from hmltc.files.source import MAX_RECORD_BYTES
+from hmltc.files.source import MAX_RECORD_BYTES, TOO_LARGE
 from hmltc.files.text import open_text, text_lines
-from hmltc.readers.base import Source, rejected
-from hmltc.readers.entries import Entry, Layout, Record, split_list
+from hmltc.readers.base import LIST_FIELDS, Record, Source, rejected
+from hmltc.readers.entries import Entry, EntryReader, split_list
 
 _CUT = "the file may be cut short"
 
@@ -123,7 +123,7 @@ def _entry(block: _Block, syntax: _Syntax) -> Entry:
 def _read(blocks: Iterable[_Block], syntax: _Syntax) -> Iterator[Entry | Record]:
     for block in blocks:
         if block.size > MAX_RECORD_BYTES:
-            yield block.reject(f"the record is past the limit of {MAX_RECORD_BYTES >> 20} MB")
+            yield block.reject(TOO_LARGE)
         elif not block.opened:
             if _is_headless(block, syntax):
                 yield block.reject(f"the record has no {syntax.first} line")
@@ -191,7 +191,7 @@ def _ends_with_line_end(source: Source) -> bool:
 
 
 def _shape(field: str, name: str, values: list[str]) -> list[str]:
-    if field in ("keywords", "labels"):
+    if field in LIST_FIELDS:
         return split_list(split_list(values, "\n"))
     return list(dict.fromkeys(values))
 
@@ -203,7 +203,7 @@ def _shape_medline(field: str, name: str, values: list[str]) -> list[str]:
     return values
 
 
-RIS = Layout(
+RIS = EntryReader(
     _ris,
     {
         "id": ("ID", "AN", "DO"),
@@ -213,7 +213,7 @@ RIS = Layout(
     },
     _shape,
 ).format(_RIS.recognises)
-MEDLINE = Layout(
+MEDLINE = EntryReader(
     _medline,
     {
         "id": ("PMID",),
@@ -224,11 +224,11 @@ MEDLINE = Layout(
     },
     _shape_medline,
 ).format(_MEDLINE.recognises)
-WEB_OF_SCIENCE = Layout(
+WEB_OF_SCIENCE = EntryReader(
     _wos,
     {"id": ("UT", "DI"), "title": ("TI",), "abstract": ("AB",), "keywords": ("DE",), "labels": ("WC",)},
     _shape,
 ).format(_WOS.recognises)
-ENDNOTE = Layout(
+ENDNOTE = EntryReader(
     _endnote, {"id": ("%M", "%R"), "title": ("%T",), "abstract": ("%X",), "keywords": ("%K",)}, _shape
 ).format(_ENDNOTE.recognises)

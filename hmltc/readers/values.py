@@ -10,6 +10,7 @@ from typing import Any
 
 from hmltc.files.workbook import Converted
 
+Converter = Callable[[Any], Any]
 Split = Callable[[str], list[str]]
 
 _URIS = re.compile(r"\s*+(?:(?:<[a-z]+:[^\s<>]++>|https?://[^\s<>;]++)\s*+)++")

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 from itertools import chain, islice
-from typing import Any
 
 from hmltc.errors import InputError
 from hmltc.files.table import Row
 from hmltc.files.workbook import ZIP_MARK, read_sheets
-from hmltc.readers.base import Format, Part, Source, in_batches
+from hmltc.readers.base import Format, Part, Record, Source, in_batches
 from hmltc.readers.headings import ROWS_SEARCHED, Headings, find_headings
 
 
@@ -31,7 +30,7 @@ def _tables(source: Source) -> Iterator[tuple[Headings, Iterator[Row]]]:
         raise refusals[0] if refusals else InputError(f"{source.file} is empty.")
 
 
-def _records(part: Part) -> Iterator[dict[str, Any]]:
+def _records(part: Part) -> Iterator[Record]:
     for headings, rows in _tables(part.source):
         yield from headings.records(rows)
 

@@ -39,16 +39,13 @@ def render(kind: str, data: Mapping[str, Any]) -> str:
         (files("plotly") / "package_data/plotly.min.js").read_text("utf-8"),
         "\n".join((ours / f"{name}.js").read_text("utf-8") for name in ("charts", "table", kind)),
     ]
-    return (
-        _environment()
-        .get_template(f"{kind}.html")
-        .render(
-            **data,
-            scripts=scripts,
-            hashes=[b64encode(sha256(script.encode()).digest()).decode() for script in scripts],
-            program=f"hmltc {__version__}",
-            today=datetime.now(UTC).date().isoformat(),
-        )
+    template = _environment().get_template(f"{kind}.html")
+    return template.render(
+        **data,
+        scripts=scripts,
+        hashes=[b64encode(sha256(script.encode()).digest()).decode() for script in scripts],
+        program=f"hmltc {__version__}",
+        today=datetime.now(UTC).date().isoformat(),
     )
 
 

@@ -20,10 +20,8 @@ _PART_BYTES = 32 << 20
 _ROW_BITS = 36
 
 BOOKKEEPING = [
-    (
-        "position",
-        pa.int64(),
-    ),  # the part's number and the record's within it, so later records compare greater
+    # The part's number and the record's within it, so that later records compare greater.
+    ("position", pa.int64()),
     ("id", pa.string()),
     ("deleted", pa.bool_()),
     ("made_id", pa.bool_()),

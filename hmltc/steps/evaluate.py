@@ -45,9 +45,8 @@ def evaluate(
     resolver = LabelResolver.of(classifier.taxonomy, branches)
     tests = TestSet.open(as_paths(inputs), labels, ReadOptions(format, encoding, fields or {}))
     about = {key: classifier.manifest[key] for key in ("recipe", "settings")}
-    with tracked(
-        "evaluate", about | {"inputs": {"model": classifier.fingerprint, "papers": tests.fingerprint}}
-    ) as run:
+    about["inputs"] = {"model": classifier.fingerprint, "papers": tests.fingerprint}
+    with tracked("evaluate", about) as run:
         started, mistakes = time.perf_counter(), SurestMistakes(classifier.taxonomy)
         batches = tests.batches(resolver, Learned.load(folder))
         scored = (pair for papers in batches for pair in classifier.score_batches(papers))

@@ -11,12 +11,9 @@ from hmltc.files.source import compression
 from hmltc.files.text import detect_encoding
 from hmltc.papers import Papers
 from hmltc.readers.base import ReadOptions, Source
-from hmltc.readers.formats import FORMATS, find_sources
+from hmltc.readers.formats import BINARY, FORMATS, find_sources
 from hmltc.readers.tally import Tally
 from hmltc.steps.arguments import Paths, as_paths
-
-_BINARY = ("parquet", "xlsx")
-_HOLDING = ("with_title", "with_abstract", "with_keywords", "with_labels", "no_text")
 
 
 def inspect(
@@ -32,11 +29,11 @@ def inspect(
     files = [_described(source) | _counted(source, ids) for source in sources]
     totals = {name: sum(file["counts"][name] for file in files) for name in files[0]["counts"]}
     repeated = totals["papers"] - len(np.unique(np.concatenate(ids)))
-    return {"files": files, "counts": totals | {"repeated_id": repeated}}
+    return {"files": files, "counts": totals | {"duplicate": repeated}}
 
 
 def _described(source: Source) -> dict[str, Any]:
-    format_, is_text = FORMATS[source.format], source.format not in _BINARY
+    format_, is_text = FORMATS[source.format], source.format not in BINARY
     return {
         "file": str(source.file),
         "format": source.format,
@@ -48,7 +45,7 @@ def _described(source: Source) -> dict[str, Any]:
 
 
 def _counted(source: Source, ids: list[np.ndarray]) -> dict[str, Any]:
-    tally, holding = Tally(source), Counter(dict.fromkeys(_HOLDING, 0))
+    tally, holding = Tally(source), Counter(_holding(Papers.concat([])))
     for papers in tally.papers():
         holding.update(_holding(papers))
         ids.append(papers.id_keys())
@@ -56,7 +53,11 @@ def _counted(source: Source, ids: list[np.ndarray]) -> dict[str, Any]:
 
 
 def _holding(papers: Papers) -> dict[str, int]:
-    sizes = [*map(pc.binary_length, (papers.titles, papers.abstracts))]
-    sizes += map(pc.list_value_length, (papers.keywords, papers.labels))
-    marks = [*(size.to_numpy() for size in sizes), ~papers.has_text()]
-    return {name: int(np.count_nonzero(mark)) for name, mark in zip(_HOLDING, marks, strict=True)}
+    marks = {
+        "with_title": pc.binary_length(papers.titles),
+        "with_abstract": pc.binary_length(papers.abstracts),
+        "with_keywords": pc.list_value_length(papers.keywords),
+        "with_labels": pc.list_value_length(papers.labels),
+        "no_text": ~papers.has_text(),
+    }
+    return {name: int(np.count_nonzero(np.asarray(mark))) for name, mark in marks.items()}

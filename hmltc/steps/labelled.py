@@ -30,7 +30,7 @@ class TestSet:
     sources: Sequence[Source]
     label_sources: Sequence[Source]
     left_out: Counter[str] = field(default_factory=Counter)
-    _digest: int = 0
+    _sum: int = 0  # of the digests of the papers given
 
     @classmethod
     def open(cls, inputs: Sequence[PathLike], labels: "PathLike | None", options: ReadOptions) -> "TestSet":
@@ -47,25 +47,20 @@ class TestSet:
     @property
     def scored(self) -> str:
         """Identifies the papers and labels that `batches` gave, whatever their order or their files."""
-        return f"{self._digest % 2**64:016x}"
+        return f"{self._sum % 2**64:016x}"
 
     def batches(self, resolver: LabelResolver, learned: Learned) -> Iterator[Papers]:
         """The papers that have a known label and were not learned from. The rest are counted in `left_out`."""
         self.left_out = Counter(learned=0, unlabelled=0, unknown_labels=0, duplicate=0)
-        table, seen, self._digest = self._label_table(), set[int](), 0
+        table, seen, self._sum = self._label_table(), set[int](), 0
         for papers in self._papers():
-            given = papers.labels if table is None else [table.get(id_, []) for id_ in papers.ids.to_pylist()]
-            known, unknown = resolver.resolve(pa.array(given, papers.labels.type))
-            papers = papers.replace(labels=known)
-            has_known, has_unknown = (
-                pc.list_value_length(lists).to_numpy() > 0 for lists in (known, unknown)
-            )
-            self.left_out["unknown_labels"] += int((~has_known & has_unknown).sum())
-            self.left_out["unlabelled"] += int((~has_known & ~has_unknown).sum())
-            papers = papers.take(has_known)
+            if table is not None:
+                given = [table.get(id_, []) for id_ in papers.ids.to_pylist()]
+                papers = papers.replace(labels=pa.array(given, papers.labels.type))
+            papers = self._with_known_labels(papers, resolver)
             papers = self._without(papers, learned.includes(papers), "learned")
             papers = self._without(papers, _repeats(papers.id_keys(), seen), "duplicate")
-            self._digest += _digest(papers)
+            self._sum += _digest(papers)
             yield papers
 
     def nothing_to_score(self) -> InputError:
@@ -76,6 +71,13 @@ class TestSet:
             f"No paper is left to evaluate on ({reasons or 'the test split has no labelled papers'}). "
             "Give labelled papers that the model has not learned from, as files or with --labels."
         )
+
+    def _with_known_labels(self, papers: Papers, resolver: LabelResolver) -> Papers:
+        known, unknown = resolver.resolve(papers.labels)
+        has_known, has_unknown = (pc.list_value_length(lists).to_numpy() > 0 for lists in (known, unknown))
+        self.left_out["unknown_labels"] += int((~has_known & has_unknown).sum())
+        self.left_out["unlabelled"] += int((~has_known & ~has_unknown).sum())
+        return papers.replace(labels=known).take(has_known)
 
     def _without(self, papers: Papers, marks: np.ndarray, reason: str) -> Papers:
         self.left_out[reason] += int(marks.sum())

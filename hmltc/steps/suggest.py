@@ -17,7 +17,7 @@ def suggest(model: PathLike, text: str, *, explain: bool = False) -> dict[str, A
     """
     classifier = load(model)
     title, _, abstract = text.strip().partition("\n")
-    paper = {"title": title, "abstract": abstract} if abstract else {"abstract": title}
+    paper = as_papers({"title": title, "abstract": abstract} if abstract else {"abstract": title})
     row = classifier.predict(paper).to_pylist()[0]
     taxonomy = classifier.taxonomy
     for topic in row["topics"]:
@@ -25,9 +25,9 @@ def suggest(model: PathLike, text: str, *, explain: bool = False) -> dict[str, A
     names = [taxonomy[id_].name for id_ in row["ranking"]]
     scorer: Any = classifier.scorer
     if getattr(scorer, "finds_keywords", False):
-        row["keywords"] = scorer.keywords(as_papers(paper))[0]
+        row["keywords"] = scorer.keywords(paper)[0]
     if explain:
-        row |= _explanation(classifier, as_papers(paper), row["ranking"])
+        row |= _explanation(classifier, paper, row["ranking"])
     return row | {"ranking_names": names, "calibrated": classifier.manifest["calibrated"]}
 
 

@@ -9,7 +9,7 @@ from hmltc.errors import UsageError
 from hmltc.storage import PathLike
 from hmltc.taxonomy import Taxonomy
 from hmltc.taxonomy.changes import changes
-from hmltc.taxonomy.formats import find_format
+from hmltc.taxonomy.formats import FORMATS, find_format
 from hmltc.taxonomy.labels import LabelResolver
 
 
@@ -23,8 +23,8 @@ def describe_taxonomy(
     if diff and under:
         raise UsageError("under chooses a part of the tree, and diff shows no tree. Give one of them.")
     place, format_ = find_format(file)
-    taxonomy = format_.read(place, language)
-    summary = {"file": str(place), "format": format_.name} | _figures(taxonomy)
+    taxonomy = FORMATS[format_].read(place, language)
+    summary = {"file": str(place), "format": format_} | _figures(taxonomy)
     if diff:
         newer = Taxonomy.load(diff, language)
         return summary | {"newer": _figures(newer)} | changes(taxonomy, newer)

@@ -46,10 +46,8 @@ class Draft:
         replaced = {id_: _past([id_], self._retired) for id_ in self._retired}
         if lost := sorted(set().union(*replaced.values()) - topics.keys()):
             self.problems.append(f"Replacements that are never defined, such as {lost[0]!r}: {len(lost):,}.")
+        known = {id_: successors & topics.keys() for id_, successors in replaced.items()}
         try:
-            known = {
-                id_: [new for new in successors if new in topics] for id_, successors in replaced.items()
-            }
             return Taxonomy(topics.values(), known, self.problems)
         except InputError as error:
             raise InputError(f"{self.file}: {error}") from None

@@ -22,16 +22,21 @@ _XML = re.compile(r"<[?!]|<[\w.:-]+(?:\s+[\w.:-]+\s*=|\s*>\s*<[\w.:-]+[\s>])")
 _JSON = re.compile(r"""\{\s*["}]|\[\s*[\[{\]]""")
 _JSON_LD = re.compile(r'"@(?:context|graph|id|type)"\s*:')
 _TURTLE = re.compile(
-    r"(?:#[^\r\n]*+\s*+)*+(?:@prefix\b|@base\b|prefix\s+[\w.-]*:|base\s*<|(?:<[^<>\n]*>|_:\S+)\s+(?:a\s+<|<[^<>\s]*>\s*[<\"_]))",
+    r"(?:#[^\r\n]*+\s*+)*+"  # comments, and then a directive or a statement
+    r"(?:@prefix\b|@base\b|prefix\s+[\w.-]*:|base\s*<"
+    r"|(?:<[^<>\n]*>|_:\S+)\s+(?:a\s+<|<[^<>\s]*>\s*[<\"_]))",
     re.IGNORECASE,
 )
 
 
 @dataclass(frozen=True)
 class Format:
-    name: str
-    fits: Callable[[str], object]  # given the start of the file
+    recognises: Callable[[str], object]  # given the start of the file
     read: Callable[[Location, str | None], Taxonomy]  # given the file and a language
+
+
+def _is_json_ld(head: str) -> bool:
+    return bool(_JSON.match(head) and _JSON_LD.search(head))
 
 
 def _read_table(file: Location, language: str | None) -> Taxonomy:
@@ -45,22 +50,18 @@ def _read_table(file: Location, language: str | None) -> Taxonomy:
     return draft.finish()
 
 
-_TABLE = Format("table", lambda head: True, _read_table)
-FORMATS = (  # The first that fits is taken.
-    Format("SKOS in Turtle or N-Triples", _TURTLE.match, partial(read_skos, "Turtle")),
-    Format("SKOS in RDF/XML", _XML.match, partial(read_skos, "RDF/XML")),
-    Format(
-        "SKOS in JSON-LD",
-        lambda head: _JSON.match(head) and _JSON_LD.search(head),
-        partial(read_skos, "JSON-LD"),
-    ),
-    Format("hmltc's JSON", _JSON.match, read_stored),
-    Format("list of paths", is_path_list, read_path_list),
-    _TABLE,
-)
+FORMATS = {  # The first that recognises a file is taken.
+    "skos-turtle": Format(_TURTLE.match, partial(read_skos, "Turtle")),
+    "skos-xml": Format(_XML.match, partial(read_skos, "RDF/XML")),
+    "skos-json-ld": Format(_is_json_ld, partial(read_skos, "JSON-LD")),
+    "hmltc": Format(_JSON.match, read_stored),
+    "paths": Format(is_path_list, read_path_list),
+    "table": Format(lambda head: True, _read_table),
+}
 
 
-def find_format(path: PathLike) -> tuple[Location, Format]:
+def find_format(path: PathLike) -> tuple[Location, str]:
+    """The file, which a folder of hmltc's holds, and the name of its format."""
     file = Location.of(path)
     if not file.exists():
         raise InputError(f"{file} does not exist.")
@@ -68,10 +69,10 @@ def find_format(path: PathLike) -> tuple[Location, Format]:
         file = stored_file(file)
     head = head_text(file).lstrip()
     if head.startswith(ZIP_MARK) or "\0" in head:
-        return file, _TABLE
-    return file, next(format_ for format_ in FORMATS if format_.fits(head))
+        return file, "table"
+    return file, next(name for name, format_ in FORMATS.items() if format_.recognises(head))
 
 
 def read_taxonomy(path: PathLike, language: str | None = None) -> Taxonomy:
-    file, format_ = find_format(path)
-    return format_.read(file, language)
+    file, name = find_format(path)
+    return FORMATS[name].read(file, language)

@@ -30,29 +30,15 @@ _OWNER = re.compile(r"\A(?:skos|dcterms|dct|owl|rdfs|topic|subject|category|conc
 _IN_LANGUAGE = re.compile(r"(.+?)[\s_@(\[-]+([a-z]{2,3}(?:[-_][a-z]{2,4})?)[)\]]?")
 _LEVEL_PART = re.compile(r"(new|old)?(.+?)(?:(id|code|uri)|displayname|name|label|title)?")
 _NUMBERED = re.compile(r"(?:level|lvl|l|tier|depth|category|cat|subject|topic)(\d{1,2})")
-_RANK = re.compile(
-    r"(?:top|main|broad)?((?:sub)*)(domain|area|discipline|division|section|group|field|category|class|subject|topic)"
-)
-RANKS = (
-    "domain",
-    "area",
-    "discipline",
-    "division",
-    "section",
-    "group",
-    "field",
-    "category",
-    "class",
-    "subject",
-    "topic",
-)
+_RANKS = "domain|area|discipline|division|section|group|field|category|class|subject|topic"  # broadest first
+_RANK = re.compile(rf"(?:top|main|broad)?((?:sub)*)({_RANKS})")
 
 
 @dataclass
 class Level:
     stem: str
-    order: tuple[int, ...]
-    id: int | None = None
+    order: tuple[int, ...]  # starts with 0 if the heading has a number, and with 1 if it is a rank
+    id: int | None = None  # This and the rest are columns.
     name: int | None = None
     old_name: int | None = None
 
@@ -109,7 +95,7 @@ def _levels(cells: Sequence[str]) -> list[Level]:
         if numbered := _NUMBERED.fullmatch(part[2]):
             order: tuple[int, ...] = (0, int(numbered[1]))
         elif ranked := _RANK.fullmatch(part[2]):
-            order = (1, RANKS.index(ranked[2]), len(ranked[1]))
+            order = (1, _RANKS.split("|").index(ranked[2]), len(ranked[1]))
         else:
             continue
         level = levels.setdefault(part[2], Level(part[2], order))

@@ -15,21 +15,21 @@ def read_levels(table: Table, draft: Draft) -> None:
     for level in levels:
         if level.old_name is not None:
             table.headings.columns["synonyms"].append(level.old_name)
-    paths = list(_paths(table, levels))
+    rows = zip(table.rows, _with_distinct_ids(list(_paths(table, levels))), strict=True)
+    add_paths(table, draft, [_with_own_name(table, cells, path) for (_, cells), path in rows])
+
+
+def _with_distinct_ids(paths: list[list[tuple[str, Step]]]) -> list[list[Step]]:
+    """Each level may count from 1. If two share an id, every id gets its level in front."""
     owners = defaultdict(set)
     for path in paths:
-        for stem, step in path:
-            owners[step.id].add(stem)
-    clash = any(id_ and len(found) > 1 for id_, found in owners.items())  # Each level may count from 1.
-    steps = [
+        for level, step in path:
+            owners[step.id].add(level)
+    clash = any(id_ and len(levels) > 1 for id_, levels in owners.items())
+    return [
         [step._replace(id=f"{level}/{step.id}") if clash and step.id else step for level, step in path]
         for path in paths
     ]
-    add_paths(
-        table,
-        draft,
-        [_with_own_name(table, row[1], path) for row, path in zip(table.rows, steps, strict=True)],
-    )
 
 
 def _with_own_name(table: Table, cells: list[str], path: list[Step]) -> list[Step]:
@@ -40,9 +40,8 @@ def _with_own_name(table: Table, cells: list[str], path: list[Step]) -> list[Ste
 
 def _step(level: Level, cells: list[str]) -> Step:
     id_, name = ("" if column is None else cells[column] for column in (level.id, level.name))
-    return Step(
-        id_[:-2] if id_.endswith(".0") and id_[:-2].isdigit() else id_, name
-    )  # as data frames save 12
+    is_whole = id_.endswith(".0") and id_[:-2].isdigit()  # Data frames save 12 as 12.0.
+    return Step(id_[:-2] if is_whole else id_, name)
 
 
 def _from_the_top(table: Table) -> list[Level]:

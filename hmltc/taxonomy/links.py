@@ -8,10 +8,9 @@ from hmltc.errors import InputError
 from hmltc.taxonomy.codes import implied_parents, restored
 from hmltc.taxonomy.draft import Draft
 from hmltc.taxonomy.names import bare, folded
-from hmltc.taxonomy.table import Table, split_list
+from hmltc.taxonomy.table import Table, split_cell
 
 _NO_PARENT = {"null", "none", "na", "n/a", "nan", "-", "\\n", "0", "-1", "root"}
-_THING = ("owl#Thing",)
 
 
 def read_links(table: Table, draft: Draft) -> None:
@@ -64,7 +63,7 @@ def _parents(where: str, cell: str, ids: set[str], named: Mapping[str, set[str]]
     if not cell or cell in ids:
         return [cell] if cell else []
     found = []
-    for given in [cell] if folded(cell) in named else split_list(cell):
+    for given in [cell] if folded(cell) in named else split_cell(cell):
         pieces = [bare(piece) for piece in re.split(r"[,\s]+", given)]
         whole = given.removesuffix(".0")  # Data frames write a column of numbers with gaps so.
         if given in ids or whole in ids:
@@ -74,7 +73,7 @@ def _parents(where: str, cell: str, ids: set[str], named: Mapping[str, set[str]]
             raise InputError(f"{where}: the parent {given!r} could be any of {listed}. Give its id.")
         elif matches or ids.issuperset(pieces):
             found += matches or pieces
-        elif given.lower() not in _NO_PARENT and not given.endswith(_THING):
+        elif given.lower() not in _NO_PARENT and not given.endswith("owl#Thing"):
             found.append(given)
     return found
 

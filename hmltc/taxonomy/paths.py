@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hmltc.errors import InputError
+from hmltc.files.table import Row
 from hmltc.files.text import open_text
 from hmltc.storage import Location
 from hmltc.taxonomy.draft import Draft, too_many_topics
 from hmltc.taxonomy.headings import Headings
 from hmltc.taxonomy.names import ACM_ROOT, bare, path_separator, split_path, tidied
-from hmltc.taxonomy.table import MAX_ROWS, Row, Table
+from hmltc.taxonomy.table import MAX_ROWS, Table
 from hmltc.taxonomy.tree import MAX_LEVELS, Taxonomy, Topic
 
 _MAX_LINE = 1 << 16

@@ -18,11 +18,11 @@ from hmltc.storage import Location
 from hmltc.taxonomy.draft import too_many_topics
 from hmltc.taxonomy.tree import MAX_TOPICS
 
-CONCEPT = "http://www.w3.org/2004/02/skos/core#Concept"
-MAX_CHARACTERS = 1 << 30
-Statements = dict[str, dict[str, list[tuple[str, str]]]]  # role → subject → values, with their languages
-
+_CONCEPT = "http://www.w3.org/2004/02/skos/core#Concept"
+_MAX_CHARACTERS = 1 << 30
 _BASE = "file:///hmltc/"  # Relative IRIs must not depend on where the file lies.
+
+Statements = dict[str, dict[str, list[tuple[str, str]]]]  # role → subject → values, with their languages
 
 # rdflib remarks on every IRI with a space in it, and ACM's older file has thousands.
 logging.getLogger("rdflib.term").addFilter(lambda record: "look like a valid URI" not in str(record.msg))
@@ -43,7 +43,7 @@ class _Sink(Graph):
             id_, text = _text(subject), _text(value)
             language = value.language if isinstance(value, Literal) else None
             self.statements[role][id_].append((text, (language or "").lower()))
-            if text == CONCEPT and role == "type":
+            if text == _CONCEPT and role == "type":
                 self._concepts.add(id_)
                 if len(self._concepts) > MAX_TOPICS:
                     raise too_many_topics(self._file)
@@ -93,7 +93,7 @@ def _whole_text(file: Location) -> str:
     with open_text(file) as text:
         while piece := text.read(1 << 20):
             pieces.append(piece)
-            if (size := size + len(piece)) > MAX_CHARACTERS:
+            if (size := size + len(piece)) > _MAX_CHARACTERS:
                 raise InputError(f"{file} is over the limit of 1 GB for a Turtle or N-Triples file.")
     return "".join(pieces)
 

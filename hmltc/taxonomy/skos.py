@@ -36,6 +36,7 @@ _PREDICATES = {
     "predecessor": [f"{_TERMS}replaces"],
 }
 _ROLES = {predicate: role for role, predicates in _PREDICATES.items() for predicate in predicates}
+_MAX_SUBCLASS_DEPTH = 8
 _NOT_CONCEPTS = {f"{_SKOS}{kind}" for kind in ("ConceptScheme", "Collection", "OrderedCollection")}
 
 
@@ -79,7 +80,7 @@ class _Scheme:
     def _find_concepts(self) -> set[str]:
         """Those typed so, and those with a name that take part in a link which only concepts can."""
         classes = {f"{_SKOS}Concept"}
-        for _ in range(8):
+        for _ in range(_MAX_SUBCLASS_DEPTH):
             classes |= {
                 c for c in self._said["subclass"] if classes.intersection(self._values("subclass", c))
             }

@@ -20,14 +20,16 @@ def stored_file(folder: Location) -> Location:
 
 def read_stored(file: Location, language: str | None) -> Taxonomy:
     stored = load_json(file)
-    topics, replaced = (
-        stored.get(key) if isinstance(stored, dict) else None for key in ("topics", "replaced")
-    )
-    if not (isinstance(topics, list) and all(map(_is_topic, topics))) or not (
-        isinstance(replaced, dict) and all(map(_are_texts, replaced.values()))
-    ):
+    if not _is_taxonomy(stored):
         raise InputError(f"{file} is JSON, but neither JSON-LD nor a whole taxonomy.json written by hmltc.")
     return Taxonomy.from_json(stored)
+
+
+def _is_taxonomy(stored: Any) -> bool:
+    match stored:
+        case {"topics": list(topics), "replaced": dict(replaced)}:
+            return all(map(_is_topic, topics)) and all(map(_are_texts, replaced.values()))
+    return False
 
 
 def _is_topic(stored: Any) -> bool:

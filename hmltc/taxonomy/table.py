@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 
 from hmltc.errors import InputError
-from hmltc.files.table import read_rows
+from hmltc.files.table import Row, read_rows
 from hmltc.storage import Location
 from hmltc.taxonomy.codes import implied_parents
 from hmltc.taxonomy.draft import Draft, too_many_topics
@@ -19,7 +19,6 @@ MAX_ROWS = 4 * MAX_TOPICS  # A topic takes a row for each of its parents.
 _TITLE_ROWS = 20
 _YES = ("true", "1", "yes", "y", "x")
 _NO = ("false", "0", "no", "n", "")
-Row = tuple[int, list[str]]
 
 
 @dataclass
@@ -32,14 +31,7 @@ class Table:
     def read(cls, file: Location, language: str | None) -> "Table":
         cells, rest = _header(file, _rows(file))
         headings = Headings(cells)
-        for role in ("name", "description"):
-            columns, tags = headings.columns[role], headings.languages
-            ranks = rank_languages(
-                file, (tags.get(c, "") for c in columns), language if role == "name" else None
-            )
-            if language and role == "description":
-                ranks = {tag: -1 if tag == language.lower() else rank for tag, rank in ranks.items()}
-            columns.sort(key=lambda column: ranks[tags.get(column, "")])
+        _sort_by_language(file, headings, language)
         rows = (_fitted(file, row, len(cells)) for row in rest if row[1] != cells)
         return cls(file, headings, list(_within_limit(file, rows, headings.columns["id"])))
 
@@ -53,7 +45,7 @@ class Table:
         return next(iter(self.cells(role, row)), "")
 
     def listed(self, role: str, row: Sequence[str]) -> tuple[str, ...]:
-        return tuple(item for cell in self.cells(role, row) for item in split_list(cell))
+        return tuple(item for cell in self.cells(role, row) for item in split_cell(cell))
 
     def add(self, draft: Draft, row: Row, id_: str, name: str, parents: Sequence[str]) -> None:
         """Add a topic with all else that its row says about it."""
@@ -72,8 +64,18 @@ class Table:
             draft.retire(id_, successors)
 
 
-def split_list(cell: str) -> list[str]:
+def split_cell(cell: str) -> list[str]:
     return [bare(item) for item in map(str.strip, re.split(r"[;|\n]", cell)) if item]
+
+
+def _sort_by_language(file: Location, headings: Headings, language: str | None) -> None:
+    """Names must come in the wanted language. Descriptions may, and are otherwise taken as they come."""
+    for role in ("name", "description"):
+        tags = {column: headings.languages.get(column, "") for column in headings.columns[role]}
+        ranks = rank_languages(file, tags.values(), language if role == "name" else None)
+        if language and role == "description":
+            ranks[language.lower()] = -1
+        headings.columns[role] = sorted(tags, key=lambda column: ranks[tags[column]])
 
 
 def _rows(file: Location) -> Iterator[Row]:

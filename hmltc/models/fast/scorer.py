@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from hmltc.errors import InputError
-from hmltc.models.arrays import load_arrays, save_arrays
+from hmltc.models.arrays import load_versioned, save_versioned
 from hmltc.models.evidence import Contributions
 from hmltc.models.fast.evidence import term_contributions
 from hmltc.models.fast.vocabulary import Vocabulary
@@ -153,22 +153,16 @@ class FastScorer:
         )
 
     def save(self, folder: Location) -> None:
-        arrays = {
-            "format_version": FORMAT_VERSION,
-            "network_share": self.network_share,
-            "trained": self.trained,
-        }
+        arrays = {"network_share": self.network_share, "trained": self.trained}
         for name in ("vocabulary", "linear", "network"):
             part = getattr(self, name)
             arrays |= {f"{name}.{field.name}": getattr(part, field.name) for field in fields(part)}
-        save_arrays(folder / _FILE, {name: np.asarray(value) for name, value in arrays.items()})
+        save_versioned(folder / _FILE, FORMAT_VERSION, {name: np.asarray(a) for name, a in arrays.items()})
 
     @classmethod
     def load(cls, folder: Location) -> Self:
-        arrays = load_arrays(folder / _FILE)
+        arrays = load_versioned(folder / _FILE, FORMAT_VERSION)
         try:
-            if (version := arrays["format_version"].item()) > FORMAT_VERSION:
-                raise InputError(f"{folder / _FILE} has the newer format version {version}. Upgrade hmltc.")
             parts = (_part(kind, arrays) for kind in (Vocabulary, Linear, Network))
             vocabulary, linear, network = parts
             return cls(vocabulary, linear, network, arrays["network_share"].item(), arrays["trained"])
