@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,9 +22,7 @@ from threadpoolctl import threadpool_limits
 class Measurement:
     seconds: float = 0
     cpu_seconds: float = 0
-    peak_gb: float = (
-        0  # of all its processes together, with shared pages counted once where the system allows
-    )
+    peak_gb: float = 0  # of all its processes together, with shared pages counted once
     peak_gb_by_role: dict[str, float] = field(default_factory=dict)  # the largest driver, JVM and worker
     output: str = ""
 
@@ -31,18 +30,31 @@ class Measurement:
     def json(self) -> Any:
         return json.loads(self.output)
 
+    def figures(self) -> dict[str, Any]:
+        return {
+            "Seconds": round(self.seconds),
+            "CPU s": round(self.cpu_seconds),
+            "Peak GB": f"{self.peak_gb:.1f}",
+        }
 
-def measured(command: Sequence[Any], cwd: Path | None = None) -> Measurement:
+    def memory_by_role(self) -> dict[str, str]:
+        return {
+            f"{role}, GB": f"{self.peak_gb_by_role.get(role, 0):.2f}" for role in ("Driver", "JVM", "Worker")
+        }
+
+
+def measured(command: Sequence[Any]) -> Measurement:
     result, cpu, started = Measurement(), dict[int, float](), time.perf_counter()
-    with tempfile.TemporaryFile("w+") as output:
-        process = psutil.Popen([str(word) for word in command], stdout=output, cwd=cwd)
-        while True:
-            try:
-                code = process.wait(0.5)
-                break
-            except psutil.TimeoutExpired:
-                _sample(process, result, cpu)
-        result.seconds, result.cpu_seconds = time.perf_counter() - started, sum(cpu.values())
+    with tempfile.TemporaryFile("w+") as output, ThreadPoolExecutor(1) as waiter:
+        process = psutil.Popen([str(word) for word in command], stdout=output)
+        ended = waiter.submit(lambda: (process.wait(), time.perf_counter()))
+        while not wait([ended], 1).done:
+            _sample(process, result, cpu)
+        code, result.seconds, result.cpu_seconds = (
+            ended.result()[0],
+            ended.result()[1] - started,
+            sum(cpu.values()),
+        )
         output.seek(0)
         result.output = output.read()
     if code:
@@ -57,7 +69,7 @@ def _sample(root: psutil.Process, result: Measurement, cpu: dict[int, float]) ->
             with suppress(psutil.Error):
                 memory = process.memory_full_info()
                 total += getattr(memory, "pss", memory.rss) / 1e9
-                role = "driver" if process is root else "jvm" if process.name() == "java" else "worker"
+                role = "Driver" if process is root else "JVM" if process.name() == "java" else "Worker"
                 result.peak_gb_by_role[role] = max(result.peak_gb_by_role.get(role, 0), memory.rss / 1e9)
                 cpu[process.pid] = sum(process.cpu_times()[:2])
     result.peak_gb = max(result.peak_gb, total)

@@ -1,0 +1,145 @@
+"""hmltc beside Annif, fastText and scikit-learn, on the same papers and cores: quality, speed, memory and size."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from measure import Measurement, arguments, cpu_seconds, hmltc, measured, print_table, work_in
+from peer_models import PEERS
+from recombined import collection
+from sklearn.metrics import f1_score
+
+from hmltc import load
+from hmltc.classifier.decisions import Decider
+from hmltc.corpus import SPLITS, Corpus
+from hmltc.models.calibration import Calibration
+from hmltc.models.thresholds import tune_thresholds
+
+HERE = Path(__file__).absolute().parent
+
+
+def peers_python(environment: Path) -> Path:
+    if not (environment / ".installed").exists():
+        subprocess.run([sys.executable, "-m", "venv", environment], check=True)
+        subprocess.run(
+            [environment / "bin/pip", "install", "-qr", HERE / "peer-requirements.txt"], check=True
+        )
+        (environment / ".installed").touch()
+    return environment / "bin/python"
+
+
+def write_splits(corpus: Corpus) -> None:
+    """The peers get hmltc's cleaned papers for free, with labels closed under ancestors."""
+    Path("splits").mkdir()
+    Path("splits/topics.json").write_text(json.dumps(corpus.taxonomy.ids))
+    for split in SPLITS:
+        papers, targets = next(corpus.labelled(split).examples(len(corpus.labelled(split))))
+        topics = pa.ListArray.from_arrays(targets.indptr.astype(np.int32), targets.indices)
+        texts = pc.binary_join_element_wise(papers.titles, papers.abstracts, " ")
+        pq.write_table(pa.table({"text": texts, "topics": topics}), f"splits/{split}.parquet")
+
+
+def truth(corpus: Corpus, split: str) -> np.ndarray:
+    return next(corpus.labelled(split).examples(len(corpus.labelled(split))))[1].toarray() > 0
+
+
+def decisions(name: str, corpus: Corpus) -> np.ndarray:
+    """A peer's topics for the test papers, under the calibration and thresholds that hmltc gives its own."""
+    taxonomy, known = corpus.taxonomy, truth(corpus, "dev")
+    raw = [np.load(f"{name}-{split}.npy").astype(np.float32) for split in ("dev", "test")]
+    calibration = Calibration.fit(raw[0], known)
+    dev, test = (taxonomy.raise_parents(calibration.apply(scores)) for scores in raw)
+    return Decider(taxonomy, tune_thresholds(dev, known)).assign(test).toarray() > 0
+
+
+def row(
+    name: str, corpus: Corpus, given: np.ndarray, training: list[Measurement], rate: float
+) -> dict[str, Any]:
+    """F1 is scikit-learn's, over the topics with at least 100 training papers."""
+    large = corpus.labelled("train").topic_counts() >= 100
+    pair = truth(corpus, "test")[:, large], given[:, large]
+    found = {"Model": name} | {
+        f"{a}-F1": round(100 * f1_score(*pair, average=a), 1) for a in ("micro", "macro")
+    }
+    found |= {
+        "Training, s": round(sum(job.seconds for job in training)),
+        "Training, CPU s": round(sum(job.cpu_seconds for job in training)),
+        "Training, peak GB": round(max(job.peak_gb for job in training), 1),
+        "Papers per CPU s": round(rate),
+        "Model, MB": round(sum(file.stat().st_size for file in Path(name).rglob("*")) / 1e6),
+    }
+    print(found, file=sys.stderr)
+    return found
+
+
+def ours(data: Path) -> dict[str, Any]:
+    train, dev, test = (data / f"{split}.parquet" for split in SPLITS)
+    splits = [train, "--dev", dev, "--test", test, "--taxonomy", data / "taxonomy.tsv"]
+    jobs = [hmltc("prepare", *splits, "--out", "corpus"), hmltc("train", "corpus", "--out", "hmltc")]
+    print(f"prepare {jobs[0].seconds:.0f} s, train {jobs[1].seconds:.0f} s", file=sys.stderr)
+    corpus, model, raw = Corpus.open("corpus"), load("hmltc"), pq.read_table(test)
+    topics = model.predict(corpus.labelled("test").head(len(raw)))["topics"].combine_chunks()
+    given = model.taxonomy.matrix(pa.ListArray.from_arrays(topics.offsets, topics.values.field("id")))
+    return row("hmltc", corpus, given.toarray(), jobs, len(raw) / cpu_seconds(lambda: model.predict(raw)))
+
+
+def theirs(name: str, python: Path) -> dict[str, Any]:
+    command, corpus = [python, HERE / "peer_models.py", name], Corpus.open("corpus")
+    training = measured([*command, "train"])
+    measured([*command, "score"])
+    return row(name, corpus, decisions(name, corpus), [training], measured([*command, "speed"]).json)
+
+
+def in_bulk(papers: Path) -> None:
+    baseline = [sys.executable, HERE / "peer_spark.py"]
+    measured([*baseline, "save"])
+    runs = {"hmltc classify": (classify := hmltc("classify", "hmltc", papers, "--out", "index"))}
+    runs["scikit-learn under spark_udf"] = measured([*baseline, papers, "topics"])
+    print_table(
+        {"Job": name} | run.figures() | {"Ratio": f"{run.seconds / classify.seconds:.2f}"}
+        for name, run in runs.items()
+    )
+    stages = classify.json["stage_seconds"]
+    print_table(
+        [{"Seconds of classify: start and end": round(classify.seconds - sum(stages.values()))} | stages]
+    )
+
+
+def from_cold() -> None:
+    loading = "import hmltc, time; load = hmltc.load; t = time.time(); load('hmltc'); print(time.time() - t)"
+    runs = {
+        "--help": lambda: measured([sys.executable, "-m", "hmltc", "--help"]).seconds,
+        "suggest": lambda: (
+            hmltc("suggest", "hmltc", "We bound the chromatic number of planar graphs.").seconds
+        ),
+        "hmltc.load": lambda: measured([sys.executable, "-c", loading]).json,
+    }
+    print_table([{f"{name}, s": f"{np.median([run() for _ in range(3)]):.2f}" for name, run in runs.items()}])
+
+
+if __name__ == "__main__":
+    parser = arguments(__doc__)
+    parser.add_argument("--set", default="arxiv", help="the data set")
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--bulk", type=int, default=2_000_000, help="papers to classify on Spark, or 0")
+    options = parser.parse_args()
+    shutil.rmtree(folder := options.work / f"peers-{options.set}", ignore_errors=True)
+    work_in(folder)
+    # scikit-learn comes with hmltc, and must be the same version under Spark.
+    apart = {
+        name: peers_python(options.work / "peers-venv") for name in options.peers if name != "scikit-learn"
+    }
+    rows = [ours(options.data / options.set)]
+    write_splits(Corpus.open("corpus"))
+    rows += [theirs(name, apart.get(name, Path(sys.executable))) for name in options.peers]
+    print_table(rows)
+    from_cold()
+    if options.bulk and "scikit-learn" in options.peers:
+        in_bulk(collection(options.data / options.set, options.work / "recombined", options.bulk))
