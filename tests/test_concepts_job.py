@@ -29,8 +29,12 @@ def test_the_best_concepts_are_terms(mined):
     assert not {"we", "show", "paper we propose", "support vector machines"} & table.keys()
 
 
-def test_counts_are_what_the_matcher_finds(mined, corpus):
-    concepts, papers = Concepts.open(mined[0]), Papers.concat(Corpus.open(corpus).papers(*SPLITS).batches(64))
+def test_counts_are_of_all_papers_though_candidates_come_from_a_sample(mined, corpus, tmp_path):
+    hmltc.mine_concepts(corpus, out=tmp_path / "c", settings={"sampled_papers": 100})
+    concepts, whole = Concepts.open(tmp_path / "c"), Concepts.open(mined[0])
+    assert len(concepts) < len(whole)
+    assert set(whole.names.filter(whole.papers >= 12).to_pylist()) <= set(concepts.names.to_pylist())
+    papers = Papers.concat(Corpus.open(corpus).papers(*SPLITS).batches(64))
     counts = concepts.matcher.match(papers).counts(len(papers), len(concepts))
     assert np.array_equal((counts > 0).sum(axis=0), concepts.papers)
     assert np.array_equal(counts.sum(axis=0), concepts.table["occurrences"])

@@ -194,3 +194,21 @@ def test_a_killed_run_loses_nothing(stop, index, model, sample_rows, tmp_path, w
     assert hmltc.classify(model, files, out=index)["counts"]["scored"] < 200
     assert rows_of(index) == predicted(model, rows)
     assert not (index / "_work").exists()
+
+
+@pytest.mark.parametrize("explain", [False, True])
+def test_an_input_that_changes_between_its_two_readings_is_refused(
+    explain, index, model, sample_rows, tmp_path, write_jsonl, monkeypatch
+):
+    from hmltc.spark.scoring import Scoring
+
+    def run(*arguments, score=Scoring.run):
+        write_jsonl(file, [row | {"title": "Second"} for row in sample_rows])
+        return score(*arguments)
+
+    before = rows_of(index)
+    file = write_jsonl(tmp_path / "moving.jsonl", [row | {"title": "First."} for row in sample_rows])
+    monkeypatch.setattr(Scoring, "run", run)
+    with pytest.raises(hmltc.HmltcError, match="changed while it was being read"):
+        hmltc.classify(model, file, out=index, explain=explain)
+    assert rows_of(index) == before

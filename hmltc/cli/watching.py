@@ -28,6 +28,7 @@ def watching(*, verbose: bool) -> Iterator[None]:
     logger, handler, ended = logging.getLogger("hmltc"), _Lines(), threading.Event()
     logger.setLevel(logging.DEBUG if verbose else logging.INFO)
     logger.addHandler(handler)
+    logger.propagate = False  # Libraries give the root logger a handler, which would repeat each line.
     display = threading.Thread(
         target=_bars if sys.stderr.isatty() else _log_lines, args=(ended,), daemon=True
     )
@@ -40,6 +41,7 @@ def watching(*, verbose: bool) -> Iterator[None]:
         ended.set()
         display.join()
         logger.removeHandler(handler)
+        logger.propagate = True
 
 
 def _bars(ended: threading.Event) -> None:

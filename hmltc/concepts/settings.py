@@ -8,6 +8,7 @@ from hmltc.settings import Settings
 class ConceptSettings(Settings):
     min_papers: int | None = Field(None, ge=1)  # by the size of the corpus, if not given
     min_quality: float = Field(0.2, ge=0, le=1)
+    sampled_papers: int = Field(250_000, ge=1)  # that are searched for candidates
     max_concepts: int = Field(50_000, ge=1, le=1_000_000)
     concepts_per_paper: int = Field(28, ge=2, le=500)
     pairs_per_concept: int = Field(100, ge=1)

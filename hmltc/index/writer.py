@@ -15,7 +15,6 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from hmltc.classifier.decisions import ROWS, STATUSES, Decisions, row_numbers, to_rows
-from hmltc.errors import InputError
 from hmltc.index.candidates import CANDIDATE, spread, unpack
 from hmltc.index.corrections import Corrections
 from hmltc.index.evidence import EVIDENCE
@@ -77,8 +76,6 @@ class VersionWriter:
     def _rows(self, entries: pa.RecordBatch, counts: Counter[str], per_topic: np.ndarray) -> pa.RecordBatch:
         scored, is_new = self.policy.model.taxonomy, entries["packed"].is_valid()
         candidates = _either(is_new, unpack(entries["packed"], scored), entries["candidates"])
-        if candidates.null_count:
-            raise InputError("The input changed while it was being read. Run again once it is complete.")
         decisions = self.policy.decide(spread(candidates, scored))
         decisions, is_corrected = self.corrections.apply(entries["id"], decisions)
         digest = pa.array(self._digests(decisions) + is_corrected)

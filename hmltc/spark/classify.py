@@ -1,10 +1,9 @@
 """The `classify` job: find what needs scoring, score it, and write a version of the index."""
 
 import json
-import math
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,41 +11,33 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, Row, SparkSession, Window
 from pyspark.sql import functions as F
 
-from hmltc.errors import InputError
+from hmltc.classifier.decisions import STATUSES
+from hmltc.errors import ClusterError, InputError
 from hmltc.index.store import Version
 from hmltc.index.writer import REMOVED, STORED, VersionWriter
-from hmltc.papers import SCHEMA, TEXT_COLUMNS
 from hmltc.readers.base import Source
 from hmltc.readers.records import text_hashes
 from hmltc.spark.reading import Inputs, check_rejects, first_rejects
-from hmltc.spark.shipping import hadoop_path, limit_threads, read_parquet
-from hmltc.spark.udf import candidates_column, explained_column
-from hmltc.storage import Location
+from hmltc.spark.scoring import Scoring
+from hmltc.spark.shipping import limit_threads, read_parquet
 
-_HASH = pa.field("text_hash", pa.int64())
-_TEXTS = pa.schema([SCHEMA.field("id"), _HASH, *map(SCHEMA.field, TEXT_COLUMNS)])
-_SCORES = pa.schema([SCHEMA.field("id"), _HASH, ("packed", pa.binary()), STORED.field("evidence")])
 _EARLIER = pa.schema(map(STORED.field, ("id", "text_hash", "candidates", "digest", "changed_in", "evidence")))
-_SLOW_PAPERS_PER_TASK = 1_000
 
 
 @dataclass(frozen=True)
 class Classification:
     sources: Sequence[Source]
-    model: Location
-    is_slow: bool  # whether scoring takes so long that moving texts to even out the tasks pays
+    scoring: Scoring
     previous: Version | None
     writer: VersionWriter
-    scores: Location  # where new scores collect; those of a run that died are used again
     delta: bool
     max_rejects: float
     max_deletions: float
-    explain: bool = False
 
     @property
     def has_evidence(self) -> bool:
         """Whether any row may have evidence. If none does, Spark is spared the column."""
-        return self.explain or (
+        return self.scoring.explain or (
             self.has_same_model and bool(self.previous and self.previous.manifest.get("evidence"))
         )
 
@@ -58,15 +49,19 @@ class Classification:
 def classify(spark: SparkSession, job: Classification) -> dict[str, Any]:
     """Write the tables of a version, and give its files and counts."""
     inputs, clock = Inputs.of(spark, job.sources), [time.perf_counter()]
-    records = inputs.scan(lambda batch: {"text_hash": text_hashes(batch)}, pa.schema([_HASH]))
+    records = inputs.scan(
+        lambda batch: {"text_hash": text_hashes(batch)}, pa.schema([STORED.field("text_hash")])
+    )
     cached = _ledger(records, _earlier(spark, job.previous), job).persist()
     try:
         ledger, groups = _spare_rejected(cached, job)
         counts, rejects = _check(ledger, groups, inputs, job)
         clock.append(time.perf_counter())
-        counts["scored"] = _score(ledger.where("action = 'score'"), counts.pop("score"), inputs, job)
+        wanted = counts.pop("score")
+        scores, counts["scored"] = job.scoring.run(ledger.where("action = 'score'"), wanted, inputs)
         clock.append(time.perf_counter())
-        written = _write(_entries(ledger, job), job.writer)
+        written = _write(_entries(ledger, scores, job), job.writer)
+        _check_all_scored(wanted, written["counts"])
         _check_lost_text(written["counts"].get("lost_text", 0), job)
         clock.append(time.perf_counter())
     finally:
@@ -90,7 +85,7 @@ def _ledger(records: DataFrame, earlier: DataFrame, job: Classification) -> Data
         {"rejected_id": F.col("id"), "id": F.when(F.col("problem").isNull(), F.col("id"))}
     )
     latest = F.col("position") == F.max("position").over(Window.partitionBy("id"))
-    complete = F.col("evidence").isNotNull() if job.explain else F.lit(True)
+    complete = F.col("evidence").isNotNull() if job.scoring.explain else F.lit(True)
     earlier = earlier.select("id", "earlier_hash", (complete & F.lit(job.has_same_model)).alias("usable"))
     joined = records.withColumn("latest", latest).join(earlier, "id", "full_outer")
     was_indexed = F.col("earlier_hash").isNotNull()
@@ -168,77 +163,33 @@ def _check_lost_text(lost: int, job: Classification) -> None:
         )
 
 
-def _score(wanted: DataFrame, count: int, inputs: Inputs, job: Classification) -> int:
-    """Score the wanted papers that no earlier attempt has scored. Gives their number."""
-    spark = wanted.sparkSession
-    _delete_damaged(_score_files(job))
-    if count and _score_files(job):
-        wanted = wanted.join(
-            read_parquet(spark, _score_files(job), _SCORES), ["id", "text_hash"], "left_anti"
-        )
-        count = wanted.count()
-    if not count:
-        return 0
-    texts = inputs.fetch(wanted.select("position"), _texts, _TEXTS)
-    cores = spark.sparkContext.defaultParallelism
-    if job.is_slow or (len(inputs.parts) < cores and count > 50_000):
-        per_task = _SLOW_PAPERS_PER_TASK if job.is_slow else 50_000
-        texts = texts.repartition(cores * math.ceil(count / per_task / cores), "id")
-    # With this committer each task's file stands once the task is done, whatever happens to the job.
-    writer = _scored(texts, job).write.option("mapreduce.fileoutputcommitter.algorithm.version", "2")
-    writer.mode("append").parquet(hadoop_path(job.scores), compression="none")
-    return count
+def _check_all_scored(wanted: int, counts: Mapping[str, int]) -> None:
+    if (found := sum(counts.get(status, 0) for status in STATUSES)) != wanted:
+        raise ClusterError(f"{wanted:,} papers needed scores, and storage holds {found:,}. Run again.")
 
 
-def _scored(texts: DataFrame, job: Classification) -> DataFrame:
-    model = texts.sparkSession, job.model, job.writer.model
-    if job.explain:
-        return texts.withColumn("found", explained_column(*model)).select("id", "text_hash", "found.*")
-    return texts.select("id", "text_hash", candidates_column(*model).alias("packed"))
-
-
-def _texts(records: pa.RecordBatch, wanted: pa.RecordBatch) -> dict[str, Any]:
-    return {"id": records["id"], "text_hash": text_hashes(records)} | {n: records[n] for n in TEXT_COLUMNS}
-
-
-def _score_files(job: Classification) -> list[Location]:
-    return [file for file in job.scores.children() if file.name.startswith("part-")]
-
-
-def _delete_damaged(files: list[Location]) -> None:
-    """A machine that lost power may have named a file before it stored the content."""
-    for file in files:
-        try:
-            file.read_table([])
-        except InputError:
-            file.delete()
-
-
-def _entries(ledger: DataFrame, job: Classification) -> DataFrame:
+def _entries(ledger: DataFrame, scores: DataFrame, job: Classification) -> DataFrame:
     """What the writer takes: a row per paper that is in the index, or ever was."""
-    spark, action = ledger.sparkSession, F.col("action")
-    papers = ledger.where(~action.isin("rejected", "duplicate", "withheld")).select(
+    action, is_new = F.col("action"), F.col("packed").isNotNull()
+    others = ledger.where(~action.isin("score", "rejected", "duplicate", "withheld")).select(
         "id",
         F.coalesce("text_hash", "earlier_hash").alias("text_hash"),
         action.isin("deleted", "absent", "long_gone").alias("gone"),
-        (action == "score").alias("is_new"),
     )
-    # A task that ran twice left its scores twice.
-    scores = read_parquet(spark, _score_files(job), _SCORES).dropDuplicates(["id", "text_hash"])
-    scores = scores.withColumnRenamed("evidence", "new_evidence")
-    evidence = F.when(F.col("is_new"), F.col("new_evidence")).otherwise(F.col("evidence")).alias("evidence")
-    entries = papers.join(scores, ["id", "text_hash"], "left").join(
-        _earlier(spark, job.previous), "id", "left"
-    )
+    scored = scores.withColumnRenamed("evidence", "new_evidence").withColumn("gone", F.lit(False))
+    papers = scored.unionByName(others, allowMissingColumns=True)
+    entries = papers.join(_earlier(ledger.sparkSession, job.previous), "id", "left")
+    evidence = F.when(is_new, F.col("new_evidence")).otherwise(F.col("evidence")).alias("evidence")
     return entries.where(~F.col("gone") | F.col("changed_in").isNotNull()).select(
         "id",
         "text_hash",
         "gone",
-        F.when(F.col("is_new"), F.col("packed")).alias("packed"),
-        F.when(~F.col("is_new"), F.col("candidates")).alias("candidates"),
+        "packed",
+        # Never null: Spark sizes an Arrow batch after each row, in time that grows with a run of null lists.
+        F.coalesce(F.when(~is_new, F.col("candidates")), F.array()).alias("candidates"),
         "digest",
         "changed_in",
-        (F.col("is_new") & (F.length("packed") == 0) & (F.size("candidates") > 0)).alias("lost_text"),
+        ((F.length("packed") == 0) & (F.size("candidates") > 0)).alias("lost_text"),
         *([evidence] if job.has_evidence else []),
     )
 

@@ -23,9 +23,8 @@ _PAIRS_PER_TASK = 500_000  # A small hash table is a fast one, and never spills.
 
 def mine(spark: SparkSession, papers: Selection, settings: ConceptSettings) -> tuple[pa.Table, pa.Table]:
     """The concepts, and the number of papers for pairs of their row numbers."""
-    texts = read_parquet(spark, papers.files(), SCHEMA).select(*TEXT_COLUMNS)
-    seeds = Seeds.of(papers.corpus.taxonomy)
-    frequent = _frequent_phrases(texts, settings.support(len(papers)), settings.max_candidates)
+    rows, seeds = read_parquet(spark, papers.files(), SCHEMA), Seeds.of(papers.corpus.taxonomy)
+    texts, frequent = rows.select(*TEXT_COLUMNS), frequent_phrases(rows, len(papers), settings)
     evidence = _evidence(texts, np.union1d(frequent, seeds.wanted))
     vocabulary = choose_concepts(evidence, seeds, len(papers), settings)
     lists = _key_concepts(texts, vocabulary, settings.concepts_per_paper)
@@ -35,10 +34,15 @@ def mine(spark: SparkSession, papers: Selection, settings: ConceptSettings) -> t
     return vocabulary, pairs.toArrow()
 
 
-def _frequent_phrases(texts: DataFrame, support: int, limit: int) -> np.ndarray:
-    counts = _scan(texts, candidates.count_phrases, candidates.COUNTS_SCHEMA)
+def frequent_phrases(rows: DataFrame, papers: int, settings: ConceptSettings) -> np.ndarray:
+    """The keys of the candidates. A sample shows which phrases are frequent, and the next pass counts them in full."""
+    every, support = -(-papers // settings.sampled_papers), settings.support(papers)
+    if every > 1:
+        rows, support = rows.where(F.xxhash64("id") % every == 0), max(2, support // (2 * every))
+    counts = _scan(rows.select(*TEXT_COLUMNS), candidates.count_phrases, candidates.COUNTS_SCHEMA)
     frequent = counts.groupBy("key").agg(F.sum("papers").alias("papers")).where(F.col("papers") >= support)
-    return frequent.orderBy(F.desc("papers"), "key").limit(limit).toArrow()["key"].to_numpy()
+    best = frequent.orderBy(F.desc("papers"), "key").limit(settings.max_candidates)
+    return best.toArrow()["key"].to_numpy()
 
 
 def _evidence(texts: DataFrame, keys: np.ndarray) -> pa.Table:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from hmltc.errors import InputError
-from hmltc.readers.base import Part, Source
+from hmltc.readers.base import BATCH_ROWS, Part, Source
 from hmltc.readers.records import lines_before, read_part, split_sources
 from hmltc.spark.shipping import hadoop_path, limit_threads
 from hmltc.storage import Location
@@ -30,6 +31,7 @@ BOOKKEEPING = [
     ("problem", pa.string()),
     ("excerpt", pa.string()),
 ]
+Matched = tuple[pa.RecordBatch, pa.RecordBatch]  # records, and the rows that asked for them
 Derive = Callable[[pa.RecordBatch, pa.RecordBatch], Mapping[str, Any]]
 
 
@@ -67,15 +69,23 @@ class Inputs:
 
         `derive` is given the records, and the wanted rows that go with them.
         """
-        parts = self.spark.sparkContext.broadcast(self.parts)
+        reread = self.rereader()
 
         def read(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             limit_threads()
-            for records, rows in _matched(parts.value, batches):
+            for records, rows in reread(batches):
                 yield pa.record_batch(dict(derive(records, rows)), schema=schema)
 
+        return self.in_reading_order(wanted).mapInArrow(read, from_arrow_schema(schema))
+
+    def in_reading_order(self, wanted: DataFrame) -> DataFrame:
         tasks = wanted.repartitionById(self._tasks(), part_number().cast("int"))
-        return tasks.sortWithinPartitions("position").mapInArrow(read, from_arrow_schema(schema))
+        return tasks.sortWithinPartitions("position")
+
+    def rereader(self) -> Callable[[Iterator[pa.RecordBatch]], Iterator[Matched]]:
+        """For a task whose rows are in reading order: the records at their positions, with those rows."""
+        parts = self.spark.sparkContext.broadcast(self.parts)
+        return lambda wanted: _in_full_batches(_matched(parts.value, wanted))
 
     def _tasks(self) -> int:
         """A task per part, but small files share one."""
@@ -109,9 +119,7 @@ def _positioned(part: Part, number: int) -> Iterator[tuple[np.ndarray, pa.Record
         position += len(records)
 
 
-def _matched(
-    parts: Sequence[Part], wanted: Iterator[pa.RecordBatch]
-) -> Iterator[tuple[pa.RecordBatch, pa.RecordBatch]]:
+def _matched(parts: Sequence[Part], wanted: Iterator[pa.RecordBatch]) -> Iterator[Matched]:
     """Merge wanted rows, which come in order, with the records of their parts. Each part is read once."""
     number = -1
     for rows in wanted:
@@ -129,6 +137,18 @@ def _matched(
             count = int(np.searchsorted(places, positions[-1], "right"))
             yield records.take(places[:count] - positions[0]), rows.slice(0, count)
             rows = rows.slice(count)
+
+
+def _in_full_batches(pieces: Iterator[Matched]) -> Iterator[Matched]:
+    """Where few records of a part are wanted, its pieces are tiny, and every batch has a fixed cost."""
+    held, rows, size = list[Matched](), 0, 0
+    for piece in chain(pieces, [None]):
+        if piece:
+            held.append(piece)
+            rows, size = rows + len(piece[0]), size + piece[0].nbytes
+        if held and (not piece or rows >= BATCH_ROWS // 2 or size >= _PART_BYTES):
+            yield pa.concat_batches([pair[0] for pair in held]), pa.concat_batches([pair[1] for pair in held])
+            held, rows, size = [], 0, 0
 
 
 def first_rejects(table: DataFrame) -> list[str]:

@@ -36,6 +36,9 @@ _ANYWHERE = {
     "spark.sql.parquet.compression.codec": "zstd",
     "spark.python.sql.dataFrameDebugging.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
+    # Else glibc hands each batch's arrays back to the kernel, and page faults take a tenth of a worker's time.
+    "spark.executorEnv.MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(256 << 20),
 }
 _LOCAL = {
     "spark.driver.host": "127.0.0.1",

@@ -15,6 +15,7 @@ from py4j.protocol import Py4JJavaError
 from pyspark import SparkContext, SparkFiles, TaskContext
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 from threadpoolctl import threadpool_limits
 
@@ -112,11 +113,7 @@ def _has_connector(context: Any, scheme: str) -> bool:
 def read_parquet(spark: SparkSession, places: list[Location], schema: pa.Schema) -> DataFrame:
     """Read files or folders by their literal names, which Spark would otherwise take for patterns."""
     if not places:
-        return spark.range(0).selectExpr(
-            *(
-                f"cast(null as {field.dataType.simpleString()}) as {field.name}"
-                for field in from_arrow_schema(schema)
-            )
-        )
+        nulls = (F.lit(None).cast(field.dataType).alias(field.name) for field in from_arrow_schema(schema))
+        return spark.range(0).select(*nulls).limit(0)  # The limit lets the optimiser drop every join with it.
     reader = spark.read.schema(from_arrow_schema(schema)).option("__globPaths__", "false")
     return reader.parquet(*map(hadoop_path, places))

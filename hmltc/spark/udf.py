@@ -1,8 +1,9 @@
 """The pandas UDFs that run a model on executors."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
@@ -18,11 +19,22 @@ from hmltc.classifier.inputs import as_papers
 from hmltc.errors import InputError
 from hmltc.index.candidates import pack
 from hmltc.index.evidence import EVIDENCE, score_and_explain
-from hmltc.papers import Papers
+from hmltc.papers import TEXT_COLUMNS, Papers
 from hmltc.spark.shipping import Shipped, limit_threads, ship_folder
 from hmltc.storage import Location
 
 _loaded: dict[str, Classifier] = {}
+
+
+@dataclass(frozen=True)
+class Texts:
+    """How a worker gets from some columns of its rows to their papers, cleaned and in order."""
+
+    columns: Sequence[str]
+    read: Callable[[Iterator[pd.DataFrame]], Iterator[Papers]]
+
+
+IN_ROWS = Texts(TEXT_COLUMNS, lambda frames: (Papers.cleaned(_table(frame)) for frame in frames))
 
 
 def _classifier(model: Shipped, fingerprint: str) -> Classifier:
@@ -57,36 +69,34 @@ def _own_workers(spark: SparkSession) -> Iterator[None]:
         del spark.sparkContext.environment["HMLTC_WORKER"]
 
 
-def candidates_column(spark: SparkSession, folder: Location, fingerprint: str) -> Column:
-    """The packed candidates of each row's `title`, `abstract` and `keywords`."""
-    model = ship_folder(spark, folder, fingerprint)
+def candidates_column(spark: SparkSession, folder: Location, fingerprint: str, texts: Texts) -> Column:
+    """The packed candidates of each row's paper."""
+    model, read = ship_folder(spark, folder, fingerprint), texts.read
 
     def score(batches: Iterator[pd.DataFrame]) -> Iterator[pd.Series]:
         classifier = _classifier(model, fingerprint)
-        for frame in batches:
-            papers = Papers.cleaned(_table(frame))
+        for papers in read(batches):
             packed = [pack(scores, classifier.decider) for _, scores in classifier.score_batches(papers)]
             yield pd.Series(pd.arrays.ArrowExtensionArray(pa.chunked_array(packed, pa.binary())))
 
     with _own_workers(spark):
-        return F.pandas_udf(score, "binary")(F.struct("title", "abstract", "keywords"))  # type: ignore[call-overload]
+        return F.pandas_udf(score, "binary")(F.struct(*texts.columns))  # type: ignore[call-overload]
 
 
-def explained_column(spark: SparkSession, folder: Location, fingerprint: str) -> Column:
+def explained_column(spark: SparkSession, folder: Location, fingerprint: str, texts: Texts) -> Column:
     """A struct of the `packed` candidates and the `evidence`."""
-    model = ship_folder(spark, folder, fingerprint)
+    model, read = ship_folder(spark, folder, fingerprint), texts.read
     schema = pa.schema([("packed", pa.binary()), ("evidence", EVIDENCE)])
 
     def explain(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
         classifier = _classifier(model, fingerprint)
-        for frame in batches:
-            rows = score_and_explain(classifier, Papers.cleaned(_table(frame)))
-            yield pd.DataFrame(list(rows), columns=schema.names)
+        for papers in read(batches):
+            yield pd.DataFrame(list(score_and_explain(classifier, papers)), columns=schema.names)
 
     with _own_workers(spark):
         udf = F.pandas_udf(explain, from_arrow_schema(schema))  # type: ignore[call-overload]
         # Else the optimiser is free to run it once for each field that is read.
-        return udf.asNondeterministic()(F.struct("title", "abstract", "keywords"))
+        return udf.asNondeterministic()(F.struct(*texts.columns))
 
 
 def _table(frame: pd.DataFrame) -> pa.Table:

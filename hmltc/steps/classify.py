@@ -160,12 +160,13 @@ def _on_spark(
     request: _Request, previous: Version | None, writer: VersionWriter, scores: Location
 ) -> dict[str, Any]:
     from hmltc.spark import classify as job
+    from hmltc.spark.scoring import Scoring
     from hmltc.spark.session import spark_job
 
     is_slow = request.explain or request.manifest["scorer"] in ("scihtc", "ensemble")
-    options: dict[str, Any] = {"delta": request.delta, "explain": request.explain, **request.limits}
+    scoring = Scoring(request.model, writer.model, is_slow, request.explain, scores)
     classification = job.Classification(
-        request.sources, request.model, is_slow, previous, writer, scores, **options
+        request.sources, scoring, previous, writer, request.delta, **request.limits
     )
     with spark_job("Classifying", request.index) as spark:
         return job.classify(spark, classification)

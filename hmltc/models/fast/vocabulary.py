@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -59,17 +58,21 @@ class Vocabulary:
     def _counts(self, terms: Terms, papers: int) -> sparse.csr_array:
         words = self._index.find(terms.word_keys).take(terms.codes)
         pairs = np.where(terms.joined, self._index.find(terms.pair_keys()), np.int32(-1))
-        bits = len(self).bit_length()
-        # Narrow integers sort twice as fast. A term that is not known stays at -1 through the `|`.
-        kind: Any = np.int32 if (papers + 1) << bits < 2**31 else np.int64
-        rows = terms.papers.astype(kind) << bits
-        words, pairs = rows | words, rows[:-1] | pairs
-        cells = np.concatenate([words, pairs, words[: terms.prominent], pairs[: terms.prominent]])
-        cells.sort()
-        cells, counts = _runs(cells[np.searchsorted(cells, kind(0)) :])
-        starts = np.searchsorted(cells, np.arange(papers + 1, dtype=kind) << bits).astype(np.int32)
-        columns = (cells & (1 << bits) - 1).astype(np.int32, copy=False)
-        return sparse.csr_array((counts.astype(np.float32), columns, starts), shape=(papers, len(self)))
+        twice = slice(terms.prominent)
+        columns = np.concatenate([words, pairs, words[twice], pairs[twice]])
+        rows = np.concatenate(
+            [terms.papers, terms.papers[:-1], terms.papers[twice], terms.papers[:-1][twice]]
+        )
+        known = np.flatnonzero(columns >= 0)
+        # A row for each token, so that no cell repeats. Each change of layout is a counting sort.
+        tokens = sparse.csr_array(
+            (rows.take(known), columns.take(known), np.arange(len(known) + 1, dtype=np.int32)),
+            shape=(len(known), len(self)),
+        ).tocsc()
+        ones = np.ones(len(known), np.float32)
+        counts = sparse.csc_array((ones, tokens.data, tokens.indptr), shape=(papers, len(self))).tocsr()
+        counts.sum_duplicates()
+        return counts
 
 
 class KeyIndex:
