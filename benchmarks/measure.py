@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -48,8 +49,8 @@ def measured(command: Sequence[Any]) -> Measurement:
     with tempfile.TemporaryFile("w+") as output, ThreadPoolExecutor(1) as waiter:
         process = psutil.Popen([str(word) for word in command], stdout=output)
         ended = waiter.submit(lambda: (process.wait(), time.perf_counter()))
-        while not wait([ended], 1).done:
-            _sample(process, result, cpu)
+        for tick in takewhile(lambda _: not wait([ended], 1).done, count()):
+            _sample(process, result, cpu, is_thorough=tick % 4 == 0)
         code, result.seconds, result.cpu_seconds = (
             ended.result()[0],
             ended.result()[1] - started,
@@ -62,17 +63,19 @@ def measured(command: Sequence[Any]) -> Measurement:
     return result
 
 
-def _sample(root: psutil.Process, result: Measurement, cpu: dict[int, float]) -> None:
+def _sample(root: psutil.Process, result: Measurement, cpu: dict[int, float], is_thorough: bool) -> None:
+    """Finding the shared pages takes time from the job, so only some samples do it."""
     total = 0.0
     with suppress(psutil.Error):
         for process in (root, *root.children(recursive=True)):
             with suppress(psutil.Error):
-                memory = process.memory_full_info()
+                memory = process.memory_full_info() if is_thorough else process.memory_info()
                 total += getattr(memory, "pss", memory.rss) / 1e9
                 role = "Driver" if process is root else "JVM" if process.name() == "java" else "Worker"
                 result.peak_gb_by_role[role] = max(result.peak_gb_by_role.get(role, 0), memory.rss / 1e9)
                 cpu[process.pid] = sum(process.cpu_times()[:2])
-    result.peak_gb = max(result.peak_gb, total)
+    if is_thorough:
+        result.peak_gb = max(result.peak_gb, total)
 
 
 def cpu_seconds(work: Callable[[], object]) -> float:
