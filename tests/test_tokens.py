@@ -12,8 +12,12 @@ seeded = settings(derandomize=True, max_examples=150, deadline=None, database=No
 mixed_text = st.text("abZ19 -_.$\n\0éÉñüΣσςДяहिंदी한—“”≠\u0301\u00a0😀", max_size=30)
 
 
+def lists(tokens):
+    return pa.LargeListArray.from_arrays(tokens.offsets, tokens.words.take(tokens.codes)).to_pylist()
+
+
 def words(*texts):
-    return tokenise(pa.array(texts, pa.string())).to_lists().to_pylist()
+    return lists(tokenise(pa.array(texts, pa.string())))
 
 
 def plainly_tokenised(text):
@@ -55,8 +59,8 @@ def test_texts_without_words_keep_their_places():
 def test_slices_and_chunks():
     texts = pa.array(["skipped", "one two", None, "três", "skipped"])
     expected = words("one two", None, "três")
-    assert tokenise(texts[1:4]).to_lists().to_pylist() == expected
-    assert tokenise(pa.chunked_array([texts[1:2], texts[2:4]])).to_lists().to_pylist() == expected
+    assert lists(tokenise(texts[1:4])) == expected
+    assert lists(tokenise(pa.chunked_array([texts[1:2], texts[2:4]]))) == expected
 
 
 def test_each_word_is_listed_once():

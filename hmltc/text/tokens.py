@@ -30,10 +30,6 @@ class Tokens:
     codes: NDArray[np.int32]
     offsets: NDArray[np.int64]
 
-    def to_lists(self) -> pa.LargeListArray:
-        """Each text as a list of words."""
-        return pa.LargeListArray.from_arrays(self.offsets, self.words.take(self.codes))
-
 
 def tokenise(texts: pa.Array | pa.ChunkedArray) -> Tokens:
     """The words of each text, in lower case and Unicode form NFKD. A null text has none."""
