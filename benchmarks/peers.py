@@ -94,7 +94,8 @@ def theirs(name: str, python: Path) -> dict[str, Any]:
     command, corpus = [python, HERE / "peer_models.py", name], Corpus.open("corpus")
     training = measured([*command, "train"])
     measured([*command, "score"])
-    return row(name, corpus, decisions(name, corpus), [training], measured([*command, "speed"]).json)
+    rate = float(measured([*command, "speed"]).output.split()[-1])  # Omikuji logs to standard output.
+    return row(name, corpus, decisions(name, corpus), [training], rate)
 
 
 def in_bulk(papers: Path) -> None:

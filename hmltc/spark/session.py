@@ -44,6 +44,7 @@ _LOCAL = {
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.ui.enabled": "false",
+    "spark.network.timeout": "7d",  # After a laptop's sleep, Spark would take its own executor for dead.
     "spark.sql.inMemoryColumnarStorage.compressed": "false",
     "spark.shuffle.checksum.enabled": "false",
     "spark.hadoop.fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",  # No .crc file beside each file.
