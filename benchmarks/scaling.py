@@ -46,6 +46,6 @@ if __name__ == "__main__":
     options = parser.parse_args()
     shutil.rmtree(options.work / "scaling", ignore_errors=True)
     work_in(options.work / "scaling")
-    width(options.data)
     if options.sizes:
         growth(options.data, options.work, options.sizes, options.model)
+    width(options.data)

@@ -5,6 +5,7 @@ import pytest
 
 import hmltc
 from hmltc.errors import InputError
+from hmltc.models.base import batch_size
 
 pytestmark = pytest.mark.usefixtures("spark")
 
@@ -68,3 +69,27 @@ def test_predict_takes_texts_dicts_and_data_frames(model):
 def test_predict_refuses_what_it_would_misread(model, given):
     with pytest.raises(InputError):
         hmltc.load(model).predict(given)
+
+
+@pytest.mark.parametrize("explain", [False, True])
+def test_a_taxonomy_so_wide_that_a_batch_is_scored_in_pieces(
+    explain, wide_model, sample, sample_rows, tmp_path
+):
+    classifier = hmltc.load(wide_model)
+    assert batch_size(len(classifier.taxonomy)) < len(sample_rows)
+    hmltc.classify(wide_model, sample / "papers.jsonl", out=tmp_path / "index", explain=explain)
+    hmltc.export(tmp_path / "index", to="jsonl", out=tmp_path / "t.jsonl")
+    exported = map(json.loads, (tmp_path / "t.jsonl").read_text().splitlines())
+    expected = classifier.predict(sample_rows).to_pylist()
+    assert {row["id"]: row["ranking"] for row in exported} == {row["id"]: row["ranking"] for row in expected}
+
+
+@pytest.fixture(scope="module")
+def wide_model(sample, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wide")
+    unused = "".join(f"unused.{n}\tbio\tUnused {n}\t\n" for n in range(11_000))
+    (folder / "taxonomy.tsv").write_text((sample / "taxonomy.tsv").read_text() + unused)
+    hmltc.prepare(sample / "papers.jsonl", taxonomy=folder / "taxonomy.tsv", out=folder / "corpus")
+    settings = {"terms": 200, "width": 4, "epochs": 2}
+    hmltc.train(folder / "corpus", out=folder / "model", recipe="fast", settings=settings, local=True)
+    return folder / "model"

@@ -77,7 +77,7 @@ def candidates_column(spark: SparkSession, folder: Location, fingerprint: str, t
         classifier = _classifier(model, fingerprint)
         for papers in read(batches):
             packed = [pack(scores, classifier.decider) for _, scores in classifier.score_batches(papers)]
-            yield pd.Series(pd.arrays.ArrowExtensionArray(pa.chunked_array(packed, pa.binary())))
+            yield pd.Series(pd.arrays.ArrowExtensionArray(pa.concat_arrays(packed)))
 
     with _own_workers(spark):
         return F.pandas_udf(score, "binary")(F.struct(*texts.columns))  # type: ignore[call-overload]
