@@ -25,6 +25,9 @@ def growth(data: Path, work: Path, sizes: list[int], model: Path) -> None:
     }
     for job, words in jobs.items():
         rows += [row(job, size, hmltc(job, *words(size), "--out", f"{job}-{size}")) for size in sizes]
+    for size in sizes:
+        again = hmltc("classify", model, collections[size], "--out", f"classify-{size}")
+        rows.append(row("classify, with nothing changed", size, again))
     print_table(rows)
 
 
