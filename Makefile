@@ -2,7 +2,7 @@ VENV ?= .venv
 PYTHON ?= python3
 HISTORIES ?= 20
 SPARKS ?= 3.5.6 4.0.2
-SPARK_TESTS ?= tests/spark tests/steps/test_prepare.py tests/index tests/concepts/test_concepts_job.py
+SPARK_TESTS ?= tests/engines/spark tests/commands/test_prepare.py tests/index tests/features/concepts/test_concepts_job.py
 BIN = $(VENV)/bin
 # Each process starts a Spark of its own, so more would cost memory and gain little.
 IN_PARALLEL ?= --numprocesses 2 --dist loadfile

@@ -11,12 +11,12 @@ from multiprocessing import get_context
 
 from threadpoolctl import threadpool_limits
 
-from hmltc.classifier.catalogue import make_recipe
-from hmltc.corpus import Corpus
+from hmltc.core.storage import Location
+from hmltc.data.corpus import Corpus
 from hmltc.models.base import Training
+from hmltc.models.classifier.catalogue import make_recipe
 from hmltc.models.costs import CorpusSize, Cost
 from hmltc.models.plan import LocalRunner
-from hmltc.storage import Location
 
 
 def measure(name: str, corpus: str, concepts: str) -> Cost:

@@ -20,7 +20,7 @@ from measure import arguments, print_table, work_in
 from threadpoolctl import threadpool_limits
 
 import hmltc
-from hmltc.drift import DriftSums, Signals, drift_report
+from hmltc.scoring.drift import DriftSums, Signals, drift_report
 
 STRANGE_TEXTS = Path(__file__).absolute().with_name("strange-texts.tsv")
 DEV_PAPERS = 5000

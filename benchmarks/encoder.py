@@ -11,10 +11,10 @@ import pyarrow.parquet as pq
 from measure import arguments, print_table, work_in
 
 import hmltc
-from hmltc.classifier.evaluating import measure_scores
-from hmltc.classifier.tuning import build_classifier
-from hmltc.corpus import Corpus
+from hmltc.data.corpus import Corpus
 from hmltc.models.base import Fitted
+from hmltc.models.classifier.evaluating import measure_scores
+from hmltc.models.classifier.tuning import build_classifier
 from hmltc.models.encoder.scorer import EncoderScorer
 from hmltc.models.sentences.encoder import paper_texts
 

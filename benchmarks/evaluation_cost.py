@@ -10,13 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
-from hmltc.evaluation.metrics import main_measure, measure
-from hmltc.evaluation.model_comparison import ModelComparison
-from hmltc.evaluation.outcomes import Outcomes
-from hmltc.evaluation.ranking import JUDGED_LENGTH, ranked_topics
-from hmltc.reports.evaluation import page_data
-from hmltc.reports.page import render
-from hmltc.taxonomy import Taxonomy, Topic
+from hmltc.data.taxonomy import Taxonomy, Topic
+from hmltc.scoring.evaluation.metrics import main_measure, measure
+from hmltc.scoring.evaluation.model_comparison import ModelComparison
+from hmltc.scoring.evaluation.outcomes import Outcomes
+from hmltc.scoring.evaluation.ranking import JUDGED_LENGTH, ranked_topics
+from hmltc.web.reports.evaluation import page_data
+from hmltc.web.reports.page import render
 
 PAPERS = 26_000
 LABELS = 3

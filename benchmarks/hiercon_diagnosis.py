@@ -14,7 +14,7 @@ from scipy import sparse
 from scipy.special import rel_entr
 
 import hmltc
-from hmltc.concepts.embeddings import unit_rows
+from hmltc.features.concepts.embeddings import unit_rows
 from hmltc.features.matrices import unit_sums
 from hmltc.models.hiercon.refining import fit_scales, telling_concepts
 from hmltc.models.hiercon.scorer import HierConScorer

@@ -23,7 +23,7 @@ from measure import cpu_seconds, print_table
 from threadpoolctl import threadpool_limits
 
 import hmltc
-from hmltc.papers import Papers
+from hmltc.data.papers import Papers
 
 HERE = Path(__file__).absolute().parent
 CACHE_LINE = 64
@@ -50,7 +50,7 @@ def scikit_learn(options: argparse.Namespace, raw: pa.Table) -> Callable[[], obj
 
 def packed_candidates(options: argparse.Namespace, raw: pa.Table) -> Callable[[], object]:
     """What the pandas UDF of `classify` does with a batch."""
-    from hmltc.decisions import pack
+    from hmltc.scoring.decisions import pack
 
     model = hmltc.load(options.model)
     return lambda: [pack(scores) for _, scores in model.score_batches(Papers.cleaned(raw))]

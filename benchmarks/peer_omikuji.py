@@ -12,7 +12,7 @@ import numpy as np
 import omikuji
 from scipy import sparse
 
-from hmltc.corpus import Corpus
+from hmltc.data.corpus import Corpus
 from hmltc.features.vocabulary import Vocabulary
 
 TERMS = 300_000

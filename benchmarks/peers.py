@@ -16,8 +16,8 @@ from peer_models import PEERS
 from sklearn.metrics import f1_score
 
 from hmltc import load
-from hmltc.corpus import SPLITS, Corpus
-from hmltc.decisions import Calibration, Decider, tune_thresholds
+from hmltc.data.corpus import SPLITS, Corpus
+from hmltc.scoring.decisions import Calibration, Decider, tune_thresholds
 
 HERE = Path(__file__).absolute().parent
 RATE = "Papers per CPU s"

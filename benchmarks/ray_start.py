@@ -14,9 +14,9 @@ import psutil
 JOB = """
 import sys
 from hmltc.models.plan import Fit
-from hmltc.ray.resources import ResourceRequest
-from hmltc.ray.runner import RayRunner
-from hmltc.storage import Location
+from hmltc.engines.ray.resources import ResourceRequest
+from hmltc.engines.ray.runner import RayRunner
+from hmltc.core.storage import Location
 
 def fit(context):
     import torch

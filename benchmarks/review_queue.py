@@ -18,15 +18,15 @@ import pyarrow.parquet as pq
 from measure import arguments, print_table
 
 from hmltc import Classifier, Papers, Taxonomy
-from hmltc.classifier.tuning import build_classifier
-from hmltc.corpus import SPLITS, Corpus
-from hmltc.decisions import pack, unpack
+from hmltc.core.storage import Location
+from hmltc.data.corpus import SPLITS, Corpus
 from hmltc.models.base import Training
+from hmltc.models.classifier.tuning import build_classifier
 from hmltc.models.plan import LocalRunner
-from hmltc.models.weak.recipe import WeakRecipe
-from hmltc.reviews.queues import QueueName, Queues
-from hmltc.reviews.selection import uncertainty
-from hmltc.storage import Location
+from hmltc.models.weak.weak_recipe import WeakRecipe
+from hmltc.scoring.decisions import pack, unpack
+from hmltc.web.reviews.queues import QueueName, Queues
+from hmltc.web.reviews.selection import uncertainty
 
 LABELS = (100, 300, 1000)
 QUEUES: tuple[QueueName, ...] = ("random", "uncertain")

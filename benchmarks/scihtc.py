@@ -15,8 +15,8 @@ from measure import arguments, cpu_seconds, print_table, work_in
 from transformers import AutoModel, AutoTokenizer
 
 import hmltc
-from hmltc.corpus import SPLITS, Corpus
-from hmltc.steps.demo import SAMPLE
+from hmltc.commands.demo import SAMPLE
+from hmltc.data.corpus import SPLITS, Corpus
 
 BERT = "google/bert_uncased_L-2_H-128_A-2"
 LARGER = "sentence-transformers/all-MiniLM-L6-v2"

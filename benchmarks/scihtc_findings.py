@@ -17,13 +17,13 @@ from scipy import stats
 from sklearn.metrics import f1_score
 
 import hmltc
-from hmltc.corpus import SPLITS, Corpus
-from hmltc.evaluation.paired import paired_t_test
-from hmltc.folders import fingerprint
+from hmltc.core.folders import fingerprint
+from hmltc.core.storage import Location
+from hmltc.data.corpus import SPLITS, Corpus
 from hmltc.models.base import Training
 from hmltc.models.plan import LocalRunner
-from hmltc.models.scihtc.recipe import SciHtcRecipe
-from hmltc.storage import Location
+from hmltc.models.scihtc.scihtc_recipe import SciHtcRecipe
+from hmltc.scoring.evaluation.paired import paired_t_test
 
 FLAT = {
     "pretrained": "google/bert_uncased_L-2_H-128_A-2",

@@ -27,7 +27,7 @@ import pyarrow.parquet as pq
 from measure import arguments, hmltc, measured, print_table, work_in
 from peers import HERE, peers_python, write_splits
 
-from hmltc.corpus import Corpus
+from hmltc.data.corpus import Corpus
 
 PROJECT = "/v1/projects/peer"
 BATCH = 32

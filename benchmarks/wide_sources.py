@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from hmltc.corpus import Corpus
-from hmltc.decisions.matrices import keep_best, ranks_in_rows, row_numbers
+from hmltc.core.storage import Location
+from hmltc.data.corpus import Corpus
+from hmltc.features.entries import keep_best, ranks_in_rows, row_numbers
+from hmltc.features.products import values_at
 from hmltc.models.base import Training
 from hmltc.models.plan import FitContext, LocalRunner
-from hmltc.models.products import values_at
 from hmltc.models.wide.fits import ranker_examples
 from hmltc.models.wide.ranker_training import train_ranker
-from hmltc.models.wide.recipe import WideRecipe
 from hmltc.models.wide.scorer import WideScorer
 from hmltc.models.wide.splits import folds, train_and_dev
-from hmltc.storage import Location
+from hmltc.models.wide.wide_recipe import WideRecipe
 
 RANKER_PAPERS = 6000
 DEV_PAPERS = 5000

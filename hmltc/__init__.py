@@ -8,35 +8,35 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from hmltc.classifier import Classifier
-    from hmltc.discovery.results import ThemesResult
-    from hmltc.errors import BusyError, ClusterError, HmltcError, InputError, UsageError
-    from hmltc.evaluation.comparison import CompareResult
+    from hmltc.commands.classify import classify
+    from hmltc.commands.compare import compare
+    from hmltc.commands.concepts import ConceptsResult, mine_concepts
+    from hmltc.commands.demo import DemoResult, demo
+    from hmltc.commands.evaluate import EvaluateResult, evaluate
+    from hmltc.commands.export import ExportResult, export
+    from hmltc.commands.inspect import InspectResult, inspect
+    from hmltc.commands.load import load
+    from hmltc.commands.prepare import PrepareResult, prepare
+    from hmltc.commands.promote import PromoteResult, promote
+    from hmltc.commands.report import ReportResult, report
+    from hmltc.commands.review import ReviewResult, review
+    from hmltc.commands.run import RunResult, run
+    from hmltc.commands.serve import ServeResult, serve
+    from hmltc.commands.spark_index import spark_index
+    from hmltc.commands.spark_udf import spark_udf
+    from hmltc.commands.suggest import SuggestResult, suggest
+    from hmltc.commands.sweep import SweepResult, sweep
+    from hmltc.commands.taxonomy import TaxonomyDescription, describe_taxonomy
+    from hmltc.commands.themes import themes
+    from hmltc.commands.train import TrainResult, train
+    from hmltc.core.errors import BusyError, ClusterError, HmltcError, InputError, UsageError
+    from hmltc.data.papers import Papers
+    from hmltc.data.readers import read, stream
+    from hmltc.data.taxonomy import Taxonomy, Topic
     from hmltc.index.report import ClassifyResult
-    from hmltc.papers import Papers
-    from hmltc.readers import read, stream
-    from hmltc.steps.classify import classify
-    from hmltc.steps.compare import compare
-    from hmltc.steps.concepts import ConceptsResult, mine_concepts
-    from hmltc.steps.demo import DemoResult, demo
-    from hmltc.steps.evaluate import EvaluateResult, evaluate
-    from hmltc.steps.export import ExportResult, export
-    from hmltc.steps.inspect import InspectResult, inspect
-    from hmltc.steps.load import load
-    from hmltc.steps.prepare import PrepareResult, prepare
-    from hmltc.steps.promote import PromoteResult, promote
-    from hmltc.steps.report import ReportResult, report
-    from hmltc.steps.review import ReviewResult, review
-    from hmltc.steps.run import RunResult, run
-    from hmltc.steps.serve import ServeResult, serve
-    from hmltc.steps.spark_index import spark_index
-    from hmltc.steps.spark_udf import spark_udf
-    from hmltc.steps.suggest import SuggestResult, suggest
-    from hmltc.steps.sweep import SweepResult, sweep
-    from hmltc.steps.taxonomy import TaxonomyDescription, describe_taxonomy
-    from hmltc.steps.themes import themes
-    from hmltc.steps.train import TrainResult, train
-    from hmltc.taxonomy import Taxonomy, Topic
+    from hmltc.models.classifier import Classifier
+    from hmltc.scoring.evaluation.comparison import CompareResult
+    from hmltc.web.discovery.results import ThemesResult
 
 __version__ = "0.2.0"
 
@@ -94,56 +94,56 @@ __all__ = [
 ]
 
 _HOMES = {
-    "BusyError": "errors",
-    "Classifier": "classifier",
+    "BusyError": "core.errors",
+    "Classifier": "models.classifier",
     "ClassifyResult": "index.report",
-    "ClusterError": "errors",
-    "CompareResult": "evaluation.comparison",
-    "ConceptsResult": "steps.concepts",
-    "DemoResult": "steps.demo",
-    "EvaluateResult": "steps.evaluate",
-    "ExportResult": "steps.export",
-    "HmltcError": "errors",
-    "InputError": "errors",
-    "InspectResult": "steps.inspect",
-    "Papers": "papers",
-    "PrepareResult": "steps.prepare",
-    "PromoteResult": "steps.promote",
-    "ReportResult": "steps.report",
-    "ReviewResult": "steps.review",
-    "RunResult": "steps.run",
-    "ServeResult": "steps.serve",
-    "SuggestResult": "steps.suggest",
-    "SweepResult": "steps.sweep",
-    "Taxonomy": "taxonomy",
-    "TaxonomyDescription": "steps.taxonomy",
-    "ThemesResult": "discovery.results",
-    "Topic": "taxonomy",
-    "TrainResult": "steps.train",
-    "UsageError": "errors",
-    "classify": "steps.classify",
-    "compare": "steps.compare",
-    "demo": "steps.demo",
-    "describe_taxonomy": "steps.taxonomy",
-    "evaluate": "steps.evaluate",
-    "export": "steps.export",
-    "inspect": "steps.inspect",
-    "load": "steps.load",
-    "mine_concepts": "steps.concepts",
-    "prepare": "steps.prepare",
-    "promote": "steps.promote",
-    "read": "readers",
-    "report": "steps.report",
-    "review": "steps.review",
-    "run": "steps.run",
-    "serve": "steps.serve",
-    "spark_index": "steps.spark_index",
-    "spark_udf": "steps.spark_udf",
-    "stream": "readers",
-    "suggest": "steps.suggest",
-    "sweep": "steps.sweep",
-    "themes": "steps.themes",
-    "train": "steps.train",
+    "ClusterError": "core.errors",
+    "CompareResult": "scoring.evaluation.comparison",
+    "ConceptsResult": "commands.concepts",
+    "DemoResult": "commands.demo",
+    "EvaluateResult": "commands.evaluate",
+    "ExportResult": "commands.export",
+    "HmltcError": "core.errors",
+    "InputError": "core.errors",
+    "InspectResult": "commands.inspect",
+    "Papers": "data.papers",
+    "PrepareResult": "commands.prepare",
+    "PromoteResult": "commands.promote",
+    "ReportResult": "commands.report",
+    "ReviewResult": "commands.review",
+    "RunResult": "commands.run",
+    "ServeResult": "commands.serve",
+    "SuggestResult": "commands.suggest",
+    "SweepResult": "commands.sweep",
+    "Taxonomy": "data.taxonomy",
+    "TaxonomyDescription": "commands.taxonomy",
+    "ThemesResult": "web.discovery.results",
+    "Topic": "data.taxonomy",
+    "TrainResult": "commands.train",
+    "UsageError": "core.errors",
+    "classify": "commands.classify",
+    "compare": "commands.compare",
+    "demo": "commands.demo",
+    "describe_taxonomy": "commands.taxonomy",
+    "evaluate": "commands.evaluate",
+    "export": "commands.export",
+    "inspect": "commands.inspect",
+    "load": "commands.load",
+    "mine_concepts": "commands.concepts",
+    "prepare": "commands.prepare",
+    "promote": "commands.promote",
+    "read": "data.readers",
+    "report": "commands.report",
+    "review": "commands.review",
+    "run": "commands.run",
+    "serve": "commands.serve",
+    "spark_index": "commands.spark_index",
+    "spark_udf": "commands.spark_udf",
+    "stream": "data.readers",
+    "suggest": "commands.suggest",
+    "sweep": "commands.sweep",
+    "themes": "commands.themes",
+    "train": "commands.train",
 }
 
 if not TYPE_CHECKING:  # A type checker that saw `__getattr__` would accept any misspelt name.

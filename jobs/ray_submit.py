@@ -10,7 +10,7 @@ import time
 from ray.job_submission import JobSubmissionClient
 
 import hmltc
-from hmltc.errors import ClusterError
+from hmltc import ClusterError
 
 
 async def follow(client: JobSubmissionClient, job: str) -> None:

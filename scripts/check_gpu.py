@@ -26,11 +26,11 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processor
 from transformers import AutoModel, AutoTokenizer, BertConfig, BertModel, PreTrainedTokenizerFast
 
 import hmltc
-from hmltc.devices import choose_device, gpus_allowed, why_no_gpu
+from hmltc.core.devices import choose_device, gpus_allowed, why_no_gpu
+from hmltc.engines.ray.cluster import connected
 from hmltc.models.hugging_face import quiet
 from hmltc.models.sentences.encoder import paper_texts
 from hmltc.models.sentences.packing import agreement
-from hmltc.ray.cluster import connected
 
 SAMPLE = Path(hmltc.__file__).parent / "sample"
 MAX_TOKENS = 100

@@ -71,7 +71,7 @@ def sample_rows():
 
 @pytest.fixture(scope="session")
 def spark():
-    from hmltc.spark.session import get_session
+    from hmltc.engines.spark.session import get_session
 
     session = get_session()
     session.conf.set("spark.sql.shuffle.partitions", "2")
@@ -81,7 +81,7 @@ def spark():
 @pytest.fixture(scope="module")
 def ray_cluster():
     """A Ray that the caller started, as far as hmltc can tell."""
-    from hmltc.ray.cluster import connected
+    from hmltc.engines.ray.cluster import connected
 
     with connected():
         yield
@@ -99,7 +99,7 @@ def browser(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def mlflow_client():
-    from hmltc.tracking.store import open_store
+    from hmltc.tracking.mlflow_client import open_store
 
     return open_store()[0]
 

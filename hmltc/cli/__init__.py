@@ -15,8 +15,8 @@ import hmltc
 from hmltc.cli.commands import COMMANDS
 from hmltc.cli.terminal import Printer, printable
 from hmltc.cli.watching import watching
-from hmltc.completion import as_one_command
-from hmltc.errors import ClusterError, HmltcError, InputError, UsageError, choices_hint
+from hmltc.core.completion import as_one_command
+from hmltc.core.errors import ClusterError, HmltcError, InputError, UsageError, choices_hint
 
 _BAD_PATHS = (errno.EACCES, errno.EROFS, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP)
 _EXIT_CODES = """exit codes: 0 done, 1 unexpected failure, 2 wrong usage or settings, 3 bad input,
@@ -77,7 +77,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"hmltc {hmltc.__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, command in COMMANDS.items():
-        # An option that is not given is not passed, so that its default stands only in `hmltc.options`.
+        # An option that is not given is not passed, so that its default stands only in `hmltc.commands.options`.
         options = commands.add_parser(
             name,
             help=command.__doc__,

@@ -3,8 +3,8 @@
 from argparse import Action, ArgumentParser, Namespace
 from typing import Any
 
-from hmltc.errors import UsageError
-from hmltc.options.base import Kind, Options, Parameter
+from hmltc.commands.options.base import Kind, Options, Parameter
+from hmltc.core.errors import UsageError
 
 
 def add_options(parser: ArgumentParser, options: type[Options]) -> None:
@@ -72,6 +72,6 @@ class _AddPair(Action):
 
 class _AddSetting(_AddPair):
     def parse(self, text: str) -> dict[str, Any]:
-        from hmltc.settings import parse_assignments  # pydantic is too heavy for `--help`.
+        from hmltc.core.settings import parse_assignments  # pydantic is too heavy for `--help`.
 
         return parse_assignments([text])

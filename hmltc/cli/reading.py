@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 from hmltc.cli.terminal import Printer, counted
 
 if TYPE_CHECKING:
-    from hmltc.folders.schemas import UnmatchedId
+    from hmltc.commands.prepare import PrepareResult
+    from hmltc.core.folders.schemas import UnmatchedId
     from hmltc.index.report import ClassifyResult
-    from hmltc.steps.prepare import PrepareResult
 
 _UNMATCHED_SHOWN = 20
 

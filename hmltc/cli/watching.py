@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from hmltc import progress
 from hmltc.cli.terminal import printable
+from hmltc.core import progress
 
 _LOG_EVERY_SECONDS = 30
 

@@ -7,7 +7,7 @@ from typing import BinaryIO, TypeAlias
 
 import pyarrow as pa
 
-from hmltc.errors import UsageError, choices_hint
+from hmltc.core.errors import UsageError, choices_hint
 from hmltc.exporters.options import ExportOptions
 from hmltc.exporters.rows import Rows
 

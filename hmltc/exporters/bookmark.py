@@ -7,12 +7,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import NotRequired, TypedDict
 
-from hmltc.errors import InputError, UsageError
+from hmltc.core.errors import InputError, UsageError
+from hmltc.core.locks import lock
+from hmltc.core.storage import Location
+from hmltc.core.versioning import check_format_version
 from hmltc.exporters.base import Names
-from hmltc.index.store import Version
-from hmltc.locks import lock
-from hmltc.storage import Location
-from hmltc.versioning import check_format_version
+from hmltc.index.index_versions import Version
 
 log = logging.getLogger(__name__)
 

@@ -1,6 +1,6 @@
 """The table of export formats."""
 
-from hmltc.errors import UsageError, choices_hint
+from hmltc.core.errors import UsageError, choices_hint
 from hmltc.exporters.base import Exporter
 from hmltc.exporters.csv import CSV
 from hmltc.exporters.dspace import DSPACE

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hmltc.taxonomy.columns import with_items
+from hmltc.data.taxonomy.columns import with_items
 
 _SCORE_STEPS = 10_000  # The index rounds scores to four decimals.
 

@@ -13,11 +13,11 @@ from xml.sax.saxutils import escape
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hmltc.data.taxonomy import Topic
 from hmltc.exporters.base import Exporter, Names
 from hmltc.exporters.lists import map_distinct
 from hmltc.exporters.rows import Rows
 from hmltc.exporters.texts import concat
-from hmltc.taxonomy import Topic
 
 # Position 05 is always c (revised). With d (deleted), a paper that left the index would take the library's
 # own record with it. 09 is a (Unicode), and 17 and 18 are u (unknown level and form of description).

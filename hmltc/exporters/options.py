@@ -3,7 +3,7 @@
 import re
 from dataclasses import asdict, dataclass
 
-from hmltc.errors import UsageError
+from hmltc.core.errors import UsageError
 
 # Each text option's pattern, and how a message describes it.
 _FORMS = {

@@ -11,12 +11,12 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hmltc.errors import UsageError
+from hmltc.core.errors import UsageError
+from hmltc.core.folders import check_output, staging
+from hmltc.core.folders.writing import STAGED_SUFFIX
+from hmltc.core.storage import Location
 from hmltc.exporters.base import Exporter, Names, Parts
 from hmltc.exporters.rows import Rows
-from hmltc.folders import check_output, staging
-from hmltc.folders.writing import STAGED_SUFFIX
-from hmltc.storage import Location
 
 log = logging.getLogger(__name__)
 

@@ -9,11 +9,11 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from hmltc.data.papers import rebatch
+from hmltc.data.readers.kept import kept_field
 from hmltc.exporters.base import Exporter, Names
 from hmltc.exporters.rows import Rows
 from hmltc.index.stored_rows import SHOWN
-from hmltc.papers import rebatch
-from hmltc.readers.kept import kept_field
 
 _GROUP_ROWS = 65_536
 

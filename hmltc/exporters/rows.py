@@ -8,13 +8,13 @@ from functools import cached_property
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hmltc.data.taxonomy import Taxonomy
+from hmltc.data.taxonomy.columns import with_items, with_parent_ids
 from hmltc.exporters.lists import TopicLists
 from hmltc.exporters.options import ExportOptions
 from hmltc.index import stored_rows
 from hmltc.index.data_files import IndexFile, Table
-from hmltc.index.store import Version
-from hmltc.taxonomy import Taxonomy
-from hmltc.taxonomy.columns import with_items, with_parent_ids
+from hmltc.index.index_versions import Version
 
 log = logging.getLogger(__name__)
 

@@ -7,10 +7,10 @@ from functools import lru_cache
 
 import pyarrow as pa
 
+from hmltc.data.taxonomy import Taxonomy
 from hmltc.exporters.base import Exporter
 from hmltc.exporters.rows import Rows
 from hmltc.exporters.texts import concat, json_scalars, json_text, json_texts
-from hmltc.taxonomy import Taxonomy
 
 FIELDS = {
     "ids": "hmltc_topics",

@@ -6,8 +6,8 @@ it. Indices are unsigned where it matters, which spares Numba a test for a negat
 
 import numpy as np
 
-from hmltc.compiled import kernel, prefetch, simd_kernel
-from hmltc.simd import LANES, add_scaled, store_floats, zero_floats
+from hmltc.core.compiled import kernel, prefetch, simd_kernel
+from hmltc.core.simd import LANES, add_scaled, store_floats, zero_floats
 
 BUCKET_KEYS = 4  # A bucket is these keys and then their values, which makes one cache line.
 _BUCKET_CELLS = 2 * BUCKET_KEYS

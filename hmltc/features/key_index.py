@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from hmltc.compiled import aligned_zeros, read_only
+from hmltc.core.compiled import aligned_zeros, read_only
 from hmltc.features import kernels
 
 _KEYS_PER_BUCKET = 1.5  # on average, which leaves one bucket in fifteen full

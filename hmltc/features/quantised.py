@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from hmltc.compiled import aligned_zeros, read_only
+from hmltc.core.compiled import aligned_zeros, read_only
 from hmltc.features import kernels
 
 

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hmltc.data.papers import Papers
+from hmltc.data.text.keys import MULTIPLIER
+from hmltc.data.text.tokens import content_keys
 from hmltc.features import kernels
-from hmltc.papers import Papers
-from hmltc.text.keys import MULTIPLIER
-from hmltc.text.tokens import content_keys
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from hmltc.data.papers import Papers
 from hmltc.features import kernels
 from hmltc.features.key_index import buckets_of
 from hmltc.features.terms import Terms, is_first_in_run, is_pair
-from hmltc.papers import Papers
 
 _MAX_COUNTED_TERMS = 12_000_000
 _PAIR_WEIGHT = 0.6  # A pair partly repeats what its two words say.

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
+from hmltc.core.storage import Location
 from hmltc.index.data_files import TABLES, IndexFile, Table
 from hmltc.index.ledger import ENTRY, RECORD, ROW_BITS, Rules, build_ledger, keys_of
 from hmltc.index.local_keys import KEYS, Identity, assign_to_records
@@ -19,7 +20,6 @@ from hmltc.index.runner import GROUP, Emitted, Grouped
 from hmltc.index.scans import SCANNED
 from hmltc.index.stored_rows import STORED
 from hmltc.index.writer import with_columns
-from hmltc.storage import Location
 
 Origin: TypeAlias = Table | Literal["scored", "left"]
 """A table of the last version; or rows that are not yet published, of this run or of one that died."""

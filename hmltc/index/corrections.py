@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from hmltc.decisions import Decisions, successors
-from hmltc.papers import SCHEMA
-from hmltc.taxonomy import Taxonomy
-from hmltc.taxonomy.labels import LabelResolver
+from hmltc.data.papers import SCHEMA
+from hmltc.data.taxonomy import Taxonomy
+from hmltc.data.taxonomy.labels import LabelResolver
+from hmltc.scoring.decisions import Decisions, successors
 
 log = logging.getLogger(__name__)
 

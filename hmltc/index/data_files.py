@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hmltc.errors import InputError
-from hmltc.folders.checksums import file_checksum
-from hmltc.folders.parts import read_shard
-from hmltc.folders.schemas import StoredFile, TableFile
-from hmltc.storage import Location
+from hmltc.core.errors import InputError
+from hmltc.core.folders.checksums import file_checksum
+from hmltc.core.folders.parts import read_shard
+from hmltc.core.folders.schemas import StoredFile, TableFile
+from hmltc.core.storage import Location
 
 Table = Literal[
     "rows",

@@ -8,10 +8,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from hmltc.decisions import Decisions, most_specific, row_numbers
-from hmltc.decisions.matrices import ranks_in_rows, values_at
-from hmltc.taxonomy import Taxonomy
-from hmltc.text.keys import scramble
+from hmltc.data.taxonomy import Taxonomy
+from hmltc.data.text.keys import scramble
+from hmltc.features.entries import ranks_in_rows, values_at
+from hmltc.scoring.decisions import Decisions, most_specific, row_numbers
 
 _DIRECT_SALT = np.uint64(1 << 32)  # Sets a position in `direct` apart from the same one in `ranking`.
 

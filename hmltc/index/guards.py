@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from hmltc.errors import InputError
+from hmltc.core.errors import InputError
 
 
 def check_deletions(counts: Mapping[str, int], indexed: int, most: float) -> None:

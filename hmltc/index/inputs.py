@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from itertools import islice
 
 from hmltc import __version__
-from hmltc.files.source import compression, stamp
-from hmltc.folders import fingerprint
-from hmltc.folders.checksums import content_digest
+from hmltc.core.folders import fingerprint
+from hmltc.core.folders.checksums import content_digest
+from hmltc.core.storage import Location
+from hmltc.data.files.source import compression, stamp
+from hmltc.data.readers.base import Part, Source
+from hmltc.data.readers.records import changed_error, split_sources
 from hmltc.index.runner import TaskRunner
-from hmltc.readers.base import Part, Source
-from hmltc.readers.records import changed_error, split_sources
-from hmltc.storage import Location
 
 _PART_BYTES = 32 << 20
 _SMALL_FILE_BYTES = 1 << 20

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from hmltc.drift import DriftSums
-from hmltc.folders import FORMAT_VERSIONS
-from hmltc.folders.schemas import IdConflicts, SnapshotOutcome, StoredScan, TableFile, UnmatchedId
-from hmltc.index.store import Version
+from hmltc.core.folders import FORMAT_VERSIONS
+from hmltc.core.folders.schemas import IdConflicts, SnapshotOutcome, StoredScan, TableFile, UnmatchedId
+from hmltc.core.storage import Location
+from hmltc.data.readers.base import Source
+from hmltc.index.index_versions import Version
 from hmltc.index.writer import Destination, RowMaker
-from hmltc.readers.base import Source
-from hmltc.storage import Location
+from hmltc.scoring.drift import DriftSums
 
 
 @dataclass(frozen=True)

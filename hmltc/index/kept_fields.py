@@ -3,11 +3,11 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from hmltc.errors import UsageError, choices_hint
+from hmltc.core.errors import UsageError, choices_hint
+from hmltc.data.readers.base import Source
+from hmltc.data.readers.kept import YEAR
+from hmltc.data.readers.notes import survey_of
 from hmltc.index.stored_rows import STORED
-from hmltc.readers.base import Source
-from hmltc.readers.kept import YEAR
-from hmltc.readers.notes import survey_of
 
 # An export has the kept fields beside these.
 _TAKEN = frozenset(STORED.names) | {

@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hmltc.data.readers.records import trimmed_ids
 from hmltc.index.data_files import TABLES, Table
 from hmltc.index.local_keys import SUFFIX_PATTERN
 from hmltc.index.stored_rows import STORED
-from hmltc.readers.records import trimmed_ids
 
 ROW_BITS = 36  # A position is a file's number and a row's within it, so that later ones compare greater.
 

@@ -11,7 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hmltc.folders.schemas import SnapshotOutcome
+from hmltc.core.folders.schemas import SnapshotOutcome
+from hmltc.core.storage import Location
+from hmltc.data.readers.records import check_rejects
 from hmltc.index.comparing import Bucketing, KnownFile, compare_bucket
 from hmltc.index.data_files import TABLES, IndexFile
 from hmltc.index.guards import check_deletions, check_lost_text
@@ -26,8 +28,6 @@ from hmltc.index.scans import Scan, group_scans, scan_parts, write_rejects
 from hmltc.index.scoring import Scored, Scoring, Spreading, left_by_dead_run, wanted_by_scan
 from hmltc.index.upkeep import CHANGES, SCANS
 from hmltc.index.writer import RowTally
-from hmltc.readers.records import check_rejects
-from hmltc.storage import Location
 
 # Work is reckoned in papers that a fast model would score in the same time.
 _SMALL_WORK = 150_000  # takes a few seconds, which is less than starting Spark

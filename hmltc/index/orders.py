@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hmltc.folders.schemas import IdConflicts, SnapshotOutcome
+from hmltc.core.folders.schemas import IdConflicts, SnapshotOutcome
+from hmltc.core.storage import Location
 from hmltc.index.data_files import Table, new_file
 from hmltc.index.ledger import EARLIER_STATE, KEEP_ROW, LEAVE, ROW_BITS, Action, Ledger, flags, keys_of
 from hmltc.index.stored_rows import SCHEMAS, STORED
 from hmltc.index.writer import Destination, TableWriter, WrittenFile
-from hmltc.storage import Location
 
 POOLED = pa.schema(
     [("position", pa.int64()), *map(STORED.field, ("id", "text_hash", "kept_hash")), ("is_left", pa.bool_())]

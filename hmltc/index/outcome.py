@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from hmltc.decisions import STATUSES
-from hmltc.errors import ClusterError
-from hmltc.folders.schemas import TableFile, UnmatchedId
+from hmltc.core.errors import ClusterError
+from hmltc.core.folders.schemas import TableFile, UnmatchedId
 from hmltc.index.data_files import TABLES, IndexFile, Table
+from hmltc.index.index_versions import Version
 from hmltc.index.job import ClassifyJob
 from hmltc.index.near_ids import near_ids
 from hmltc.index.orders import Orders
 from hmltc.index.report import read_report
-from hmltc.index.store import Version
 from hmltc.index.writer import RowTally
+from hmltc.scoring.decisions import STATUSES
 
 _AS_COUNTED = (
     "read",

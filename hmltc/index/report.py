@@ -5,11 +5,11 @@ from typing import Any, Literal, NotRequired, TypedDict, cast
 
 import pyarrow as pa
 
-from hmltc.decisions import STATUSES, SuccessionSummary
-from hmltc.drift import DriftReport
-from hmltc.folders.schemas import IdConflicts, UnmatchedId
-from hmltc.index.store import Version
-from hmltc.taxonomy import Taxonomy
+from hmltc.core.folders.schemas import IdConflicts, UnmatchedId
+from hmltc.data.taxonomy import Taxonomy
+from hmltc.index.index_versions import Version
+from hmltc.scoring.decisions import STATUSES, SuccessionSummary
+from hmltc.scoring.drift import DriftReport
 
 REPORT = "report.json"
 FATES = (*STATUSES, "unchanged", "duplicate", "deleted", "rejected")  # These add up to `read`.

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hmltc.decisions import read_candidates
-from hmltc.folders.schemas import TableFile
+from hmltc.core.folders.schemas import TableFile
+from hmltc.core.storage import Location
 from hmltc.index.comparing import KnownFile, Origin, table_of
 from hmltc.index.data_files import TABLES
 from hmltc.index.ledger import ROW_BITS
@@ -28,7 +28,7 @@ from hmltc.index.writer import (
     WrittenFile,
     with_columns,
 )
-from hmltc.storage import Location
+from hmltc.scoring.decisions import read_candidates
 
 # The rule of compaction.
 MOST_DELETED = 1 / 3  # of a file's rows; with more, it is written again without them

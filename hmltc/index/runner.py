@@ -9,10 +9,10 @@ from typing import Protocol, TypeAlias, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from hmltc import machine
-from hmltc.classifier import Classifier
-from hmltc.errors import InputError
-from hmltc.storage import Location
+from hmltc.core import machine
+from hmltc.core.errors import InputError
+from hmltc.core.storage import Location
+from hmltc.models.classifier import Classifier
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

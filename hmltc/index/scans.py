@@ -12,17 +12,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
-from hmltc.folders.parts import PartFile
-from hmltc.folders.schemas import ScannedPart, StoredScan
+from hmltc.core.folders.parts import PartFile
+from hmltc.core.folders.schemas import ScannedPart, StoredScan
+from hmltc.core.storage import Location
+from hmltc.data.papers import SCHEMA, TEXT_COLUMNS
+from hmltc.data.readers.base import BATCH_ROWS, Part
+from hmltc.data.readers.formats import FORMATS
+from hmltc.data.readers.kept import as_map, kept_columns
+from hmltc.data.readers.records import CHECKED, changed_error, local_identities, read_part, text_hashes
 from hmltc.index.data_files import new_file, stored_file
 from hmltc.index.inputs import FileGroup, ReadingTask
 from hmltc.index.stored_rows import STORED
-from hmltc.papers import SCHEMA, TEXT_COLUMNS
-from hmltc.readers.base import BATCH_ROWS, Part
-from hmltc.readers.formats import FORMATS
-from hmltc.readers.kept import as_map, kept_columns
-from hmltc.readers.records import CHECKED, changed_error, local_identities, read_part, text_hashes
-from hmltc.storage import Location
 
 _AS_READ = ("id", "deleted", "local_id", "line", "problem", "excerpt")
 _DERIVED = pa.schema(map(STORED.field, ("text_hash", "kept", "kept_hash")))

@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hmltc.classifier import Classifier
-from hmltc.decisions import Scores, pack, unpack
-from hmltc.drift import Signals
-from hmltc.errors import InputError
+from hmltc.core.errors import InputError
+from hmltc.core.storage import Location
+from hmltc.data.papers import Papers, rebatch
+from hmltc.data.readers.base import BATCH_ROWS
 from hmltc.index.data_files import IndexFile, new_file
 from hmltc.index.inputs import ReadingTask
 from hmltc.index.ledger import EARLIER_STATE, ROW_BITS
@@ -19,9 +19,9 @@ from hmltc.index.scans import Scan, Scanner
 from hmltc.index.stored_rows import EVIDENCE
 from hmltc.index.stored_words import explained_batches
 from hmltc.index.writer import Destination, RowMaker, TableWriter, WrittenFile, with_columns
-from hmltc.papers import Papers, rebatch
-from hmltc.readers.base import BATCH_ROWS
-from hmltc.storage import Location
+from hmltc.models.classifier import Classifier
+from hmltc.scoring.decisions import Scores, pack, unpack
+from hmltc.scoring.drift import Signals
 
 _FAST_PAPERS_PER_TASK = 25_000
 _SLOW_PAPERS_PER_TASK = (50, 2_000)  # the least and the most

@@ -6,14 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hmltc.decisions import CANDIDATE, LONGEST_RANKING, ROWS, most_specific
-from hmltc.decisions.matrices import values_at
-from hmltc.errors import UsageError
+from hmltc.core.errors import UsageError
+from hmltc.data.readers.kept import KEPT, from_map, kept_field
+from hmltc.data.taxonomy import Taxonomy
+from hmltc.features.entries import values_at
 from hmltc.index.data_files import IndexFile, Table
+from hmltc.index.index_versions import Version
 from hmltc.index.local_keys import KEYS
-from hmltc.index.store import Version
-from hmltc.readers.kept import KEPT, from_map, kept_field
-from hmltc.taxonomy import Taxonomy
+from hmltc.scoring.decisions import CANDIDATE, LONGEST_RANKING, ROWS, most_specific
 
 EVIDENCE = pa.list_(pa.struct([("id", pa.string()), ("words", pa.list_(pa.string()))]))
 SHOWN = pa.schema([*ROWS, ("corrected", pa.bool_())])  # The last is whether a cataloguer gave the topics.

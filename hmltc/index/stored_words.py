@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from hmltc.classifier import Classifier
-from hmltc.decisions import Decider, Scores, with_ancestors
-from hmltc.decisions.matrices import select
-from hmltc.explanations.explain import ScoredBatch
-from hmltc.explanations.phrases import Phrases
+from hmltc.data.papers import Papers
+from hmltc.features.entries import select
 from hmltc.index.stored_rows import EVIDENCE
-from hmltc.papers import Papers
+from hmltc.models.classifier import Classifier
+from hmltc.scoring.decisions import Decider, Scores, with_ancestors
+from hmltc.scoring.explanations.explain import ScoredBatch
+from hmltc.scoring.explanations.phrases import Phrases
 
 _WORDS_KEPT = 5
 

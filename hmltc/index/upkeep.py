@@ -5,10 +5,10 @@ from collections.abc import Collection, Mapping, Sequence
 
 from pyarrow import fs
 
-from hmltc.folders import check_files
-from hmltc.folders.schemas import FileChecksum, StoredFile, StoredScan, TableFile
+from hmltc.core.folders import check_files
+from hmltc.core.folders.schemas import FileChecksum, StoredFile, StoredScan, TableFile
+from hmltc.core.storage import Location
 from hmltc.index.data_files import TABLES
-from hmltc.storage import Location
 
 CHANGES = "changes"  # the folder of a version that shares rows with the one before
 SCANS = "scans"

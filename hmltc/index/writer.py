@@ -9,17 +9,17 @@ from typing import Any, Self
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hmltc.decisions import Policy, Scores, to_rows
-from hmltc.drift import DriftSums, Signals
-from hmltc.folders.parts import PartFile
-from hmltc.folders.schemas import TableFile
+from hmltc.core.folders.parts import PartFile
+from hmltc.core.folders.schemas import TableFile
+from hmltc.core.storage import Location
 from hmltc.index.corrections import Corrections
 from hmltc.index.data_files import Table, new_file, stored_file
 from hmltc.index.digests import RowDigests
-from hmltc.index.store import version_folder
+from hmltc.index.index_versions import version_folder
 from hmltc.index.stored_rows import STORED, check_index_limit
 from hmltc.index.upkeep import CHANGES
-from hmltc.storage import Location
+from hmltc.scoring.decisions import Policy, Scores, to_rows
+from hmltc.scoring.drift import DriftSums, Signals
 
 ROWS_PER_FILE = 100_000
 TALLIED = ["status", "corrected", "topics.list.element.id"]

@@ -7,7 +7,7 @@ import torch
 from scipy import sparse
 from torch.nn import functional
 
-from hmltc.compiled import prefetch, simd_kernel
+from hmltc.core.compiled import prefetch, simd_kernel
 
 
 @dataclass

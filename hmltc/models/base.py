@@ -10,13 +10,13 @@ import pyarrow as pa
 from pydantic import Field
 from scipy import sparse
 
-from hmltc.corpus import Corpus, Selection
+from hmltc.core.settings import Settings
+from hmltc.core.storage import Location
+from hmltc.data.corpus import Corpus, Selection
+from hmltc.data.papers import Papers
+from hmltc.data.taxonomy import Taxonomy
 from hmltc.models.costs import CorpusSize, Cost
 from hmltc.models.plan import Runner
-from hmltc.papers import Papers
-from hmltc.settings import Settings
-from hmltc.storage import Location
-from hmltc.taxonomy import Taxonomy
 
 _BATCH_CELLS = 2_000_000
 _MAX_LISTED_TOPICS = 5000

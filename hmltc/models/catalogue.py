@@ -7,22 +7,22 @@ from collections.abc import Mapping
 from pkgutil import resolve_name
 from typing import Any
 
-from hmltc.errors import InputError, UsageError, choices_hint
+from hmltc.core.errors import InputError, UsageError, choices_hint
+from hmltc.core.storage import Location
 from hmltc.models.base import Recipe, Scorer, SparseScorer
-from hmltc.storage import Location
 
 RECIPES = {
-    "fast": "hmltc.models.fast.recipe:FastRecipe",
+    "fast": "hmltc.models.fast.fast_recipe:FastRecipe",
     "fast-concepts": "hmltc.models.fast.concepts:FastConceptsRecipe",
-    "wide": "hmltc.models.wide.recipe:WideRecipe",
-    "encoder": "hmltc.models.encoder.recipe:EncoderRecipe",
-    "weak": "hmltc.models.weak.recipe:WeakRecipe",
-    "hiercon": "hmltc.models.hiercon.recipe:HierConRecipe",
-    "scihtc": "hmltc.models.scihtc.recipe:SciHtcRecipe",
+    "wide": "hmltc.models.wide.wide_recipe:WideRecipe",
+    "encoder": "hmltc.models.encoder.encoder_recipe:EncoderRecipe",
+    "weak": "hmltc.models.weak.weak_recipe:WeakRecipe",
+    "hiercon": "hmltc.models.hiercon.hiercon_recipe:HierConRecipe",
+    "scihtc": "hmltc.models.scihtc.scihtc_recipe:SciHtcRecipe",
     "svm": "hmltc.models.svm:SvmRecipe",
     "unec": "hmltc.models.unec:UnecRecipe",
-    "weshclass": "hmltc.models.weshclass.recipe:WeshClassRecipe",
-    "dataless": "hmltc.models.dataless.recipe:DatalessRecipe",
+    "weshclass": "hmltc.models.weshclass.weshclass_recipe:WeshClassRecipe",
+    "dataless": "hmltc.models.dataless.dataless_recipe:DatalessRecipe",
 }
 SCORERS = {
     "encoder": "hmltc.models.encoder.scorer:EncoderScorer",
@@ -65,5 +65,5 @@ def load_scorer(kind: str, folder: Location) -> Scorer | SparseScorer:
 
 def _resolve(name: str) -> Any:
     if not name.startswith(f"{__package__}."):
-        raise ImportError(f"{name} is outside {__package__}. List it in hmltc.classifier.catalogue.")
+        raise ImportError(f"{name} is outside {__package__}. List it in hmltc.models.classifier.catalogue.")
     return resolve_name(name)

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 import pyarrow.compute as pc
 
-from hmltc.concepts.settings import ConceptSettings
-from hmltc.corpus import Corpus
+from hmltc.data.corpus import Corpus
+from hmltc.features.concepts.settings import ConceptSettings
 
 _SAMPLE_PAPERS = 500
 _BYTES_PER_WORD = 7  # of scientific English, with the space after it

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from hmltc.papers import Papers, rebatch
-from hmltc.storage import Location
-from hmltc.taxonomy import Taxonomy
+from hmltc.core.storage import Location
+from hmltc.data.papers import Papers, rebatch
+from hmltc.data.taxonomy import Taxonomy
 
 FORMAT_VERSION = 1
 _SUMMARY = "taught.json"

@@ -10,8 +10,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from hmltc.errors import InputError, UsageError
-from hmltc.storage import Location
+from hmltc.core.errors import InputError, UsageError
+from hmltc.core.storage import Location
 
 
 def require(extra: str, *packages: str) -> None:

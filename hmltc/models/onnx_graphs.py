@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from hmltc.errors import InputError
-from hmltc.machine import cores
+from hmltc.core.errors import InputError
+from hmltc.core.machine import cores
+from hmltc.core.storage import Location
 from hmltc.models.hugging_face import quiet, require
-from hmltc.storage import Location
 
 
 class Int8Graph:

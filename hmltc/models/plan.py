@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Protocol
 
-from hmltc import progress
-from hmltc.devices import choose_device, gpus_allowed, granted
-from hmltc.folders import fingerprint
-from hmltc.storage import Location
+from hmltc.core import progress
+from hmltc.core.devices import choose_device, gpus_allowed, granted
+from hmltc.core.folders import fingerprint
+from hmltc.core.storage import Location
 
 _RESULT = "result.json"
 _SHARED_FIT_WORKERS = 4  # More would mostly wait for each other's gradients.

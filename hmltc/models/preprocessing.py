@@ -5,9 +5,9 @@ from collections import Counter
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hmltc.corpus import Selection
+from hmltc.core.storage import Location
+from hmltc.data.corpus import Selection
 from hmltc.models.base import Transform
-from hmltc.storage import Location
 
 _BATCH_PAPERS = 2048
 _MIN_PENDING_ROWS = 1_000_000

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import sparse
 
-from hmltc.corpus import Corpus, Selection
-from hmltc.decisions import most_specific
-from hmltc.papers import Papers
-from hmltc.taxonomy import Taxonomy
+from hmltc.data.corpus import Corpus, Selection
+from hmltc.data.papers import Papers
+from hmltc.data.taxonomy import Taxonomy
+from hmltc.scoring.decisions import most_specific
 
 
 def open_examples(corpus: Corpus) -> Selection:

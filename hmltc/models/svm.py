@@ -11,19 +11,19 @@ from pydantic import Field
 from scipy import sparse
 from scipy.special import softmax
 
-from hmltc.arrays import load_versioned, save_versioned, sparse_arrays, sparse_from
-from hmltc.corpus import Selection
-from hmltc.errors import InputError
-from hmltc.explanations.contributions import Contributions
-from hmltc.explanations.terms import term_contributions
+from hmltc.core.arrays import load_versioned, save_versioned, sparse_arrays, sparse_from
+from hmltc.core.errors import InputError
+from hmltc.core.storage import Location
+from hmltc.data.corpus import Selection
+from hmltc.data.papers import Papers
+from hmltc.data.taxonomy import Taxonomy
 from hmltc.features.vocabulary import Vocabulary
 from hmltc.models.base import Fitted, Recipe, Training
 from hmltc.models.costs import BASE_MEMORY, CorpusSize, Cost
 from hmltc.models.plan import Fit, FitContext
 from hmltc.models.splits import given_dev, open_examples
-from hmltc.papers import Papers
-from hmltc.storage import Location
-from hmltc.taxonomy import Taxonomy
+from hmltc.scoring.explanations.contributions import Contributions
+from hmltc.scoring.explanations.terms import term_contributions
 
 FORMAT_VERSION = 1
 _FILE = "svm.safetensors"

@@ -10,18 +10,18 @@ import numpy as np
 from pydantic import Field
 from scipy import sparse
 
-from hmltc.arrays import fingerprint_arrays, load_versioned, save_versioned, sparse_arrays, sparse_from
-from hmltc.concepts.store import Concepts
-from hmltc.explanations.concepts import concept_contributions
-from hmltc.explanations.contributions import Contributions
+from hmltc.core.arrays import fingerprint_arrays, load_versioned, save_versioned, sparse_arrays, sparse_from
+from hmltc.core.storage import Location
+from hmltc.data.papers import Papers
+from hmltc.features.concepts.mined_concepts import Concepts
 from hmltc.features.matrices import keep_largest, unit_sums
 from hmltc.models.base import Fitted, Training
 from hmltc.models.costs import BASE_MEMORY, CorpusSize, Cost
 from hmltc.models.plan import Fit, FitContext
-from hmltc.models.seeds.recipe import SeededRecipe, fitted_on_seeds
-from hmltc.models.seeds.store import Seeds, with_descendants
-from hmltc.papers import Papers
-from hmltc.storage import Location
+from hmltc.models.seeds.seeds_recipe import SeededRecipe, fitted_on_seeds
+from hmltc.models.seeds.stored_seeds import Seeds, with_descendants
+from hmltc.scoring.explanations.concepts import concept_contributions
+from hmltc.scoring.explanations.contributions import Contributions
 
 FORMAT_VERSION = 1
 _FILE = "unec.safetensors"

@@ -1,6 +1,6 @@
 """Where a model that the user names is to be found."""
 
-from hmltc.storage import Location, PathLike
+from hmltc.core.storage import Location, PathLike
 from hmltc.tracking.models import fetch_model, is_mlflow_uri
 
 

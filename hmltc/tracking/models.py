@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from hmltc import __version__
-from hmltc.folders import MANIFEST, read_manifest
-from hmltc.storage import Location
+from hmltc.core.folders import MANIFEST, read_manifest
+from hmltc.core.storage import Location
+from hmltc.tracking.mlflow_client import open_client, registry_uri
 from hmltc.tracking.records import required
-from hmltc.tracking.store import open_client, registry_uri
 
 _DATA = "data/model"
 

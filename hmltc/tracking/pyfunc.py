@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hmltc.classifier import Classifier
+from hmltc.models.classifier import Classifier
 
 _BY_POSITION = {"0": "title", "1": "abstract", "2": "keywords"}
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hmltc.errors import ClusterError, HmltcError, InputError
-from hmltc.tracking.store import open_client
+from hmltc.core.errors import ClusterError, HmltcError, InputError
+from hmltc.tracking.mlflow_client import open_client
 
 _MISSING = ("RESOURCE_DOES_NOT_EXIST", "NOT_FOUND", "INVALID_PARAMETER_VALUE")
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from hmltc import __version__
-from hmltc.errors import BusyError, UsageError
-from hmltc.storage import Location
+from hmltc.core.errors import BusyError, UsageError
+from hmltc.core.storage import Location
+from hmltc.tracking.mlflow_client import is_unity_catalog, open_store, registry_uri
 from hmltc.tracking.models import log_model
 from hmltc.tracking.records import is_missing, required
 from hmltc.tracking.runs import log_values
-from hmltc.tracking.store import is_unity_catalog, open_store, registry_uri
 
 _ALIAS = "champion"
 _FINGERPRINT_TAGS = (

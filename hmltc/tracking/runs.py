@@ -11,9 +11,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from hmltc import __version__
-from hmltc.storage import Location
+from hmltc.core.storage import Location
+from hmltc.tracking.mlflow_client import is_databricks, open_store
 from hmltc.tracking.models import log_model
-from hmltc.tracking.store import is_databricks, open_store
 
 log = logging.getLogger(__name__)
 

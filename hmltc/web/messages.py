@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 
-from hmltc.errors import HmltcError, UsageError
+from hmltc.core.errors import HmltcError, UsageError
 
 _Model = TypeVar("_Model", bound=BaseModel)
 _FORM = "application/x-www-form-urlencoded"

@@ -10,13 +10,13 @@ from typing import TypedDict
 import numpy as np
 import pyarrow as pa
 
-from hmltc.classifier import Classifier
-from hmltc.decisions.decider import SCORE_DECIMALS
-from hmltc.decisions.matrices import longest_row
-from hmltc.explanations.reasons import Reason
-from hmltc.papers import Papers
-from hmltc.reviews.sheets import ShownText, ShownTopic, shown_text, topic_label
-from hmltc.taxonomy.names import is_uri
+from hmltc.data.papers import Papers
+from hmltc.data.taxonomy.names import is_uri
+from hmltc.features.entries import longest_row
+from hmltc.models.classifier import Classifier
+from hmltc.scoring.decisions.decider import SCORE_DECIMALS
+from hmltc.scoring.explanations.reasons import Reason
+from hmltc.web.reviews.sheets import ShownText, ShownTopic, shown_text, topic_label
 
 _PAPERS_AT_ONCE = 256
 _SHOWN_ON_THE_PAGE = 8

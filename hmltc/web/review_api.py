@@ -8,10 +8,10 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
-from hmltc.reviews.journal import ReviewDecision
-from hmltc.reviews.queues import QueueName
-from hmltc.reviews.session import ReviewSession
 from hmltc.web.messages import read_json
+from hmltc.web.reviews.journal import ReviewDecision
+from hmltc.web.reviews.queues import QueueName
+from hmltc.web.reviews.session import ReviewSession
 
 MAX_BYTES = 1_000_000
 _LONGEST_QUERY = 300

@@ -15,7 +15,7 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from hmltc.errors import HmltcError, UsageError
+from hmltc.core.errors import HmltcError, UsageError
 from hmltc.web.guard import AccessRules, Guard
 from hmltc.web.messages import ERROR_HANDLERS
 

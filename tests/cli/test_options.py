@@ -9,10 +9,10 @@ import pytest
 
 import hmltc
 from hmltc.cli import build_parser
-from hmltc.config import Flow
-from hmltc.flow import plan_flow
-from hmltc.options.base import Option, Options
-from hmltc.options.command import command
+from hmltc.commands.flow import plan_flow
+from hmltc.commands.flow_config import Flow
+from hmltc.commands.options.base import Option, Options
+from hmltc.commands.options.command import command
 
 FLOW = {"out": "runs/x", "prepare": {"inputs": "papers.csv", "taxonomy": "topics.tsv"}}
 

@@ -19,7 +19,7 @@ def hold(moment):
 
 def watch_loading():
     import hmltc
-    from hmltc.classifier import Classifier
+    from hmltc.models.classifier import Classifier
 
     load = Classifier.load
 
@@ -35,7 +35,7 @@ def watch_loading():
 
 
 def watch_writing():
-    from hmltc.storage import Location
+    from hmltc.core.storage import Location
 
     move = Location.move_to
 
@@ -51,7 +51,7 @@ class OnImport:
     """hmltc arrives only with the first task."""
 
     def find_spec(self, name, path, target=None):
-        if watch := {"hmltc.spark.udf": watch_loading, "hmltc.index.writer": watch_writing}.get(name):
+        if watch := {"hmltc.engines.spark.udf": watch_loading, "hmltc.index.writer": watch_writing}.get(name):
             watch()
 
 

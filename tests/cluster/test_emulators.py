@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from support.storage_contract import StorageContract
 
-from hmltc.storage import Location
+from hmltc.core.storage import Location
 
 ROUTES = Path("/proc/net/route")
 pytestmark = [

@@ -13,9 +13,9 @@ from pyarrow import fs
 from support.storage_contract import StorageContract
 
 import hmltc
-from hmltc import locks
-from hmltc.readers.delta_log import storage_options
-from hmltc.storage import Location
+from hmltc.core import locks
+from hmltc.core.storage import Location
+from hmltc.data.readers.delta_log import storage_options
 
 pytestmark = [
     pytest.mark.cluster,
@@ -27,7 +27,7 @@ KEYS = {"AWS_ACCESS_KEY_ID": "library", "AWS_SECRET_ACCESS_KEY": "made-up-for-th
 LEASE = 6
 HOLDER = f"""
 import sys, time
-from hmltc import folders, locks, storage
+from hmltc.core import folders, locks, storage
 locks.LEASE_SECONDS = {LEASE}
 with folders.hold(storage.Location.of(sys.argv[1]), "model"):
     print("holding", flush=True)

@@ -9,9 +9,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import hmltc
-from hmltc.index.store import Version
-from hmltc.locks import lock
-from hmltc.storage import Location
+from hmltc.core.locks import lock
+from hmltc.core.storage import Location
+from hmltc.index.index_versions import Version
 
 pytestmark = pytest.mark.cluster
 CHAMPION = "models:/subjects@champion"

@@ -41,7 +41,7 @@ def server(site, node_python):
 
 def test_every_job_works(site, server):
     """In a process of its own, since PySpark cannot mix classic and Connect sessions."""
-    files = [Path(__file__).parents[1] / f"spark/test_{name}.py" for name in ("flow", "tables")]
+    files = [Path(__file__).parents[1] / f"engines/spark/test_{name}.py" for name in ("flow", "tables")]
     site.run("flow", sys.executable, "-m", "pytest", "-v", "--tb=short", *files, HMLTC_TEST_CONNECT=server)
 
 

@@ -15,16 +15,16 @@ from support.exports import FIRST, SECOND, lines, table, text
 from support.indexes import publish_night
 
 import hmltc
-from hmltc.decisions import ROWS
-from hmltc.errors import BusyError, UsageError
+from hmltc.core.errors import BusyError, UsageError
+from hmltc.core.locks import lock
+from hmltc.core.storage import Location
+from hmltc.data.taxonomy import Taxonomy
+from hmltc.data.taxonomy.tree import Topic
 from hmltc.exporters.formats import EXPORTERS
 from hmltc.exporters.search import facet_terms
 from hmltc.exporters.texts import csv_cells, json_texts
-from hmltc.index.store import Version
-from hmltc.locks import lock
-from hmltc.storage import Location
-from hmltc.taxonomy import Taxonomy
-from hmltc.taxonomy.tree import Topic
+from hmltc.index.index_versions import Version
+from hmltc.scoring.decisions import ROWS
 
 pytestmark = pytest.mark.engine
 

@@ -9,8 +9,8 @@ from support.exports import SECOND, text
 from support.indexes import publish_night
 
 import hmltc
-from hmltc.index.store import Version
-from hmltc.taxonomy import Taxonomy, Topic
+from hmltc.data.taxonomy import Taxonomy, Topic
+from hmltc.index.index_versions import Version
 
 pytestmark = pytest.mark.engine
 

@@ -9,11 +9,11 @@ import pytest
 from scipy import sparse
 from scipy.special import expit
 
+from hmltc.data.papers import Papers
+from hmltc.data.text.keys import extend_keys, word_keys
 from hmltc.features.quantised import QuantisedTable
 from hmltc.features.vocabulary import Vocabulary
 from hmltc.models.term_model.kernels import blend, to_scores
-from hmltc.papers import Papers
-from hmltc.text.keys import extend_keys, word_keys
 
 
 def random_papers(rng, count, longest):

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import hmltc
-from hmltc.errors import InputError
+from hmltc.core.errors import InputError
 from hmltc.models.base import batch_size
 
 pytestmark = pytest.mark.usefixtures("spark")

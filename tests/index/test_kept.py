@@ -13,12 +13,12 @@ from support.indexes import publish_night
 from support.nights import exported
 
 import hmltc
-from hmltc.errors import UsageError
+from hmltc.core.errors import UsageError
+from hmltc.data.readers.base import Part, ReadOptions
+from hmltc.data.readers.formats import find_sources
+from hmltc.data.readers.kept import kept_columns
+from hmltc.data.readers.records import read_part
 from hmltc.index.kept_fields import missing_field_notes, parse_keep
-from hmltc.readers.base import Part, ReadOptions
-from hmltc.readers.formats import find_sources
-from hmltc.readers.kept import kept_columns
-from hmltc.readers.records import read_part
 
 MARC = (
     '<collection xmlns="http://www.loc.gov/MARC21/slim"><record><leader>00000nab a2200000 a 4500</leader>'

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from support.nights import predicted, ris, rows_of
 
 import hmltc
-from hmltc.corpus import SPLITS, Corpus
-from hmltc.folders import write_manifest
+from hmltc.core.folders import write_manifest
+from hmltc.data.corpus import SPLITS, Corpus
+from hmltc.index.index_versions import Version
 from hmltc.index.local_keys import Identity, are_alike, assign_ids
-from hmltc.index.store import Version
 
 PULSES = Identity.of("10.1/a", "Bright pulses in fibre lasers")
 GRAPHS = Identity.of("10.1/b", "Colouring sparse graphs")

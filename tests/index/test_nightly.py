@@ -12,14 +12,14 @@ from support.indexes import publish_night
 from support.nights import exported, predicted, rows_of
 
 import hmltc
-from hmltc.corpus import SPLITS, Corpus
-from hmltc.folders import hold, write_manifest
+from hmltc.core.folders import hold, write_manifest
+from hmltc.core.storage import Location
+from hmltc.data.corpus import SPLITS, Corpus
+from hmltc.data.readers.base import ReadOptions
+from hmltc.data.readers.formats import find_changes
 from hmltc.index.corrections import CORRECTIONS, merge_corrections
+from hmltc.index.index_versions import Version
 from hmltc.index.night import Night
-from hmltc.index.store import Version
-from hmltc.readers.base import ReadOptions
-from hmltc.readers.formats import find_changes
-from hmltc.storage import Location
 
 
 def test_a_snapshot_scores_only_what_changed(night, index, model, sample_rows):

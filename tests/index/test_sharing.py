@@ -9,10 +9,10 @@ import pytest
 from support.nights import exported, predicted, rows_of, without_spark
 
 import hmltc
-from hmltc.errors import InputError
+from hmltc.core.errors import InputError
 from hmltc.index import inputs, scoring, upkeep
-from hmltc.index.store import Version
-from hmltc.reviews.journal import Journal, ReviewDecision
+from hmltc.index.index_versions import Version
+from hmltc.web.reviews.journal import Journal, ReviewDecision
 
 
 @pytest.fixture
@@ -107,7 +107,7 @@ def test_a_large_gzip_file_is_read_once_and_scored_by_several_tasks(
     (tmp_path / "all.jsonl.gz").write_bytes(
         gzip.compress("".join(json.dumps(row) + "\n" for row in rows).encode())
     )
-    monkeypatch.setattr("hmltc.steps.classify.is_slow", lambda scorer: True)
+    monkeypatch.setattr("hmltc.commands.classify.is_slow", lambda scorer: True)
     monkeypatch.setattr("hmltc.index.night.wanted_by_scan", None)  # No second reading can be ordered.
     counts = hmltc.classify(model, tmp_path / "all.jsonl.gz", out=tmp_path / "index")["counts"]
     assert (counts["scored"], counts["duplicate"], len(shape(tmp_path / "index")) > 2) == (200, 5, True)

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from hmltc.data.papers import Papers
+from hmltc.data.taxonomy import Taxonomy
+from hmltc.data.taxonomy.tree import Topic
 from hmltc.models.svm import SvmRecipe
 from hmltc.models.unec import link_concepts, page_ranks
-from hmltc.papers import Papers
-from hmltc.taxonomy import Taxonomy
-from hmltc.taxonomy.tree import Topic
 
 
 def test_concepts_link_to_their_nearest_within_the_min_cosine():

@@ -8,16 +8,16 @@ import pytest
 from scipy import sparse
 from support.corpora import write_corpus
 
-from hmltc.errors import InputError, UsageError
+from hmltc.core.errors import InputError, UsageError
+from hmltc.core.storage import Location
+from hmltc.data.papers import Papers
+from hmltc.data.taxonomy import Taxonomy, Topic
 from hmltc.features.vocabulary import Vocabulary
 from hmltc.models.base import Training
 from hmltc.models.dataless import esa
+from hmltc.models.dataless.dataless_recipe import DatalessRecipe, describe_leaves
 from hmltc.models.dataless.esa import ArticleIndex, heaviest
-from hmltc.models.dataless.recipe import DatalessRecipe, describe_leaves
 from hmltc.models.plan import LocalRunner
-from hmltc.papers import Papers
-from hmltc.storage import Location
-from hmltc.taxonomy import Taxonomy, Topic
 
 ARTICLES = {
     "Bee": "An insect that makes honey and wax in a hive.",

@@ -10,17 +10,17 @@ from support.corpora import write_corpus
 from support.miniature import write_bert
 
 import hmltc
-from hmltc.classifier.catalogue import make_recipe
-from hmltc.corpus import Corpus
-from hmltc.errors import InputError
+from hmltc.core.errors import InputError
+from hmltc.core.storage import Location
+from hmltc.data.corpus import Corpus
+from hmltc.data.papers import Papers
+from hmltc.data.taxonomy import Taxonomy
 from hmltc.models.base import Training
+from hmltc.models.classifier.catalogue import make_recipe
 from hmltc.models.encoder.neighbours import StoredPapers
 from hmltc.models.encoder.tuning import DEFAULT_BLEND, choose_blend
 from hmltc.models.plan import LocalRunner
 from hmltc.models.sentences import vectors as vectors_module
-from hmltc.papers import Papers
-from hmltc.storage import Location
-from hmltc.taxonomy import Taxonomy
 
 SMALL_FAST = {"width": 8, "epochs": 8}
 

@@ -12,14 +12,18 @@ from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import average_precision_score
 
-from hmltc.arrays import load_arrays, save_arrays
-from hmltc.corpus import Corpus
-from hmltc.errors import InputError
+from hmltc.core.arrays import load_arrays, save_arrays
+from hmltc.core.errors import InputError
+from hmltc.core.storage import Location
+from hmltc.data.corpus import Corpus
+from hmltc.data.papers import Papers
+from hmltc.data.taxonomy.tree import Taxonomy, Topic
+from hmltc.data.text.keys import word_keys
 from hmltc.features.quantised import QuantisedTable
 from hmltc.features.vocabulary import Vocabulary
 from hmltc.models.adagrad import AdagradTable
 from hmltc.models.base import Training
-from hmltc.models.fast.recipe import FastRecipe
+from hmltc.models.fast.fast_recipe import FastRecipe
 from hmltc.models.plan import LocalRunner
 from hmltc.models.term_model import shards as shards_module
 from hmltc.models.term_model.blend import _average_precision, best_network_share
@@ -28,10 +32,6 @@ from hmltc.models.term_model.parts import network_class
 from hmltc.models.term_model.scorer import FastScorer
 from hmltc.models.term_model.shards import VectorShards
 from hmltc.models.term_model.voters import Voters
-from hmltc.papers import Papers
-from hmltc.storage import Location
-from hmltc.taxonomy.tree import Taxonomy, Topic
-from hmltc.text.keys import word_keys
 
 WORDS = {
     "graphs": "vertex edge colouring planar clique matching",
@@ -318,7 +318,7 @@ def test_a_saved_model_is_served_without_torch(scorer, tmp_path):
     scorer.save(Location.of(tmp_path))
     program = """
 import sys
-import hmltc.models.fast.recipe
+import hmltc.models.fast.fast_recipe
 from hmltc.models.term_model.scorer import FastScorer, Location, Papers
 scorer = FastScorer.load(Location.of(sys.argv[1]))
 print("torch" in sys.modules, *scorer.score(Papers.from_dicts([{"abstract": "planar edge"}]))[0])

@@ -11,21 +11,21 @@ import pytest
 from scipy import sparse
 from scipy.special import softmax
 
-from hmltc.concepts.store import FEATURES, Concepts
-from hmltc.corpus import Corpus
-from hmltc.errors import InputError
+from hmltc.core.errors import InputError
+from hmltc.core.storage import Location
+from hmltc.data.corpus import Corpus
+from hmltc.data.papers import Papers
+from hmltc.data.taxonomy import Taxonomy
+from hmltc.data.taxonomy.tree import Topic
+from hmltc.features.concepts.mined_concepts import FEATURES, Concepts
 from hmltc.models.hiercon import examples as examples_module
 from hmltc.models.hiercon import pooling, scorer, semantics
 from hmltc.models.hiercon.attention import ConceptCandidates
+from hmltc.models.hiercon.hiercon_recipe import HierConRecipe
 from hmltc.models.hiercon.learn import HierConNetwork
 from hmltc.models.hiercon.parameters import HierConParameters
-from hmltc.models.hiercon.recipe import HierConRecipe
 from hmltc.models.hiercon.refining import fit_scales, refine, telling_concepts
 from hmltc.models.plan import LocalRunner
-from hmltc.papers import Papers
-from hmltc.storage import Location
-from hmltc.taxonomy import Taxonomy
-from hmltc.taxonomy.tree import Topic
 
 NOBODY = Papers.concat([])
 FIELDS = {

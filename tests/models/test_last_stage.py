@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 from scipy.special import expit, logit
 
+from hmltc.core.storage import Location
+from hmltc.data.papers import Papers
+from hmltc.data.taxonomy.tree import Taxonomy, Topic
 from hmltc.features.quantised import QuantisedTable
 from hmltc.features.vocabulary import Vocabulary
 from hmltc.models.term_model.kernels import add_context
 from hmltc.models.term_model.last_stage import context_features, first_parents, with_last_stage
 from hmltc.models.term_model.parts import LinearModel, ShallowNetwork
 from hmltc.models.term_model.scorer import FastScorer
-from hmltc.papers import Papers
-from hmltc.storage import Location
-from hmltc.taxonomy.tree import Taxonomy, Topic
 
 TAXONOMY = Taxonomy([Topic("sky", "Sky"), *(Topic(id_, id_, ("sky",)) for id_ in ("moon", "star", "comet"))])
 

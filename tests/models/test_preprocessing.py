@@ -2,9 +2,9 @@ import pyarrow as pa
 import pytest
 from support.corpora import write_corpus
 
+from hmltc.data.papers import Papers
+from hmltc.data.taxonomy import Taxonomy, Topic
 from hmltc.models import preprocessing
-from hmltc.papers import Papers
-from hmltc.taxonomy import Taxonomy, Topic
 
 SCHEMA = pa.schema([("title", pa.string()), ("abstract", pa.string()), ("count", pa.int32())])
 

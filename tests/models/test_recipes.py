@@ -7,13 +7,13 @@ import pytest
 from support.contract import check_contract
 
 import hmltc
-from hmltc.classifier.catalogue import SCORER_KINDS, make_recipe, scorer_class
-from hmltc.classifier.inputs import as_papers
-from hmltc.explanations.concept_tables import ConceptScorer, concept_contrasts
+from hmltc.core.storage import Location
 from hmltc.models.base import SparseScorer, is_slow
 from hmltc.models.catalogue import RECIPES
+from hmltc.models.classifier.catalogue import SCORER_KINDS, make_recipe, scorer_class
+from hmltc.models.classifier.inputs import as_papers
 from hmltc.models.costs import CorpusSize
-from hmltc.storage import Location
+from hmltc.scoring.explanations.concept_tables import ConceptScorer, concept_contrasts
 
 # Only for the recipes whose defaults do not suit the sample. `ensemble` and `student` need other models, and
 # keep the contract in tests/classifier.
@@ -30,7 +30,7 @@ def test_contract(name, corpus, mined, sample_rows, tmp_path, cli):
     # Concepts are given only where the recipe declares its need, and mining them otherwise would be noticed.
     concepts = mined if make_recipe(name, settings).needs_concepts else None
     with mock.patch(
-        "hmltc.steps.concepts.mine_concepts", side_effect=AssertionError("needs_concepts is false")
+        "hmltc.commands.concepts.mine_concepts", side_effect=AssertionError("needs_concepts is false")
     ):
         hmltc.train(corpus, out=tmp_path / "m", recipe=name, settings=settings, concepts=concepts, local=True)
     classifier, papers, _ = check_contract(tmp_path / "m", sample_rows)

@@ -11,12 +11,14 @@ from support.contract import check_contract
 from support.miniature import write_bert
 
 import hmltc
-from hmltc.arrays import load_arrays
-from hmltc.classifier.catalogue import make_recipe
-from hmltc.classifier.tuning import build_classifier, dev_sample
-from hmltc.corpus import Corpus
-from hmltc.errors import InputError, UsageError
+from hmltc.core.arrays import load_arrays
+from hmltc.core.errors import InputError, UsageError
+from hmltc.core.storage import Location
+from hmltc.data.corpus import Corpus
+from hmltc.data.papers import Papers
 from hmltc.models.base import Training
+from hmltc.models.classifier.catalogue import make_recipe
+from hmltc.models.classifier.tuning import build_classifier, dev_sample
 from hmltc.models.plan import FitContext, LocalRunner
 from hmltc.models.preprocessing import InProcess
 from hmltc.models.scihtc import fits, scorer
@@ -26,8 +28,6 @@ from hmltc.models.scihtc.preparing import prepare
 from hmltc.models.scihtc.shards import ShardWriter, TokenShards
 from hmltc.models.scihtc.tokens import PaperTokenizer
 from hmltc.models.scihtc.words import WordSplitter
-from hmltc.papers import Papers
-from hmltc.storage import Location
 
 ENCODERS = ("bilstm", "xmlcnn", "transformer")
 FORMS = {name: {"strategy": name} for name in ("flat", "hierarchical", "n-binary")}
@@ -195,7 +195,7 @@ def test_workers_with_uneven_shards_take_the_steps_of_one(job, tmp_path, monkeyp
 
 
 def test_spark_prepares_what_plain_python_does(corpus, tmp_path):
-    from hmltc.spark import sequences
+    from hmltc.engines.spark import sequences
 
     found = []
     papers = Corpus.open(corpus).labelled("train")

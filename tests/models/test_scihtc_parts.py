@@ -7,8 +7,11 @@ import pytest
 import torch
 from tokenizers import Tokenizer, models, pre_tokenizers
 
-from hmltc.classifier.catalogue import make_recipe
-from hmltc.errors import InputError
+from hmltc.core.errors import InputError
+from hmltc.core.storage import Location
+from hmltc.data.papers import Papers
+from hmltc.data.taxonomy import Taxonomy, Topic
+from hmltc.models.classifier.catalogue import make_recipe
 from hmltc.models.scihtc.architecture import LossWeights
 from hmltc.models.scihtc.data import starting_parents
 from hmltc.models.scihtc.datasets import TensorBatch, step_sizes
@@ -19,9 +22,6 @@ from hmltc.models.scihtc.tokens import InputLayout, PaperTokenizer, StemVocabula
 from hmltc.models.scihtc.torch_runtime import by_length
 from hmltc.models.scihtc.vectors import file_vectors
 from hmltc.models.scihtc.words import WordSplitter, tagged_phrases
-from hmltc.papers import Papers
-from hmltc.storage import Location
-from hmltc.taxonomy import Taxonomy, Topic
 
 PAPER = Papers.from_dicts(
     [{"title": "The Neural Networks", "abstract": "Networks are running.", "keywords": ["neural networks"]}]

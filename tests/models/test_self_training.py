@@ -6,14 +6,14 @@ from scipy import sparse
 from scipy.special import softmax
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
+from hmltc.data.papers import Papers
+from hmltc.data.taxonomy import Taxonomy
+from hmltc.data.taxonomy.tree import Topic
 from hmltc.models.self_training import discriminant, neighbours, space
 from hmltc.models.self_training.classes import Classes
 from hmltc.models.self_training.correction import Correction
 from hmltc.models.self_training.teacher import Teacher, self_train
 from hmltc.models.self_training.views import View
-from hmltc.papers import Papers
-from hmltc.taxonomy import Taxonomy
-from hmltc.taxonomy.tree import Topic
 
 TREE = Taxonomy([Topic("a", "A"), Topic("b", "B"), Topic("a1", "A1", ("a",)), Topic("a2", "A2", ("a",))])
 

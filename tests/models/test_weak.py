@@ -10,21 +10,21 @@ from scipy import sparse
 from support.corpora import write_corpus
 
 import hmltc
-from hmltc.classifier.catalogue import make_recipe
-from hmltc.concepts.store import Concepts
-from hmltc.errors import InputError, UsageError
+from hmltc.core.errors import InputError, UsageError
+from hmltc.core.storage import Location
+from hmltc.data.papers import Papers
+from hmltc.data.taxonomy import Taxonomy
+from hmltc.data.taxonomy.tree import Topic
+from hmltc.features.concepts.mined_concepts import Concepts
 from hmltc.models import distillation, hugging_face
 from hmltc.models.base import Training
+from hmltc.models.classifier.catalogue import make_recipe
 from hmltc.models.distillation import DistillationSet
 from hmltc.models.plan import LocalRunner
 from hmltc.models.self_training.classes import Classes
 from hmltc.models.self_training.texts import TopicTexts
 from hmltc.models.sentences.vectors import SentenceVectors
 from hmltc.models.weak.views import concept_view, joint_points
-from hmltc.papers import Papers
-from hmltc.storage import Location
-from hmltc.taxonomy import Taxonomy
-from hmltc.taxonomy.tree import Topic
 
 TREE = Taxonomy([Topic("a", "A"), Topic("b", "B"), Topic("a1", "A1", ("a",)), Topic("a2", "A2", ("a",))])
 

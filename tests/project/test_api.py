@@ -52,7 +52,7 @@ def test_type_checkers_are_shown_the_names_that_programs_get():
 
 def test_mypy_finds_wrong_names_arguments_and_keys(tmp_path):
     """Only the modules that `train`'s signature needs are followed, which keeps this quick."""
-    followed = "hmltc,hmltc.options.*,hmltc.steps.train"
+    followed = "hmltc,hmltc.commands.options.*,hmltc.commands.train"
     config = f"[mypy]\nfollow_imports = skip\nmypy_path = {PACKAGE.parent}\n"
     (tmp_path / "mypy.ini").write_text(f"{config}[mypy-{followed}]\nfollow_imports = silent\n")
     (tmp_path / "program.py").write_text(PROGRAM)

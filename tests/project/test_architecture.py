@@ -13,14 +13,14 @@ from support.contract import check_classifier
 from support.release import RELEASES
 
 import hmltc
-from hmltc.classifier.tuning import build_classifier
-from hmltc.corpus import Corpus
+from hmltc.core.storage import Location
+from hmltc.data.corpus import Corpus
+from hmltc.data.readers import formats as paper_formats
+from hmltc.data.taxonomy import formats as taxonomy_formats
 from hmltc.exporters.formats import EXPORTERS
 from hmltc.models.base import Training
+from hmltc.models.classifier.tuning import build_classifier
 from hmltc.models.plan import LocalRunner
-from hmltc.readers import formats as paper_formats
-from hmltc.storage import Location
-from hmltc.taxonomy import formats as taxonomy_formats
 
 PAGE = (Path(__file__).parents[2] / "docs/architecture.md").read_text()
 STORED = RELEASES / "0.1.0"

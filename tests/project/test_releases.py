@@ -7,8 +7,8 @@ import pytest
 from support.release import RELEASES, public_functions, read_concepts, read_corpus, read_index, read_model
 
 import hmltc
-from hmltc.classifier.catalogue import SCORER_KINDS
-from hmltc.folders import FORMAT_VERSIONS
+from hmltc.core.folders import FORMAT_VERSIONS
+from hmltc.models.classifier.catalogue import SCORER_KINDS
 
 VERSIONS = sorted(folder.name for folder in RELEASES.iterdir())
 MODELS = [(v, folder.name) for v in VERSIONS for folder in sorted((RELEASES / v / "models").iterdir())]

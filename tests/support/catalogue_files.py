@@ -2,10 +2,10 @@
 
 import pymarc
 
-from hmltc.readers.base import Part, ReadOptions
-from hmltc.readers.formats import find_sources
-from hmltc.readers.notes import reading_notes
-from hmltc.readers.records import read_part
+from hmltc.data.readers.base import Part, ReadOptions
+from hmltc.data.readers.formats import find_sources
+from hmltc.data.readers.notes import reading_notes
+from hmltc.data.readers.records import read_part
 
 BOOK = "00000nam a2200000 i 4500"
 ENGLISH_TITLE = "Tides in a narrow bay"

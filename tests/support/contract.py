@@ -3,8 +3,8 @@
 import numpy as np
 
 import hmltc
+from hmltc.data.papers import Papers
 from hmltc.models.base import SparseScorer
-from hmltc.papers import Papers
 from support.explanations import check_explanations
 
 ODD_PAPERS = [

@@ -2,9 +2,9 @@
 
 import pyarrow as pa
 
-from hmltc.corpus import SPLITS, Corpus
-from hmltc.papers import Papers
-from hmltc.storage import Location
+from hmltc.core.storage import Location
+from hmltc.data.corpus import SPLITS, Corpus
+from hmltc.data.papers import Papers
 
 
 def write_corpus(path, taxonomy, **splits):

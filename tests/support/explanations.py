@@ -5,8 +5,8 @@ import re
 import numpy as np
 from scipy.special import logit
 
-from hmltc.papers import Papers
-from hmltc.text.stopwords import STOP_WORDS
+from hmltc.data.papers import Papers
+from hmltc.data.text.stopwords import STOP_WORDS
 
 ODD = [
     {},

@@ -5,17 +5,17 @@ import zlib
 import numpy as np
 import pyarrow as pa
 
-from hmltc.decisions import Decider, Policy, pack, unpack
-from hmltc.folders import hold
+from hmltc.core.folders import hold
+from hmltc.core.storage import Location
+from hmltc.data.taxonomy import Taxonomy
+from hmltc.data.taxonomy.stored_taxonomy import save_taxonomy
+from hmltc.data.taxonomy.tree import Topic
 from hmltc.index.corrections import Corrections
 from hmltc.index.data_files import TABLES
-from hmltc.index.store import Version, next_number, publish
+from hmltc.index.index_versions import Version, next_number, publish
 from hmltc.index.stored_rows import SCHEMAS, STORED
 from hmltc.index.writer import Destination, RowMaker, TableWriter, with_columns
-from hmltc.storage import Location
-from hmltc.taxonomy import Taxonomy
-from hmltc.taxonomy.store import save_taxonomy
-from hmltc.taxonomy.tree import Topic
+from hmltc.scoring.decisions import Decider, Policy, pack, unpack
 
 TAXONOMY = Taxonomy(
     [

@@ -1,10 +1,10 @@
-"""The grammar of `hmltc.text.latex` as one regular expression: the oracle of its kernels."""
+"""The grammar of `hmltc.data.text.latex` as one regular expression: the oracle of its kernels."""
 
 import re
 import unicodedata
 
-from hmltc.text.clean import MATH
-from hmltc.text.latex import _ACCENTS, _SYMBOLS
+from hmltc.data.text.clean import MATH
+from hmltc.data.text.latex import _ACCENTS, _SYMBOLS
 
 _STYLES = "emph|mbox|underline|text(?:bf|it|rm|sc|sf|sl|tt|normal|subscript|superscript)"
 _SWITCHES = "em|it|bf|rm|sc|sf|sl|tt|itshape|bfseries"

@@ -6,15 +6,17 @@ from contextlib import nullcontext
 from unittest.mock import patch
 
 import hmltc
+from hmltc.index.index_versions import Version
 from hmltc.index.runner import InProcessRunner
-from hmltc.index.store import Version
 
 _COLUMNS = ["id", "status", "topics", "ranking", "model"]
 
 
 def without_spark():
     """Every stage of `classify` then runs in this process, as those of a small delta do."""
-    return patch("hmltc.spark.runner.runners", lambda name: nullcontext(lambda is_small: InProcessRunner()))
+    return patch(
+        "hmltc.engines.spark.runner.runners", lambda name: nullcontext(lambda is_small: InProcessRunner())
+    )
 
 
 def rows_of(index):

@@ -24,9 +24,9 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 import hmltc
 from hmltc.cli import execute
+from hmltc.core.storage import Location
 from hmltc.index.data_files import TABLES
-from hmltc.index.store import Version
-from hmltc.storage import Location
+from hmltc.index.index_versions import Version
 from support.nights import exported, ris, without_spark
 
 SAMPLE = Path(hmltc.__file__).parent / "sample"
@@ -325,7 +325,7 @@ class Nights(RuleBasedStateMachine):
             stack.enter_context(patch("hmltc.index.night._BUCKET_RECORDS", 12))
             stack.enter_context(patch("hmltc.index.revising.MOST_SMALL_FILES", MOST_SMALL_FILES))
             if self._befalls("Spark", chance, 0.15):
-                stack.enter_context(patch("hmltc.spark.runner.would_run_locally", lambda: False))
+                stack.enter_context(patch("hmltc.engines.spark.runner.would_run_locally", lambda: False))
             else:
                 stack.enter_context(without_spark())
             return _execute(self._command(night, chance))

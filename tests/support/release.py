@@ -13,8 +13,8 @@ from contextlib import chdir
 from pathlib import Path
 
 import hmltc
-from hmltc.concepts.store import Concepts
-from hmltc.corpus import SPLITS, Corpus
+from hmltc.data.corpus import SPLITS, Corpus
+from hmltc.features.concepts.mined_concepts import Concepts
 
 RELEASES = Path(__file__).absolute().parents[1] / "releases"
 SAMPLE = Path(hmltc.__file__).parent / "sample"

@@ -8,8 +8,8 @@ from functools import cache
 from pathlib import Path
 
 import hmltc
-from hmltc.options.servers import ReviewOptions
-from hmltc.steps.review import open_session
+from hmltc.commands.options.servers import ReviewOptions
+from hmltc.commands.review import open_session
 from hmltc.web.guard import AccessRules
 from hmltc.web.review_api import MAX_BYTES, review_routes
 from hmltc.web.server import application, listening_socket, running, url_of

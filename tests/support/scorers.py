@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from hmltc.classifier import Classifier
-from hmltc.classifier.topics import TopicFacts
-from hmltc.decisions import Calibration
-from hmltc.papers import Papers
-from hmltc.taxonomy import Taxonomy, Topic
+from hmltc.data.papers import Papers
+from hmltc.data.taxonomy import Taxonomy, Topic
+from hmltc.models.classifier import Classifier
+from hmltc.models.classifier.topics import TopicFacts
+from hmltc.scoring.decisions import Calibration
 
 MEDICINE = Taxonomy(
     [

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from hmltc.decisions import Scores
-from hmltc.decisions.matrices import as_entries
+from hmltc.features.entries import as_entries
+from hmltc.scoring.decisions import Scores
 
 
 def all_scores(probabilities, taxonomy, is_place):

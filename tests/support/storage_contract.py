@@ -3,10 +3,10 @@
 import pyarrow as pa
 import pytest
 
-from hmltc.errors import BusyError, InputError, UsageError
-from hmltc.files.source import find_files
-from hmltc.folders import open_folder, staging
-from hmltc.locks import LOCK
+from hmltc.core.errors import BusyError, InputError, UsageError
+from hmltc.core.folders import open_folder, staging
+from hmltc.core.locks import LOCK
+from hmltc.data.files.source import find_files
 
 
 def put(root, *names):

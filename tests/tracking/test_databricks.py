@@ -10,11 +10,11 @@ from mlflow.entities.model_registry.model_version_search import ModelVersionSear
 from mlflow.store.entities.paged_list import PagedList
 
 import hmltc
-from hmltc.folders import read_manifest
-from hmltc.storage import Location
+from hmltc.core.folders import read_manifest
+from hmltc.core.storage import Location
+from hmltc.tracking.mlflow_client import experiment_name, registry_uri, tracking_uri
 from hmltc.tracking.models import fetch_model
 from hmltc.tracking.registry import Registry
-from hmltc.tracking.store import experiment_name, registry_uri, tracking_uri
 
 MODELS = Path(__file__).parents[1] / "releases/0.1.0/models"
 FIRST = {"outcome": "first", "contest": None}

@@ -2,8 +2,8 @@ import pytest
 import requests
 from support.reviews import copy_to_review, served
 
-from hmltc.options.servers import ServeOptions
-from hmltc.steps.serve import load_projects, serving_application
+from hmltc.commands.options.servers import ServeOptions
+from hmltc.commands.serve import load_projects, serving_application
 
 
 @pytest.fixture(scope="session")

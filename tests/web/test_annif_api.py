@@ -6,9 +6,9 @@ from annif_client import AnnifClient
 from support.reviews import served
 
 import hmltc
-from hmltc.options.servers import ServeOptions
-from hmltc.steps.serve import load_projects, serving_application
-from hmltc.taxonomy import Taxonomy
+from hmltc.commands.options.servers import ServeOptions
+from hmltc.commands.serve import load_projects, serving_application
+from hmltc.data.taxonomy import Taxonomy
 from hmltc.web.projects import Project
 
 TEXT = "We bound the chromatic number of planar graphs."

@@ -9,8 +9,8 @@ import pytest
 from support.reviews import ODD_ID
 
 import hmltc
-from hmltc.reviews.journal import Journal
-from hmltc.storage import Location
+from hmltc.core.storage import Location
+from hmltc.web.reviews.journal import Journal
 
 
 def test_review_prints_its_address_and_ends_with_a_summary(http, reviewable):
@@ -33,7 +33,7 @@ def test_review_prints_its_address_and_ends_with_a_summary(http, reviewable):
 @pytest.fixture
 def stop_at_once(monkeypatch):
     for name in ("review", "serve"):
-        monkeypatch.setattr(f"hmltc.steps.{name}.wait_for_interrupt", lambda server: None)
+        monkeypatch.setattr(f"hmltc.commands.{name}.wait_for_interrupt", lambda server: None)
 
 
 def test_a_review_that_others_can_reach_gets_a_token(http, reviewable, stop_at_once):

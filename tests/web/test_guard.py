@@ -8,7 +8,7 @@ from starlette.responses import JSONResponse
 from starlette.routing import Route
 from support.reviews import served
 
-from hmltc.errors import UsageError
+from hmltc.core.errors import UsageError
 from hmltc.web.guard import AccessRules
 from hmltc.web.server import application, listening_socket
 

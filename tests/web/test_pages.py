@@ -8,8 +8,8 @@ from selenium.webdriver.support.wait import WebDriverWait
 from support.browser import console_errors
 from support.reviews import MARKUP, ODD_ID, ODD_PAPER, review_served
 
-from hmltc.reviews.journal import Journal, ReviewDecision
-from hmltc.storage import Location
+from hmltc.core.storage import Location
+from hmltc.web.reviews.journal import Journal, ReviewDecision
 
 UNLABELLED_CONTROLS = """return [...document.querySelectorAll("input, select, textarea, button")]
     .filter((control) => !(control.labels?.length || control.textContent.trim())).length"""

@@ -8,7 +8,7 @@ import hmltc
 from hmltc.cli.options import add_options
 from hmltc.cli.reading import show_reading, show_unmatched
 from hmltc.cli.terminal import Printer, counted, first_few
-from hmltc.options.index import ClassifyOptions
+from hmltc.commands.options.index import ClassifyOptions
 
 if TYPE_CHECKING:
     from hmltc.index.report import ClassifyResult

@@ -11,8 +11,8 @@ from typing import Any
 import hmltc
 from hmltc.cli.options import add_options
 from hmltc.cli.terminal import Printer
-from hmltc.errors import UsageError, choices_hint
-from hmltc.options.models import CompareOptions
+from hmltc.commands.options.models import CompareOptions
+from hmltc.core.errors import UsageError, choices_hint
 
 # The default columns, by the comparison's main measure.
 _METRICS = {

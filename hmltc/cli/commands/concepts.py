@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import hmltc
 from hmltc.cli.options import add_options
 from hmltc.cli.terminal import Printer, counted
-from hmltc.options.inputs import ConceptsOptions
+from hmltc.commands.options.inputs import ConceptsOptions
 
 if TYPE_CHECKING:
-    from hmltc.steps.concepts import ConceptsResult
+    from hmltc.commands.concepts import ConceptsResult
 
 
 def add_arguments(parser: ArgumentParser) -> None:

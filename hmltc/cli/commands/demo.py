@@ -12,10 +12,10 @@ import hmltc
 from hmltc.cli.commands.run import show_step
 from hmltc.cli.options import add_options
 from hmltc.cli.terminal import Printer
-from hmltc.options.flows import DemoOptions
+from hmltc.commands.options.flows import DemoOptions
 
 if TYPE_CHECKING:
-    from hmltc.steps.demo import DemoResult
+    from hmltc.commands.demo import DemoResult
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import hmltc
 from hmltc.cli.options import add_options
 from hmltc.cli.terminal import Printer, counted
-from hmltc.options.models import EvaluateOptions
+from hmltc.commands.options.models import EvaluateOptions
 
 if TYPE_CHECKING:
-    from hmltc.steps.evaluate import EvaluateResult
+    from hmltc.commands.evaluate import EvaluateResult
 
 _LEFT_OUT = {
     "learned": "that the model learned from",

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import hmltc
 from hmltc.cli.options import add_options
 from hmltc.cli.terminal import Printer, counted
-from hmltc.errors import UsageError
-from hmltc.options.index import ExportCommandOptions
+from hmltc.commands.options.index import ExportCommandOptions
+from hmltc.core.errors import UsageError
 
 if TYPE_CHECKING:
-    from hmltc.steps.export import ExportResult
+    from hmltc.commands.export import ExportResult
 
 
 def add_arguments(parser: ArgumentParser) -> None:

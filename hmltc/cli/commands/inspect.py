@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import hmltc
 from hmltc.cli.options import add_options
 from hmltc.cli.terminal import Printer, counted
-from hmltc.errors import UsageError
-from hmltc.options.inputs import InspectOptions
+from hmltc.commands.options.inputs import InspectOptions
+from hmltc.core.errors import UsageError
 
 if TYPE_CHECKING:
-    from hmltc.steps.inspect import InspectedFile, InspectResult, RecordCounts
+    from hmltc.commands.inspect import InspectedFile, InspectResult, RecordCounts
 
 
 def add_arguments(parser: ArgumentParser) -> None:

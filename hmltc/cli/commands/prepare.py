@@ -7,10 +7,10 @@ import hmltc
 from hmltc.cli.options import add_options
 from hmltc.cli.reading import show_reading, show_unmatched
 from hmltc.cli.terminal import Printer, counted
-from hmltc.options.inputs import PrepareOptions
+from hmltc.commands.options.inputs import PrepareOptions
 
 if TYPE_CHECKING:
-    from hmltc.steps.prepare import PrepareResult, TopicCounts
+    from hmltc.commands.prepare import PrepareResult, TopicCounts
 
 _DROPPED = {
     "duplicate": "with a repeated id",

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 import hmltc
 from hmltc.cli.options import add_options
 from hmltc.cli.terminal import Printer, counted
-from hmltc.options.models import PromoteOptions
+from hmltc.commands.options.models import PromoteOptions
 
 if TYPE_CHECKING:
-    from hmltc.evaluation.promotion import ChallengeFigures
-    from hmltc.steps.promote import PromoteResult
+    from hmltc.commands.promote import PromoteResult
+    from hmltc.scoring.evaluation.promotion import ChallengeFigures
 
 _COLLAPSED_SHOWN = 20
 _OUTCOMES = {

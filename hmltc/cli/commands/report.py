@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import hmltc
 from hmltc.cli.options import add_options
 from hmltc.cli.terminal import Printer, counted
-from hmltc.options.index import ReportOptions
+from hmltc.commands.options.index import ReportOptions
 
 if TYPE_CHECKING:
-    from hmltc.steps.report import ReportResult
+    from hmltc.commands.report import ReportResult
 
 
 def add_arguments(parser: ArgumentParser) -> None:

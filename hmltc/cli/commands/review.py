@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import hmltc
 from hmltc.cli.options import add_options
 from hmltc.cli.terminal import Printer, counted
-from hmltc.options.servers import ReviewOptions
+from hmltc.commands.options.servers import ReviewOptions
 
 if TYPE_CHECKING:
-    from hmltc.steps.review import ReviewResult
+    from hmltc.commands.review import ReviewResult
 
 
 def add_arguments(parser: ArgumentParser) -> None:

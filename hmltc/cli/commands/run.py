@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import hmltc
 from hmltc.cli.options import add_options
 from hmltc.cli.terminal import Printer
-from hmltc.options.flows import RunOptions
+from hmltc.commands.options.flows import RunOptions
 
 if TYPE_CHECKING:
-    from hmltc.steps.run import RunResult
+    from hmltc.commands.run import RunResult
 
 
 def add_arguments(parser: ArgumentParser) -> None:

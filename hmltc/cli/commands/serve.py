@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import hmltc
 from hmltc.cli.options import add_options
 from hmltc.cli.terminal import Printer
-from hmltc.options.servers import ServeOptions
+from hmltc.commands.options.servers import ServeOptions
 
 if TYPE_CHECKING:
-    from hmltc.steps.serve import ServeResult
+    from hmltc.commands.serve import ServeResult
 
 
 def add_arguments(parser: ArgumentParser) -> None:

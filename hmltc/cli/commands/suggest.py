@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import hmltc
 from hmltc.cli.options import add_options
 from hmltc.cli.terminal import Printer
-from hmltc.options.models import SuggestOptions
+from hmltc.commands.options.models import SuggestOptions
 
 if TYPE_CHECKING:
-    from hmltc.explanations.concept_tables import ConceptMatrix
-    from hmltc.steps.suggest import SuggestResult
+    from hmltc.commands.suggest import SuggestResult
+    from hmltc.scoring.explanations.concept_tables import ConceptMatrix
 
 _WORDS_SHOWN = 5
 

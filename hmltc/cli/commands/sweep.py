@@ -7,11 +7,11 @@ import hmltc
 from hmltc.cli.commands import compare
 from hmltc.cli.options import add_options
 from hmltc.cli.terminal import Printer, counted
-from hmltc.errors import HmltcError
-from hmltc.options.flows import SweepOptions
+from hmltc.commands.options.flows import SweepOptions
+from hmltc.core.errors import HmltcError
 
 if TYPE_CHECKING:
-    from hmltc.steps.sweep import SweepResult
+    from hmltc.commands.sweep import SweepResult
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import hmltc
 from hmltc.cli.options import add_options
 from hmltc.cli.terminal import Printer, counted
-from hmltc.options.inputs import TaxonomyOptions
+from hmltc.commands.options.inputs import TaxonomyOptions
 
 if TYPE_CHECKING:
-    from hmltc.steps.taxonomy import TaxonomyDescription, TaxonomyFigures, TreeEntry
+    from hmltc.commands.taxonomy import TaxonomyDescription, TaxonomyFigures, TreeEntry
 
 _TREE_LINES = 200
 _EXAMPLES_SHOWN = 20  # of more topics side by side than a tree may have lines

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import hmltc
 from hmltc.cli.options import add_options
 from hmltc.cli.terminal import Printer, counted
-from hmltc.options.themes import ThemesOptions
+from hmltc.commands.options.themes import ThemesOptions
 
 if TYPE_CHECKING:
-    from hmltc.discovery.results import Theme, ThemesResult
+    from hmltc.web.discovery.results import Theme, ThemesResult
 
 _CONCEPTS_SHOWN = 8
 _PAPERS_SHOWN = 3

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 import hmltc
 from hmltc.cli.options import add_options
 from hmltc.cli.terminal import Printer, counted, first_few
-from hmltc.limits import LARGE_VOCABULARY
-from hmltc.options.models import TrainOptions
+from hmltc.commands.options.models import TrainOptions
+from hmltc.core.limits import LARGE_VOCABULARY
 
 if TYPE_CHECKING:
-    from hmltc.steps.train import TrainResult
+    from hmltc.commands.train import TrainResult
 
 
 def add_arguments(parser: ArgumentParser) -> None:

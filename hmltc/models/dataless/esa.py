@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+from hmltc.data.papers import Papers
 from hmltc.features.vocabulary import Vocabulary
-from hmltc.papers import Papers
 
 _MERGE_ENTRIES = 10_000_000
 _BATCH_TEXTS = 256  # Each may touch some ten thousand articles.

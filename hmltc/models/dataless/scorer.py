@@ -7,14 +7,14 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy import sparse
 
-from hmltc.arrays import load_versioned, save_versioned, sparse_arrays, sparse_from
-from hmltc.explanations.contributions import Contributions
-from hmltc.explanations.terms import term_contributions
+from hmltc.core.arrays import load_versioned, save_versioned, sparse_arrays, sparse_from
+from hmltc.core.storage import Location
+from hmltc.data.papers import Papers
 from hmltc.features.matrices import unit_sums
 from hmltc.features.vocabulary import Vocabulary
 from hmltc.models.dataless.esa import ArticleIndex, row_lengths, unit_lengths
-from hmltc.papers import Papers
-from hmltc.storage import Location
+from hmltc.scoring.explanations.contributions import Contributions
+from hmltc.scoring.explanations.terms import term_contributions
 
 FORMAT_VERSION = 1
 _FILE = "dataless.safetensors"

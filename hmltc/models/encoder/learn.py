@@ -10,10 +10,10 @@ from scipy.special import logit
 from torch import nn
 from torch.nn import functional
 
-from hmltc.arrays import load_arrays, save_arrays, sparse_from
+from hmltc.core.arrays import load_arrays, save_arrays, sparse_from
+from hmltc.core.storage import Location
 from hmltc.models.encoder.head import WEIGHTS, DenseHead
 from hmltc.models.plan import FitContext
-from hmltc.storage import Location
 
 _RATE = 3e-3
 _WARM_UP_STEPS = 30

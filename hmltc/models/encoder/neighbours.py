@@ -13,8 +13,8 @@ import pyarrow as pa
 from scipy import sparse
 from scipy.special import softmax
 
-from hmltc.arrays import load_versioned, save_versioned, sparse_arrays, sparse_from
-from hmltc.storage import Location
+from hmltc.core.arrays import load_versioned, save_versioned, sparse_arrays, sparse_from
+from hmltc.core.storage import Location
 
 FORMAT_VERSION = 1
 _ARRAYS = "neighbours.safetensors"

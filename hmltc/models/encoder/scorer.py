@@ -6,18 +6,18 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from hmltc.arrays import load_arrays, save_arrays
-from hmltc.explanations.contributions import Contributions
-from hmltc.explanations.reasons import Reason
+from hmltc.core.arrays import load_arrays, save_arrays
+from hmltc.core.storage import Location
+from hmltc.core.versioning import check_format_version
+from hmltc.data.papers import Papers
 from hmltc.models.blending import mean_of_logits
 from hmltc.models.encoder.head import WEIGHTS, DenseHead
 from hmltc.models.encoder.neighbours import Nearest, StoredPapers
 from hmltc.models.sentences.encoder import paper_texts
 from hmltc.models.sentences.vectors import SentenceVectors
 from hmltc.models.term_model.scorer import FastScorer
-from hmltc.papers import Papers
-from hmltc.storage import Location
-from hmltc.versioning import check_format_version
+from hmltc.scoring.explanations.contributions import Contributions
+from hmltc.scoring.explanations.reasons import Reason
 
 FORMAT_VERSION = 1
 _BLEND = "blend.json"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hmltc.corpus import Selection
+from hmltc.data.corpus import Selection
 from hmltc.models.blending import fit_weights
 from hmltc.models.encoder.scorer import Blend, EncoderScorer
 

@@ -10,17 +10,17 @@ import pyarrow.compute as pc
 from pydantic import Field
 from scipy import sparse
 
-from hmltc.arrays import fingerprint_arrays, load_versioned, save_versioned
-from hmltc.concepts.store import Concepts
-from hmltc.errors import InputError
-from hmltc.explanations.contributions import Contributions
-from hmltc.explanations.terms import on_concepts
-from hmltc.folders import fingerprint
+from hmltc.core.arrays import fingerprint_arrays, load_versioned, save_versioned
+from hmltc.core.errors import InputError
+from hmltc.core.folders import fingerprint
+from hmltc.core.storage import Location
+from hmltc.data.papers import Papers
+from hmltc.features.concepts.mined_concepts import Concepts
 from hmltc.models.base import Examples, Fitted, Training
-from hmltc.models.fast.recipe import FastRecipe
+from hmltc.models.fast.fast_recipe import FastRecipe
 from hmltc.models.term_model.scorer import FastScorer
-from hmltc.papers import Papers
-from hmltc.storage import Location
+from hmltc.scoring.explanations.contributions import Contributions
+from hmltc.scoring.explanations.terms import on_concepts
 
 FORMAT_VERSION = 1
 _FILE = "groups.safetensors"

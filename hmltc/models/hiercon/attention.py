@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
-from hmltc.concepts.store import Concepts
-from hmltc.papers import Papers
+from hmltc.data.papers import Papers
+from hmltc.features.concepts.mined_concepts import Concepts
 
 AUTHORS_GROUPS = 30  # super-concepts of a paper, from its start, as in the authors' code
 MAX_CANDIDATES = 3  # concepts of a super-concept, the longest first

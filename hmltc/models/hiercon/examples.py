@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+from hmltc.data.papers import Papers
 from hmltc.features.matrices import unit_sums
 from hmltc.models.hiercon.attention import ConceptCandidates
-from hmltc.models.seeds.store import Seeds
+from hmltc.models.seeds.stored_seeds import Seeds
 from hmltc.models.splits import deepest_labels
-from hmltc.papers import Papers
 
 # Some 30 parameters gain nothing from more examples, and these bound the concept × topic × bin table.
 MAX_EXAMPLES = 400

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from hmltc.concepts.store import Concepts
+from hmltc.features.concepts.mined_concepts import Concepts
 from hmltc.models.hiercon.pooling import BIN_WIDTH, BINS
 
 _SHARPNESS = 36.0  # logits per unit of cosine, at which the top probability is roughly calibrated

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
+from hmltc.data.taxonomy import Taxonomy
 from hmltc.models.hiercon import semantics
-from hmltc.taxonomy import Taxonomy
 
 BINS = 16
 BIN_WIDTH = 0.1

@@ -11,16 +11,16 @@ from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
+from hmltc.data.papers import Papers
 from hmltc.features.matrices import keep_largest, unit_sums
 from hmltc.models.hiercon.parameters import HierConParameters
 from hmltc.models.hiercon.scorer import HierConScorer
-from hmltc.models.seeds.store import Seeds
+from hmltc.models.seeds.stored_seeds import Seeds
 from hmltc.models.self_training.classes import Classes
 from hmltc.models.self_training.space import centred, normalised, term_vectors
 from hmltc.models.self_training.teacher import Teacher, self_train
 from hmltc.models.self_training.texts import TopicTexts
 from hmltc.models.self_training.views import View, initial_bias, prototype_view
-from hmltc.papers import Papers
 
 _SEEDS_WORTH = 3  # So many examples weigh as much as a topic's seeds.
 _BATCH_PAPERS = 4096

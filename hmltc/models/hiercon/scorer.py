@@ -9,16 +9,16 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
-from hmltc.arrays import load_versioned, save_versioned
-from hmltc.concepts.store import Concepts
-from hmltc.explanations.concepts import concept_contributions
-from hmltc.explanations.contributions import Contributions
+from hmltc.core.arrays import load_versioned, save_versioned
+from hmltc.core.storage import Location
+from hmltc.data.papers import Papers
+from hmltc.features.concepts.mined_concepts import Concepts
 from hmltc.models.hiercon.attention import AUTHORS_GROUPS, ConceptCandidates
 from hmltc.models.hiercon.parameters import HierConParameters
 from hmltc.models.hiercon.pooling import BINS, Pooling, bin_weights
-from hmltc.models.seeds.store import Seeds, with_descendants
-from hmltc.papers import Papers
-from hmltc.storage import Location
+from hmltc.models.seeds.stored_seeds import Seeds, with_descendants
+from hmltc.scoring.explanations.concepts import concept_contributions
+from hmltc.scoring.explanations.contributions import Contributions
 
 FORMAT_VERSION = 2
 _FILE = "hiercon.safetensors"

@@ -7,7 +7,7 @@ their product is dense wherever many topics share an ancestor.
 import numpy as np
 from scipy import sparse
 
-from hmltc.taxonomy import Taxonomy
+from hmltc.data.taxonomy import Taxonomy
 
 
 def aggregation(taxonomy: Taxonomy) -> sparse.csr_array:

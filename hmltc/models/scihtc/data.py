@@ -4,12 +4,12 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from hmltc.folders import fingerprint
+from hmltc.core.folders import fingerprint
+from hmltc.core.storage import Location
+from hmltc.data.taxonomy import Taxonomy
 from hmltc.models.scihtc.architecture import Architecture
 from hmltc.models.scihtc.shards import TokenShards
 from hmltc.models.scihtc.tokens import InputLayout
-from hmltc.storage import Location
-from hmltc.taxonomy import Taxonomy
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,12 @@ import pyarrow as pa
 import torch
 from torch import Tensor
 
-from hmltc.arrays import load_arrays
+from hmltc.core.arrays import load_arrays
+from hmltc.core.storage import Location
 from hmltc.models.plan import FitContext
 from hmltc.models.scihtc.data import TrainingData
 from hmltc.models.scihtc.shards import TokenShards, targets
 from hmltc.models.scihtc.tokens import NO_TAG, InputLayout, padded
-from hmltc.storage import Location
 
 _DEV_BATCH_FEATURES = 4096
 

@@ -3,7 +3,8 @@
 import numpy as np
 import torch
 
-from hmltc.arrays import load_arrays, save_arrays
+from hmltc.core.arrays import load_arrays, save_arrays
+from hmltc.core.storage import Location
 from hmltc.models.plan import FitContext
 from hmltc.models.scihtc.architecture import WEIGHTS, TrainingSchedule
 from hmltc.models.scihtc.data import TrainingData
@@ -12,7 +13,6 @@ from hmltc.models.scihtc.learn import learn
 from hmltc.models.scihtc.networks import SciHtcNetwork, Top, set_weights
 from hmltc.models.scihtc.shards import targets
 from hmltc.models.scihtc.torch_runtime import TorchRuntime
-from hmltc.storage import Location
 
 
 def fit_network(

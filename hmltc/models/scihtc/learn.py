@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
-from hmltc.arrays import save_arrays
-from hmltc.errors import UsageError
+from hmltc.core.arrays import save_arrays
+from hmltc.core.errors import UsageError
 from hmltc.models.plan import FitContext
 from hmltc.models.scihtc.architecture import THRESHOLDS, WEIGHTS, LossWeights, TrainingSchedule
 from hmltc.models.scihtc.datasets import Dataset, TensorBatch

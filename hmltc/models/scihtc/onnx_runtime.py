@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hmltc.errors import UsageError
+from hmltc.core.errors import UsageError
+from hmltc.core.storage import Location
 from hmltc.models.onnx_graphs import Int8Graph, export_graph
 from hmltc.models.scihtc.architecture import Architecture
-from hmltc.storage import Location
 
 
 class OnnxRuntime:

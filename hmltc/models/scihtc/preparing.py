@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from hmltc.arrays import save_arrays
-from hmltc.corpus import Corpus, Selection
-from hmltc.errors import InputError
-from hmltc.folders import fingerprint, fingerprint_files
+from hmltc.core.arrays import save_arrays
+from hmltc.core.errors import InputError
+from hmltc.core.folders import fingerprint, fingerprint_files
+from hmltc.core.storage import Location
+from hmltc.data.corpus import Corpus, Selection
+from hmltc.data.taxonomy import Taxonomy
 from hmltc.models.base import Training
 from hmltc.models.preprocessing import InProcess
 from hmltc.models.scihtc.architecture import Architecture
@@ -21,8 +23,6 @@ from hmltc.models.scihtc.tokens import InputLayout, PaperTokenizer, StemVocabula
 from hmltc.models.scihtc.vectors import corpus_vectors, file_vectors, file_width
 from hmltc.models.scihtc.words import WordSplitter
 from hmltc.models.splits import given_dev, open_examples
-from hmltc.storage import Location
-from hmltc.taxonomy import Taxonomy
 
 log = logging.getLogger(__name__)
 

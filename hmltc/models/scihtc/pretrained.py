@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from hmltc.arrays import fingerprint_arrays
-from hmltc.folders import fingerprint
+from hmltc.core.arrays import fingerprint_arrays
+from hmltc.core.folders import fingerprint
 from hmltc.models.hugging_face import open_pretrained, quiet, require
 
 # With these, a configuration could name code to fetch and run.

@@ -7,15 +7,15 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 from scipy.special import expit
 
-from hmltc.arrays import load_arrays, save_arrays
-from hmltc.errors import InputError, UsageError
+from hmltc.core.arrays import load_arrays, save_arrays
+from hmltc.core.errors import InputError, UsageError
+from hmltc.core.storage import Location
+from hmltc.core.versioning import check_format_version
+from hmltc.data.papers import Papers
 from hmltc.models.scihtc.architecture import Architecture
 from hmltc.models.scihtc.onnx_runtime import OnnxRuntime
 from hmltc.models.scihtc.tokens import InputLayout, PaperTokenizer
 from hmltc.models.scihtc.words import tagged_phrases
-from hmltc.papers import Papers
-from hmltc.storage import Location
-from hmltc.versioning import check_format_version
 
 FORMAT_VERSION = 1
 RESIDENT_BYTES = 512 << 20  # Networks beyond this take turns in memory, once for each batch.

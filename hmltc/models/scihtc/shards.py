@@ -9,14 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from hmltc.corpus import Selection
-from hmltc.folders import fingerprint
+from hmltc.core.folders import fingerprint
+from hmltc.core.storage import Location
+from hmltc.data.corpus import Selection
+from hmltc.data.papers import Papers
+from hmltc.data.taxonomy import Taxonomy
 from hmltc.models.base import Preprocessor, Transform
 from hmltc.models.scihtc.tokens import SEQUENCES, PaperTokenizer, StemVocabulary
 from hmltc.models.scihtc.words import WordSplitter
-from hmltc.papers import Papers
-from hmltc.storage import Location
-from hmltc.taxonomy import Taxonomy
 
 _VERSION = 1
 _MIN_OCCURRENCES = 2  # Rarer words become <unk> (Sadat and Caragea 2022, Appendix D).

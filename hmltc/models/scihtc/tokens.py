@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from hmltc.data.papers import Papers
 from hmltc.models.scihtc.words import WordSplitter
-from hmltc.papers import Papers
 
 PADDING = 0
 UNKNOWN = 1

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import torch
 
-from hmltc.arrays import load_arrays
-from hmltc.devices import choose_device
-from hmltc.errors import InputError
+from hmltc.core.arrays import load_arrays
+from hmltc.core.devices import choose_device
+from hmltc.core.errors import InputError
+from hmltc.core.storage import Location
 from hmltc.models.scihtc.architecture import Architecture
 from hmltc.models.scihtc.networks import SciHtcNetwork, set_weights
 from hmltc.models.scihtc.tokens import padded
-from hmltc.storage import Location
 
 _BATCH_TOKENS = {"cpu": 2048, "cuda": 32768}  # A CPU is fastest on what its caches hold.
 

@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow.compute as pc
 from scipy import sparse
 
-from hmltc.concepts.embeddings import ppmi_embeddings
-from hmltc.errors import InputError
+from hmltc.core.errors import InputError
+from hmltc.core.storage import Location
+from hmltc.features.concepts.embeddings import ppmi_embeddings
 from hmltc.models.scihtc.shards import TokenShards
 from hmltc.models.scihtc.tokens import UNKNOWN, StemVocabulary
 from hmltc.models.scihtc.words import stem
-from hmltc.storage import Location
 
 _STANDARD_DEVIATION = 0.4  # about that of GloVe's numbers
 _WINDOW = 5

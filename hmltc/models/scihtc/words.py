@@ -8,8 +8,8 @@ from itertools import chain
 
 import pyarrow as pa
 
-from hmltc.papers import Papers
-from hmltc.text.stopwords import STOP_WORDS
+from hmltc.data.papers import Papers
+from hmltc.data.text.stopwords import STOP_WORDS
 
 _FULL_STOP = re.compile(r"\.(?=\s)")  # NLTK splits off only a text's last one, unless it downloads a model.
 _PARTS = re.compile(r"[^\W_]+")

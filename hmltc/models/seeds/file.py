@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from hmltc.concepts.store import Concepts
-from hmltc.errors import InputError, choices_hint
-from hmltc.files.table import read_rows
-from hmltc.storage import Location
-from hmltc.taxonomy import Taxonomy
-from hmltc.text.tokens import tokenise
+from hmltc.core.errors import InputError, choices_hint
+from hmltc.core.storage import Location
+from hmltc.data.files.table import read_rows
+from hmltc.data.taxonomy import Taxonomy
+from hmltc.data.text.tokens import tokenise
+from hmltc.features.concepts.mined_concepts import Concepts
 
 # A spreadsheet would run a cell that starts with one of these, but for the last, which is the guard itself.
 _GUARDED = ("=", "+", "-", "@", "\t", "\r", "'")

@@ -7,11 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from hmltc.concepts.store import Concepts
+from hmltc.data.taxonomy import Taxonomy
+from hmltc.data.text.stopwords import is_stop_word
+from hmltc.data.text.tokens import fold_plurals, tokenise
+from hmltc.features.concepts.mined_concepts import Concepts
 from hmltc.features.matrices import keep_largest, unit_sums
-from hmltc.taxonomy import Taxonomy
-from hmltc.text.stopwords import is_stop_word
-from hmltc.text.tokens import fold_plurals, tokenise
 
 _SIMILAR_CONCEPTS = 5
 _SIMILAR_WEIGHT = 0.7  # against the concepts that occur in a name

@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
+from hmltc.data.papers import Papers
+from hmltc.data.taxonomy import Taxonomy
 from hmltc.models.splits import deepest_labels
-from hmltc.papers import Papers
-from hmltc.taxonomy import Taxonomy
 
 RULED_OUT = np.float32(-1e9)  # A logit. Unlike minus infinity, it leaves a softmax defined.
 

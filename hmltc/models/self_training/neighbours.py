@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from hmltc.concepts.embeddings import nearest
+from hmltc.features.concepts.embeddings import nearest
 from hmltc.features.matrices import unit_sums
 from hmltc.models.self_training.views import View
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pyarrow.compute as pc
 
-from hmltc.corpus import Corpus
-from hmltc.errors import InputError
+from hmltc.core.errors import InputError
+from hmltc.data.corpus import Corpus
+from hmltc.data.papers import Papers
 from hmltc.models.splits import open_examples
-from hmltc.papers import Papers
 
 
 def read_sample(corpus: Corpus, limit: int) -> Papers:

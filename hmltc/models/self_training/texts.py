@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hmltc.data.taxonomy import Taxonomy
 from hmltc.models.self_training.space import normalised
-from hmltc.taxonomy import Taxonomy
 
 _GENERIC_NAMES = frozenset(
     {"general", "generalities", "general topics", "misc", "miscellaneous", "other", "others", "other topics"}

@@ -8,17 +8,17 @@ from typing import Any, Self, TypedDict
 
 import numpy as np
 
-from hmltc.devices import choose_device, has_bfloat16
-from hmltc.errors import InputError
-from hmltc.folders import fingerprint
+from hmltc.core.devices import choose_device, has_bfloat16
+from hmltc.core.errors import InputError
+from hmltc.core.folders import fingerprint
+from hmltc.core.storage import Location
+from hmltc.core.versioning import check_format_version
+from hmltc.data.papers import Papers
+from hmltc.data.taxonomy import Taxonomy
 from hmltc.models.hugging_face import local_copy, open_pretrained, require
 from hmltc.models.onnx_graphs import Int8Graph
 from hmltc.models.sentences.settings import Precision
 from hmltc.models.sentences.usage import Usage
-from hmltc.papers import Papers
-from hmltc.storage import Location
-from hmltc.taxonomy import Taxonomy
-from hmltc.versioning import check_format_version
 
 FORMAT_VERSION = 1
 DESCRIPTION = "encoder.json"

@@ -11,7 +11,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from hmltc.folders import fingerprint, fingerprint_files
+from hmltc.core.folders import fingerprint, fingerprint_files
+from hmltc.core.storage import Location
 from hmltc.models.hugging_face import local_copy, open_pretrained
 from hmltc.models.onnx_graphs import Int8Graph, export_graph
 from hmltc.models.sentences.encoder import (
@@ -25,7 +26,6 @@ from hmltc.models.sentences.encoder import (
 from hmltc.models.sentences.network import DENSE_WEIGHTS, SentenceNetwork, TorchEncoding
 from hmltc.models.sentences.settings import EncoderSettings
 from hmltc.models.sentences.usage import Usage
-from hmltc.storage import Location
 
 log = logging.getLogger(__name__)
 

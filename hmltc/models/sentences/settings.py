@@ -4,10 +4,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from hmltc.folders import fingerprint_files
+from hmltc.core.folders import fingerprint_files
+from hmltc.core.settings import Settings
+from hmltc.core.storage import Location
 from hmltc.models.hugging_face import require
-from hmltc.settings import Settings
-from hmltc.storage import Location
 
 Precision = Literal["auto", "int8", "bfloat16", "float32"]
 

@@ -9,17 +9,17 @@ from typing import NamedTuple, Protocol, Self, cast, runtime_checkable
 import numpy as np
 import pyarrow as pa
 
-from hmltc import progress
-from hmltc.arrays import load_arrays, save_arrays
-from hmltc.corpus import Selection
-from hmltc.folders import fingerprint
+from hmltc.core import progress
+from hmltc.core.arrays import load_arrays, save_arrays
+from hmltc.core.folders import fingerprint
+from hmltc.core.storage import Location
+from hmltc.data.corpus import Selection
+from hmltc.data.papers import Papers, rebatch
 from hmltc.models.base import Training
 from hmltc.models.plan import Fit, FitContext
 from hmltc.models.sentences.cache import VectorCache, cache_is_named
 from hmltc.models.sentences.encoder import DESCRIPTION, SentenceEncoder, paper_texts
 from hmltc.models.sentences.settings import EncoderSettings, Precision
-from hmltc.papers import Papers, rebatch
-from hmltc.storage import Location
 
 _CHUNK_TEXTS = 256
 _SHARD_TEXTS = 2000  # Fewer than this are encoded sooner than workers start.

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from hmltc.compiled import simd_kernel
-from hmltc.elementary import sigmoid
+from hmltc.core.compiled import simd_kernel
+from hmltc.core.elementary import sigmoid
 
 NORM_EPSILON = 1e-5
 SCORE_FLOOR = 1e-3  # added to the sum of a paper's scores, before its logarithm is taken

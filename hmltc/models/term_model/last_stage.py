@@ -11,13 +11,13 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
+from hmltc.data.papers import Papers
+from hmltc.data.taxonomy import Taxonomy
 from hmltc.features.quantised import QuantisedTable
 from hmltc.models.base import Examples, batch_size
 from hmltc.models.term_model.kernels import SCORE_FLOOR
 from hmltc.models.term_model.parts import LinearModel
 from hmltc.models.term_model.scorer import FastScorer, TopicContext
-from hmltc.papers import Papers
-from hmltc.taxonomy import Taxonomy
 
 MIN_DEV_PAPERS = 500
 _BATCHES = 2

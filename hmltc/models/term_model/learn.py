@@ -7,7 +7,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from hmltc.arrays import save_arrays
+from hmltc.core.arrays import save_arrays
 from hmltc.features.quantised import QuantisedTable
 from hmltc.models.adagrad import AdagradTable, sparse_product
 from hmltc.models.plan import FitContext

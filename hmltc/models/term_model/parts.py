@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from hmltc.compiled import read_only
+from hmltc.core.compiled import read_only
 from hmltc.features.quantised import QuantisedTable
 from hmltc.models.term_model import kernels
 from hmltc.models.term_model.kernels import NORM_EPSILON

@@ -7,19 +7,19 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 
-from hmltc.arrays import load_versioned, save_versioned
-from hmltc.compiled import read_only
-from hmltc.errors import InputError
-from hmltc.explanations.contributions import Contributions
-from hmltc.explanations.reasons import Reason
-from hmltc.explanations.terms import term_contributions
+from hmltc.core.arrays import load_versioned, save_versioned
+from hmltc.core.compiled import read_only
+from hmltc.core.errors import InputError
+from hmltc.core.storage import Location
+from hmltc.data.papers import Papers
 from hmltc.features.terms import Terms
 from hmltc.features.vocabulary import Vocabulary
 from hmltc.models.term_model import kernels
 from hmltc.models.term_model.parts import LinearModel, ShallowNetwork, network_class
 from hmltc.models.term_model.voters import Voters
-from hmltc.papers import Papers
-from hmltc.storage import Location
+from hmltc.scoring.explanations.contributions import Contributions
+from hmltc.scoring.explanations.reasons import Reason
+from hmltc.scoring.explanations.terms import term_contributions
 
 FORMAT_VERSION = 2  # Version 1 has no context, voters or second layer.
 _FILE = "fast.safetensors"

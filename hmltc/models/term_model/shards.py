@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow.compute as pc
 from scipy import sparse
 
-from hmltc import progress
-from hmltc.arrays import load_arrays, save_arrays, sparse_arrays, sparse_from
+from hmltc.core import progress
+from hmltc.core.arrays import load_arrays, save_arrays, sparse_arrays, sparse_from
+from hmltc.core.storage import Location
+from hmltc.data.papers import Papers
 from hmltc.features.vocabulary import Vocabulary
 from hmltc.models.base import Examples
-from hmltc.papers import Papers
-from hmltc.storage import Location
 
 FORMAT_VERSION = 1
 SHARD_PAPERS = 2048

@@ -12,12 +12,12 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from hmltc.arrays import load_arrays, save_arrays, sparse_arrays, sparse_from
-from hmltc.decisions.matrices import row_numbers
+from hmltc.core.arrays import load_arrays, save_arrays, sparse_arrays, sparse_from
+from hmltc.core.storage import Location
+from hmltc.features.entries import row_numbers
+from hmltc.features.products import product, row_maxima, row_sums, top_entries, with_values
 from hmltc.features.vocabulary import Vocabulary
 from hmltc.models.base import Examples
-from hmltc.models.products import product, row_maxima, row_sums, top_entries, with_values
-from hmltc.storage import Location
 
 _ARRAYS = "voters.safetensors"
 _IDS = "voters.parquet"

@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from hmltc.concepts.store import Concepts
+from hmltc.data.papers import Papers
+from hmltc.features.concepts.mined_concepts import Concepts
 from hmltc.features.matrices import unit_sums
 from hmltc.features.vocabulary import Vocabulary
 from hmltc.models.seeds.matching import match_topics
@@ -16,7 +17,6 @@ from hmltc.models.self_training.space import centred, normalised, term_vectors
 from hmltc.models.self_training.texts import TopicTexts
 from hmltc.models.self_training.views import View, prototype_view
 from hmltc.models.sentences.encoder import paper_texts
-from hmltc.papers import Papers
 
 _TERMS = 50_000
 _BATCH_PAPERS = 4096

@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from hmltc.arrays import load_arrays, save_arrays
+from hmltc.core.arrays import load_arrays, save_arrays
+from hmltc.core.storage import Location
+from hmltc.data.taxonomy import Taxonomy
 from hmltc.models.plan import Fit, FitContext
 from hmltc.models.weshclass.hierarchy import ROOT, Branching, Descent, sharpened, with_labels
 from hmltc.models.weshclass.keywords import topic_mixture
@@ -17,8 +19,6 @@ from hmltc.models.weshclass.network import LocalClassifier, classifier_arrays, c
 from hmltc.models.weshclass.pseudo import bags_of_words
 from hmltc.models.weshclass.settings import WeshClassSettings
 from hmltc.models.weshclass.words import PADDING, Documents, WordSpace, nearest_words
-from hmltc.storage import Location
-from hmltc.taxonomy import Taxonomy
 
 _FILE = "arrays.safetensors"
 _LANGUAGE_MODEL = "language model"

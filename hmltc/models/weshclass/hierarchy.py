@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 from scipy.special import entr
 
+from hmltc.data.taxonomy import Taxonomy
 from hmltc.models.weshclass.network import LocalClassifier
 from hmltc.models.weshclass.words import Documents
-from hmltc.taxonomy import Taxonomy
 
 ROOT = -1  # A matrix of papers × topics has one more column, the last, for the root.
 

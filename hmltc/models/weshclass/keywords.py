@@ -6,14 +6,14 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from hmltc.errors import InputError
+from hmltc.core.errors import InputError
+from hmltc.data.papers import Papers
+from hmltc.data.taxonomy import Taxonomy
 from hmltc.features.matrices import keep_largest, unit_sums
 from hmltc.models.seeds.file import Seed
 from hmltc.models.splits import deepest_labels
 from hmltc.models.weshclass.sphere import VmfMixture
 from hmltc.models.weshclass.words import WordSpace, nearest_words, unit_length
-from hmltc.papers import Papers
-from hmltc.taxonomy import Taxonomy
 
 _WORDS_FROM_EXAMPLES = 150
 _NEAREST_WORDS = 20

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.special import softmax
 
-from hmltc.compiled import simd_kernel
+from hmltc.core.compiled import simd_kernel
 from hmltc.models.weshclass.words import PADDING, Documents, WordSpace
 
 _HIDDEN_UNITS = 20

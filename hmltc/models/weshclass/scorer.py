@@ -6,13 +6,13 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from hmltc.arrays import load_versioned, save_versioned
+from hmltc.core.arrays import load_versioned, save_versioned
+from hmltc.core.storage import Location
+from hmltc.data.papers import Papers
 from hmltc.features.vocabulary import Vocabulary
 from hmltc.models.weshclass.hierarchy import Branching, Descent
 from hmltc.models.weshclass.network import LocalClassifier, classifier_arrays, classifiers_from
 from hmltc.models.weshclass.words import WordSpace
-from hmltc.papers import Papers
-from hmltc.storage import Location
 
 FORMAT_VERSION = 1
 _FILE = "weshclass.safetensors"

@@ -7,11 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from hmltc.concepts.embeddings import ppmi_embeddings
+from hmltc.data.papers import Papers
+from hmltc.data.text.tokens import content_keys
+from hmltc.features.concepts.embeddings import ppmi_embeddings
 from hmltc.features.terms import is_pair
 from hmltc.features.vocabulary import Vocabulary
-from hmltc.papers import Papers
-from hmltc.text.tokens import content_keys
 
 PADDING = -1  # It follows a document's last word. As an index, it picks a table's last row.
 

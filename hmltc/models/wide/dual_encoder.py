@@ -7,9 +7,9 @@ import torch
 from scipy import sparse
 from torch.nn import functional
 
-from hmltc.decisions.matrices import row_numbers
+from hmltc.features.entries import row_numbers
+from hmltc.features.products import matrix
 from hmltc.models.adagrad import AdagradTable, sparse_product
-from hmltc.models.products import matrix
 from hmltc.models.wide.minibatches import LearningOptions, dropout, minibatches
 
 _RATE = 0.2

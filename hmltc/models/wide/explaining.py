@@ -6,17 +6,17 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from hmltc.concepts import words as written
-from hmltc.decisions.matrices import row_entries
-from hmltc.explanations.contributions import Contributions, by_paper
-from hmltc.explanations.reasons import Reason
-from hmltc.models.products import matrix
+from hmltc.data.papers import Papers
+from hmltc.features.concepts import words as written
+from hmltc.features.entries import row_entries
+from hmltc.features.products import matrix
+from hmltc.features.stem_vectors import Batch
 from hmltc.models.wide.retriever import Retriever
 from hmltc.models.wide.sources.base import Attributes
 from hmltc.models.wide.sources.names import Names
 from hmltc.models.wide.sources.neighbours import Neighbours
-from hmltc.models.wide.vectors import Batch
-from hmltc.papers import Papers
+from hmltc.scoring.explanations.contributions import Contributions, by_paper
+from hmltc.scoring.explanations.reasons import Reason
 
 _NEIGHBOURS_SHOWN = 3
 

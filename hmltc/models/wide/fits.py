@@ -7,13 +7,17 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from hmltc.arrays import load_arrays, save_arrays
-from hmltc.corpus import Selection
-from hmltc.errors import InputError
+from hmltc.core.arrays import load_arrays, save_arrays
+from hmltc.core.errors import InputError
+from hmltc.core.storage import Location
+from hmltc.data.corpus import Selection
+from hmltc.data.papers import Papers
+from hmltc.data.taxonomy import Taxonomy
+from hmltc.features.analysis import Analyser
+from hmltc.features.hashing import KeyTable
+from hmltc.features.products import values_at, with_values
+from hmltc.features.stem_vectors import TermIndex, count_terms
 from hmltc.models.plan import FitContext
-from hmltc.models.products import values_at, with_values
-from hmltc.models.wide.analysis import Analyser
-from hmltc.models.wide.hashing import KeyTable
 from hmltc.models.wide.mapped import load_mapped, save_mapped
 from hmltc.models.wide.minibatches import LearningOptions
 from hmltc.models.wide.retriever import Retriever, Statistics
@@ -21,10 +25,6 @@ from hmltc.models.wide.scorer import BATCH_PAPERS
 from hmltc.models.wide.sources.base import PretrainedVectors, SourceData
 from hmltc.models.wide.sources.table import SOURCES
 from hmltc.models.wide.topic_names import TopicNames
-from hmltc.models.wide.vectors import TermIndex, count_terms
-from hmltc.papers import Papers
-from hmltc.storage import Location
-from hmltc.taxonomy import Taxonomy
 
 _EXAMPLES = "examples.safetensors"
 _TRAINING_BATCH = 4096

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from hmltc.models.products import matrix, parts
-from hmltc.storage import Location
+from hmltc.core.storage import Location
+from hmltc.features.products import matrix, parts
 
 Record = TypeVar("Record")
 _SPARSE_PARTS = ("values", "columns", "starts")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from hmltc.models.products import matrix
+from hmltc.features.products import matrix
 
 
 @dataclass(frozen=True)

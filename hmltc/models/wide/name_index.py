@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from hmltc.decisions.matrices import row_numbers
-from hmltc.models.products import matrix
-from hmltc.models.wide.analysis import StemmedTexts
-from hmltc.models.wide.hashing import KeyTable, compound_parts, extend
+from hmltc.features.analysis import StemmedTexts
+from hmltc.features.entries import row_numbers
+from hmltc.features.hashing import KeyTable, compound_parts, extend
+from hmltc.features.products import matrix
 from hmltc.models.wide.topic_names import TopicNames
 
 WHOLE, BEGINNING, ENDING = range(3)

@@ -7,15 +7,15 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from hmltc.decisions.matrices import row_numbers
-from hmltc.models.products import matrix, row_maxima, row_sums, top_entries
-from hmltc.models.wide.analysis import Analyser
+from hmltc.core.storage import Location
+from hmltc.data.papers import Papers
+from hmltc.features.analysis import Analyser
+from hmltc.features.entries import row_numbers
+from hmltc.features.products import matrix, row_maxima, row_sums, top_entries
+from hmltc.features.stem_vectors import Batch, TermIndex
 from hmltc.models.wide.mapped import load_mapped, save_mapped
 from hmltc.models.wide.sources.base import Candidates, CandidateSource, Found, log_scale
 from hmltc.models.wide.sources.table import SOURCES
-from hmltc.models.wide.vectors import Batch, TermIndex
-from hmltc.papers import Papers
-from hmltc.storage import Location
 
 _LEADERS = 12
 _OWN_FEATURES = (

@@ -7,18 +7,18 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy import sparse
 
-from hmltc.explanations.contributions import Contributions
-from hmltc.explanations.reasons import Reason
-from hmltc.models.products import top_entries, with_values
+from hmltc.core.storage import Location
+from hmltc.core.versioning import check_format_version
+from hmltc.data.papers import Papers
+from hmltc.features.products import top_entries, with_values
 from hmltc.models.sentences.encoder import paper_texts
 from hmltc.models.sentences.vectors import SentenceVectors
 from hmltc.models.wide.explaining import contributions, reasons
 from hmltc.models.wide.mapped import load_mapped, save_mapped
 from hmltc.models.wide.ranker import Ranker
 from hmltc.models.wide.retriever import Retriever
-from hmltc.papers import Papers
-from hmltc.storage import Location
-from hmltc.versioning import check_format_version
+from hmltc.scoring.explanations.contributions import Contributions
+from hmltc.scoring.explanations.reasons import Reason
 
 FORMAT_VERSION = 1
 BATCH_PAPERS = 1024

@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from hmltc.corpus import Corpus, Selection
-from hmltc.folders import fingerprint
-from hmltc.papers import Papers
+from hmltc.core.folders import fingerprint
+from hmltc.data.corpus import Corpus, Selection
+from hmltc.data.papers import Papers
 
 LEAST_RANKER_PAPERS = 50
 _LEAST_DEV_PAPERS = 10

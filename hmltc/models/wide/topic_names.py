@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from hmltc.models.wide.analysis import Analyser, StemmedTexts
-from hmltc.taxonomy import Taxonomy
+from hmltc.data.taxonomy import Taxonomy
+from hmltc.features.analysis import Analyser, StemmedTexts
 
 _QUALIFIER = re.compile(r"\s*[(<\[][^()<>\[\]]*[)>\]]")
 

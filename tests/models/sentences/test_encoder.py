@@ -9,15 +9,15 @@ import torch
 from safetensors.torch import save_file
 from transformers import AutoModel, AutoTokenizer
 
-from hmltc.errors import InputError
+from hmltc.core.errors import InputError
+from hmltc.core.storage import Location
+from hmltc.data.papers import Papers
 from hmltc.models.sentences import encoder as encoder_module
 from hmltc.models.sentences import packing
 from hmltc.models.sentences.encoder import GRAPH, SentenceEncoder, paper_texts
 from hmltc.models.sentences.settings import EncoderSettings
 from hmltc.models.sentences.usage import Usage
 from hmltc.models.sentences.vectors import SentenceVectors
-from hmltc.papers import Papers
-from hmltc.storage import Location
 
 TEXTS = ["black holes merge", "a", "colouring planar graphs", "", "tides " * 5000]
 POOLING = {

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from hmltc.core.storage import Location
 from hmltc.models.base import Training
 from hmltc.models.plan import LocalRunner
 from hmltc.models.sentences import vectors as vectors_module
@@ -16,7 +17,6 @@ from hmltc.models.sentences.cache import VectorCache
 from hmltc.models.sentences.encoder import SentenceEncoder
 from hmltc.models.sentences.settings import EncoderSettings
 from hmltc.models.sentences.vectors import SentenceVectors
-from hmltc.storage import Location
 
 TEXTS = ["moons", "black holes", "moons", "planar graphs", "genes", "tides"]
 KILLED_WRITER = """

@@ -6,6 +6,7 @@ import torch
 from scipy import sparse, stats
 from torch.nn import functional
 
+from hmltc.data.taxonomy import Taxonomy, Topic
 from hmltc.features.vocabulary import Vocabulary
 from hmltc.models.weshclass.hierarchy import (
     ROOT,
@@ -22,7 +23,6 @@ from hmltc.models.weshclass.network import LocalClassifier
 from hmltc.models.weshclass.pseudo import bags_of_words
 from hmltc.models.weshclass.sphere import VmfMixture
 from hmltc.models.weshclass.words import PADDING, Documents, WordSpace, unit_length
-from hmltc.taxonomy import Taxonomy, Topic
 
 
 @pytest.fixture

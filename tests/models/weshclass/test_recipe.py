@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from support.corpora import write_corpus
 
-from hmltc.errors import InputError, UsageError
+from hmltc.core.errors import InputError, UsageError
+from hmltc.core.storage import Location
+from hmltc.data.papers import Papers
+from hmltc.data.taxonomy import Taxonomy, Topic
 from hmltc.models.base import Training
 from hmltc.models.plan import LocalRunner
-from hmltc.models.weshclass.recipe import WeshClassRecipe
-from hmltc.papers import Papers
-from hmltc.storage import Location
-from hmltc.taxonomy import Taxonomy, Topic
+from hmltc.models.weshclass.weshclass_recipe import WeshClassRecipe
 
 WORDS = {
     "bees": "bees hive honey pollen wax queen",

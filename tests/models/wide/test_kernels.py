@@ -7,10 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
+from hmltc.features import int8, products
+from hmltc.features.hashing import KeyTable, character_grams, compound_parts, key_of_words
 from hmltc.features.quantised import QuantisedTable
-from hmltc.models import products
-from hmltc.models.wide import int8
-from hmltc.models.wide.hashing import KeyTable, character_grams, compound_parts, key_of_words
 
 seeds = st.integers(0, 2**31)
 words = st.lists(st.text("abcäß語", max_size=12), max_size=8)

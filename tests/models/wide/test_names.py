@@ -4,12 +4,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from hmltc.models.wide.analysis import Analyser
+from hmltc.data.papers import Papers
+from hmltc.data.taxonomy import Taxonomy, Topic
+from hmltc.data.text.languages import detect_languages
+from hmltc.features.analysis import Analyser
 from hmltc.models.wide.name_index import BEGINNING, ENDING, WHOLE, NameIndex
 from hmltc.models.wide.topic_names import TopicNames
-from hmltc.papers import Papers
-from hmltc.taxonomy import Taxonomy, Topic
-from hmltc.text.languages import detect_languages
 
 FINNISH = [
     "Suomen metsien hiilinielut ja ilmastonmuutos",

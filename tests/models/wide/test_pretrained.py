@@ -9,8 +9,8 @@ from support.contract import check_contract
 from support.miniature import write_bert
 
 import hmltc
-from hmltc.classifier.catalogue import make_recipe
-from hmltc.errors import UsageError
+from hmltc.core.errors import UsageError
+from hmltc.models.classifier.catalogue import make_recipe
 from hmltc.models.wide.sources import pretrained
 from hmltc.models.wide.sources.base import Candidates, PretrainedVectors
 

@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 
 import hmltc
-from hmltc.classifier.catalogue import make_recipe
-from hmltc.corpus import Corpus
-from hmltc.errors import UsageError
+from hmltc.core.errors import UsageError
+from hmltc.core.storage import Location
+from hmltc.data.corpus import Corpus
 from hmltc.models.base import Training
+from hmltc.models.classifier.catalogue import make_recipe
 from hmltc.models.plan import FitContext
 from hmltc.models.wide.splits import folds, train_and_dev
-from hmltc.storage import Location
 
 SMALL = {"width": 32, "epochs": 10}
 UNSEEN = {

@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from hmltc.decisions.matrices import row_numbers
-from hmltc.models.products import values_at
-from hmltc.models.wide.analysis import StemmedTexts
+from hmltc.features.analysis import StemmedTexts
+from hmltc.features.entries import row_numbers
+from hmltc.features.products import values_at
+from hmltc.features.stem_vectors import Batch, TermIndex, tfidf
 from hmltc.models.wide.minibatches import LearningOptions
 from hmltc.models.wide.topic_names import TopicNames
-from hmltc.models.wide.vectors import Batch, TermIndex, tfidf
 
 
 @dataclass(frozen=True)

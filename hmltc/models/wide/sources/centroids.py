@@ -6,9 +6,9 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy import sparse
 
-from hmltc.models.products import product, row_maxima, top_entries, unit_rows, values_at, with_values
+from hmltc.features.products import product, row_maxima, top_entries, unit_rows, values_at, with_values
+from hmltc.features.stem_vectors import Batch
 from hmltc.models.wide.sources.base import Candidates, CandidateSource, Found, SourceData, log_scale
-from hmltc.models.wide.vectors import Batch
 
 _TERMS_PER_TOPIC = 500
 _TOPICS_PER_TERM = 100

@@ -6,7 +6,8 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy import sparse
 
-from hmltc.models.products import (
+from hmltc.features.analysis import GRAM_BUCKETS
+from hmltc.features.products import (
     dot_products,
     matrix,
     product,
@@ -16,9 +17,8 @@ from hmltc.models.products import (
     values_at,
     with_values,
 )
-from hmltc.models.wide.analysis import GRAM_BUCKETS
+from hmltc.features.stem_vectors import Batch, idf, tfidf
 from hmltc.models.wide.sources.base import Candidates, CandidateSource, Found, SourceData, log_scale
-from hmltc.models.wide.vectors import Batch, idf, tfidf
 
 _FORMS_PER_GRAM = 100
 _PROPOSALS = 12

@@ -11,13 +11,13 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy import sparse
 
-from hmltc.decisions.matrices import row_numbers, select
+from hmltc.features.analysis import GRAM_BUCKETS
+from hmltc.features.entries import row_numbers, select
+from hmltc.features.int8 import quantise_in_blocks, row_dots, widened
+from hmltc.features.products import matrix, row_maxima, row_sums, top_columns, values_at, with_values
 from hmltc.features.quantised import QuantisedTable
-from hmltc.models.products import matrix, row_maxima, row_sums, top_columns, values_at, with_values
-from hmltc.models.wide.analysis import GRAM_BUCKETS
-from hmltc.models.wide.int8 import quantise_in_blocks, row_dots, widened
+from hmltc.features.stem_vectors import Batch, idf, tfidf
 from hmltc.models.wide.sources.base import Attributions, Candidates, CandidateSource, Found, SourceData
-from hmltc.models.wide.vectors import Batch, idf, tfidf
 
 SCALE = 22.0  # from cosines to logits
 _TERMS = 300_000

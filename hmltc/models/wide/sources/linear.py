@@ -7,12 +7,12 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, logit
 
-from hmltc.decisions.matrices import row_numbers, select
+from hmltc.features.entries import row_numbers, select
+from hmltc.features.products import top_columns, with_values
 from hmltc.features.quantised import QuantisedTable
-from hmltc.models.products import top_columns, with_values
+from hmltc.features.stem_vectors import Batch, tfidf
 from hmltc.models.wide.minibatches import LearningOptions, dropout, minibatches
 from hmltc.models.wide.sources.base import Candidates, CandidateSource, Found, SourceData
-from hmltc.models.wide.vectors import Batch, tfidf
 
 _TOPICS = 512
 _TERMS = 50_000

@@ -7,11 +7,11 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy import sparse
 
-from hmltc.models.products import contains, matrix, row_maxima, top_entries, values_at, with_values
-from hmltc.models.wide.analysis import StemmedTexts
+from hmltc.features.analysis import StemmedTexts
+from hmltc.features.products import contains, matrix, row_maxima, top_entries, values_at, with_values
+from hmltc.features.stem_vectors import Batch
 from hmltc.models.wide.name_index import WHOLE, Matches, NameIndex
 from hmltc.models.wide.sources.base import Attributions, Candidates, CandidateSource, Found, SourceData
-from hmltc.models.wide.vectors import Batch
 
 _PROPOSALS = 30
 

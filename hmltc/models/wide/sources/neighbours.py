@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from hmltc.decisions.matrices import row_numbers
-from hmltc.models.products import (
+from hmltc.features.entries import row_numbers
+from hmltc.features.products import (
     dot_products,
     matrix,
     product,
@@ -19,8 +19,8 @@ from hmltc.models.products import (
     values_at,
     with_values,
 )
+from hmltc.features.stem_vectors import Batch
 from hmltc.models.wide.sources.base import Candidates, CandidateSource, Found, SourceData, log_scale
-from hmltc.models.wide.vectors import Batch
 
 _PAPERS_PER_TERM = 200
 _SHORTLIST = 60

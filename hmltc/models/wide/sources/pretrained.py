@@ -6,9 +6,9 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy import sparse
 
-from hmltc.decisions.matrices import row_numbers
-from hmltc.features.quantised import QuantisedTable
-from hmltc.models.products import (
+from hmltc.features.entries import row_numbers
+from hmltc.features.int8 import quantise_in_blocks, row_dots, widened
+from hmltc.features.products import (
     product,
     row_maxima,
     row_sums,
@@ -17,9 +17,9 @@ from hmltc.models.products import (
     values_at,
     with_values,
 )
-from hmltc.models.wide.int8 import quantise_in_blocks, row_dots, widened
+from hmltc.features.quantised import QuantisedTable
+from hmltc.features.stem_vectors import Batch
 from hmltc.models.wide.sources.base import Candidates, CandidateSource, Found, SourceData, log_scale
-from hmltc.models.wide.vectors import Batch
 
 _SEARCHED_PAPERS = 200_000  # The search is exact, and with this many it still costs less than the encoder.
 _BLOCK_ROWS = 16_384

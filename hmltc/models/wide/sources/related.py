@@ -6,10 +6,10 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy import sparse
 
-from hmltc.decisions.matrices import row_numbers
-from hmltc.models.products import dot_products, matrix, product, top_entries, values_at, with_values
+from hmltc.features.entries import row_numbers
+from hmltc.features.products import dot_products, matrix, product, top_entries, values_at, with_values
+from hmltc.features.stem_vectors import Batch
 from hmltc.models.wide.sources.base import Candidates, CandidateSource, Found, SourceData, log_scale
-from hmltc.models.wide.vectors import Batch
 
 _PARTNERS = 200
 _PROPOSALS = 20

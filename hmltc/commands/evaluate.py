@@ -1,0 +1,89 @@
+"""`hmltc evaluate`."""
+
+import json
+import time
+from typing import NotRequired
+
+from hmltc.commands.options.base import as_paths
+from hmltc.commands.options.command import command
+from hmltc.commands.options.models import EvaluateOptions
+from hmltc.data.taxonomy.labels import LabelResolver
+from hmltc.models.classifier import Classifier
+from hmltc.models.classifier.evaluating import measure_outcomes, outcomes_on
+from hmltc.models.classifier.learned import Learned
+from hmltc.scoring.evaluation.figures import Figures, LeftOut, MainMeasure
+from hmltc.scoring.evaluation.metrics import main_measure
+from hmltc.scoring.evaluation.mistakes import SurestMistakes
+from hmltc.scoring.evaluation.testset import TestSet
+from hmltc.tracking.locating import model_folder
+from hmltc.tracking.runs import tracked
+from hmltc.web.reports.evaluation import evaluation_data
+from hmltc.web.reports.page import render, report_file
+
+
+class EvaluateResult(Figures):
+    """What `hmltc.evaluate` returns."""
+
+    model: str  # its fingerprint
+    main_measure: MainMeasure
+    left_out: LeftOut
+    test_data: str  # identifies the papers and labels that were scored
+    papers_per_second: float
+    notes: list[str]  # what was passed over in the files and labels
+    report: NotRequired[str]
+
+
+@command(EvaluateOptions)
+def evaluate(options: EvaluateOptions) -> EvaluateResult:
+    """Measure a model on labelled papers, leaving out those that it learned from.
+
+    Args:
+        The fields of `EvaluateOptions`.
+
+    Returns:
+        The figures, from 0 to 1, overall and by level, branch, topic and number of training examples.
+        `main_measure` names the one to read first. They are also recorded in an MLflow run.
+
+    Raises:
+        InputError: The model or a file cannot be read, or no labelled paper is left to score.
+        UsageError: An argument is wrong, or `report` names a file that is not a report.
+
+    Example:
+        >>> figures = hmltc.evaluate("model", "corpus", report="report.html")
+        >>> print(figures["micro_f1"], figures["ndcg_at_20"])
+    """
+    file = None if options.report is None else report_file(options.report)
+    folder = model_folder(options.model)
+    classifier = Classifier.load(folder)
+    resolver = LabelResolver.of(classifier.taxonomy, options.branches)
+    tests = TestSet.open(as_paths(options.inputs), options.labels, options.reading)
+    settings = {
+        "recipe": classifier.manifest["recipe"],
+        "settings": classifier.manifest["settings"],
+        "inputs": {"model": classifier.fingerprint, "papers": tests.fingerprint},
+    }
+    with tracked("evaluate", settings) as run:
+        mistakes = SurestMistakes(classifier.taxonomy)
+        started = time.perf_counter()
+        outcomes = outcomes_on(
+            tests, classifier, resolver, Learned.load(folder), mistakes.see if file else None
+        )
+        seconds = time.perf_counter() - started
+        result: EvaluateResult = {
+            "model": classifier.fingerprint,
+            "main_measure": main_measure(len(classifier.taxonomy), classifier.decider.own_labels),
+            "left_out": tests.left_out,
+            "test_data": tests.scored,
+            "papers_per_second": len(outcomes) / seconds,
+            "notes": tests.notes(resolver),
+            **measure_outcomes(classifier, outcomes),
+        }
+        run.log_metrics(dict(result))  # Lists, such as `by_topic`, are not logged as metrics.
+        # With an indent, json falls back on its Python encoder, which takes seconds for so many topics.
+        run.log_text("metrics.json", json.dumps(result, ensure_ascii=False))
+        if file:
+            page = render("evaluation", evaluation_data(classifier, outcomes, result, mistakes.found))
+            run.log_text("report.html", page)
+            file.write_bytes(page.encode())
+            result["report"] = str(file)
+    return result

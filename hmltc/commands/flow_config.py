@@ -1,0 +1,85 @@
+"""The file that describes a whole flow. A section's keys are the options of its command."""
+
+import os
+import re
+from collections.abc import Collection, Mapping
+from typing import Any, Literal
+
+from pydantic import Field, create_model
+
+from hmltc.commands.options.base import Kind, Options
+from hmltc.commands.options.index import ClassifyOptions, ExportCommandOptions
+from hmltc.commands.options.inputs import PrepareOptions
+from hmltc.commands.options.models import EvaluateOptions, TrainOptions
+from hmltc.core.errors import UsageError
+from hmltc.core.settings import Settings, overlay, read_toml
+from hmltc.core.storage import Location
+
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_TOML_TYPES: dict[Kind, Any] = {
+    Kind.PATHS: list[str] | str,
+    Kind.PATH: str,
+    Kind.TEXTS: list[str],
+    Kind.TEXT: str,
+    Kind.SWITCH: bool,
+    Kind.INTEGER: int,
+    Kind.NUMBER: float,
+    Kind.PAIRS: dict[str, str],
+    Kind.SETTINGS: dict[str, Any],
+}
+
+
+class Section(Settings):
+    def arguments(self) -> dict[str, Any]:
+        """What the file gives. The step's own defaults hold for the rest."""
+        return self.model_dump(exclude_none=True)
+
+
+def _section(options: type[Options], *, supplied: Collection[str], optional: Collection[str] = ()) -> Any:
+    """The class of a section whose keys are these options, except for those that the flow supplies."""
+    keys: dict[str, Any] = {}
+    for parameter in options.parameters():
+        if parameter.name in supplied or parameter.option.python_only:
+            continue
+        type_: Any = Literal[parameter.choices] if parameter.choices else _TOML_TYPES[parameter.kind]
+        limits: dict[str, Any] = {"ge": parameter.option.minimum, "le": parameter.option.maximum}
+        if parameter.is_required and parameter.name not in optional:
+            keys[parameter.name] = (type_, Field(**limits))
+        else:
+            keys[parameter.name] = (type_ | None, Field(None, **limits))
+    return create_model(f"{options.__name__}Section", __base__=Section, **keys)
+
+
+PrepareSection: Any = _section(PrepareOptions, supplied={"out"})
+TrainSection: Any = _section(TrainOptions, supplied={"corpus", "concepts", "out"})
+EvaluateSection: Any = _section(EvaluateOptions, supplied={"model"}, optional={"inputs"})
+ClassifySection: Any = _section(ClassifyOptions, supplied={"model", "out"})
+ExportSection: Any = _section(ExportCommandOptions, supplied={"index"})
+
+
+class Flow(Settings):
+    out: str
+    prepare: PrepareSection
+    concepts: dict[str, Any] | None = None  # the settings of concept mining
+    train: TrainSection = TrainSection()
+    evaluate: EvaluateSection | None = None
+    classify: ClassifySection | None = None
+    export: list[ExportSection] = Field(default_factory=list)
+
+
+def read_config(file: Location, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """A TOML file with these changes made, and with each `${NAME}` taken from the environment."""
+
+    def variable(match: re.Match[str]) -> str:
+        if match[1] not in os.environ:
+            raise UsageError(f"{file} uses {match[0]}. Set the environment variable {match[1]}.")
+        return os.environ[match[1]]
+
+    def expand(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: expand(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [expand(item) for item in value]
+        return _VARIABLE.sub(variable, value) if isinstance(value, str) else value
+
+    return expand(overlay(read_toml(file), changes))

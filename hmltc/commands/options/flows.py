@@ -1,0 +1,49 @@
+"""The options of the commands that run several steps."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Any
+
+from hmltc.commands.options.base import OnePath, Option, Options
+
+OnStep = Annotated[
+    Callable[[str, Any], None] | None,
+    Option("called with each step's name and result as it ends", python_only=True),
+]
+FileChanges = Annotated[
+    Mapping[str, Any] | None,
+    Option("changes to keys of the file, such as train.local=true", "KEY=VALUE", flag="--set"),
+]
+
+
+@dataclass(frozen=True)
+class RunOptions(Options):
+    config: Annotated[
+        OnePath, Option("the file that describes the flow; see conf/ for examples", "CONFIG.toml")
+    ]
+    _: KW_ONLY
+    settings: FileChanges = None
+    on_step: OnStep = None
+
+
+@dataclass(frozen=True)
+class DemoOptions(Options):
+    folder: Annotated[OnePath, Option("where to work", "DIR")] = "hmltc-demo"
+    _: KW_ONLY
+    on_step: OnStep = None
+
+
+@dataclass(frozen=True)
+class SweepOptions(Options):
+    config: Annotated[
+        OnePath, Option("the file that describes the sweep; see conf/sweeps/ for examples", "CONFIG.toml")
+    ]
+    _: KW_ONLY
+    settings: FileChanges = None
+    local: Annotated[
+        bool | None, Option("run the trials in turn in this process, whatever the file says")
+    ] = None
+    workers: Annotated[
+        int | None,
+        Option("trials at once", "N", "as in the file, or as many as there is room for", minimum=1),
+    ] = None

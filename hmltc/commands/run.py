@@ -1,0 +1,87 @@
+"""`hmltc run`."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from typing import Any, NotRequired, TypedDict, cast
+
+from hmltc.commands.classify import classify
+from hmltc.commands.concepts import ConceptsResult, mine_concepts
+from hmltc.commands.evaluate import EvaluateResult, evaluate
+from hmltc.commands.export import ExportResult, export
+from hmltc.commands.flow import FlowStep, plan_flow
+from hmltc.commands.flow_config import Flow, read_config
+from hmltc.commands.options.command import command
+from hmltc.commands.options.flows import RunOptions
+from hmltc.commands.options.models import TrainOptions
+from hmltc.commands.prepare import PrepareResult, prepare
+from hmltc.commands.train import TrainResult, train
+from hmltc.core.completion import as_one_command
+from hmltc.core.folders import kind_of
+from hmltc.core.storage import Location
+from hmltc.engines.ray.cluster import standing_by
+from hmltc.index.report import ClassifyResult
+
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "prepare": prepare,
+    "concepts": mine_concepts,
+    "train": train,
+    "evaluate": evaluate,
+    "classify": classify,
+    "export": export,
+}
+
+
+class RunResult(TypedDict):
+    """The result of each step that the flow has."""
+
+    prepare: PrepareResult
+    concepts: NotRequired[ConceptsResult]
+    train: TrainResult
+    evaluate: NotRequired[EvaluateResult]
+    classify: NotRequired[ClassifyResult]
+    export: NotRequired[list[ExportResult]]
+
+
+@command(RunOptions)
+def run(options: RunOptions) -> RunResult:
+    """Run the flow that a TOML file describes, skipping the steps that are up to date.
+
+    The exports' bookmarks move only when every step has succeeded, so a rerun exports the same changes.
+
+    Args:
+        The fields of `RunOptions`.
+
+    Returns:
+        Each step's result, under the name of its section. A step that was skipped has `up_to_date`.
+
+    Raises:
+        UsageError: The file has wrong settings. They are reported before the first step starts.
+        HmltcError: Any of the errors of its steps.
+
+    Example:
+        >>> hmltc.run("flow.toml", settings={"train.local": True})["train"]["fingerprint"]
+    """
+    file = Location.of(options.config)
+    flow = Flow.parse(read_config(file, options.settings or {}), str(file))
+    results: dict[str, Any] = {}
+    steps = plan_flow(flow)
+    with as_one_command(), ExitStack() as until_trained:
+        if _is_first_training_on_ray(steps):
+            until_trained.enter_context(standing_by())  # Ray starts while Spark prepares the papers.
+        for step in steps:
+            result = _FUNCTIONS[step.name](**vars(step.options))
+            if step.name == "train":
+                until_trained.close()
+            if step.name == "export":
+                results.setdefault("export", []).append(result)
+            else:
+                results[step.name] = result
+            if options.on_step:
+                options.on_step(step.name, result)
+    return cast(RunResult, results)
+
+
+def _is_first_training_on_ray(steps: Sequence[FlowStep]) -> bool:
+    """A flow that has its model is most often a night's, which trains nothing."""
+    [options] = [step.options for step in steps if isinstance(step.options, TrainOptions)]
+    return not options.local and not kind_of(Location.of(options.out))

@@ -1,0 +1,1 @@
+"""What all the rest stands on: storage, folders, errors, devices and compiling."""

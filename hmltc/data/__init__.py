@@ -1,0 +1,1 @@
+"""Papers and taxonomies, and the files that hold them."""

@@ -1,0 +1,93 @@
+"""A folder of cleaned papers with their splits and taxonomy, read as a stream."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow.compute as pc
+from scipy import sparse
+
+from hmltc.core.folders import CorpusManifest, file_sizes, fingerprint, open_folder
+from hmltc.core.storage import Location, PathLike
+from hmltc.data.papers import Papers, rebatch
+from hmltc.data.taxonomy import Taxonomy
+from hmltc.data.taxonomy.stored_taxonomy import open_taxonomy
+
+SPLITS = ("train", "dev", "test")
+
+
+@dataclass(frozen=True)
+class Corpus:
+    folder: Location
+    manifest: CorpusManifest
+    taxonomy: Taxonomy
+
+    @classmethod
+    def open(cls, path: PathLike) -> "Corpus":
+        folder = Location.of(path)
+        manifest = open_folder(folder, "corpus")
+        return cls(folder, manifest, open_taxonomy(folder))
+
+    @property
+    def fingerprint(self) -> str:
+        return self.manifest["fingerprint"]
+
+    @property
+    def open_splits(self) -> tuple[str, ...]:
+        """The splits that the user did not set aside with `--dev` or `--test`."""
+        return ("train",) if self.manifest["splits_given"] else SPLITS
+
+    def labelled(self, *splits: str) -> "Selection":
+        return Selection(self, splits, labelled_only=True)
+
+    def papers(self, *splits: str) -> "Selection":
+        return Selection(self, splits, labelled_only=False)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Some splits of a corpus. Within a split the order is fixed but random, so any prefix is a sample."""
+
+    corpus: Corpus
+    splits: tuple[str, ...]
+    labelled_only: bool
+
+    def __len__(self) -> int:
+        counts = self.corpus.manifest["splits"]
+        return sum(counts[split]["labelled" if self.labelled_only else "papers"] for split in self.splits)
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(self.corpus.fingerprint, self.splits, self.labelled_only)
+
+    def files(self) -> list[Location]:
+        """By the manifest, since a listing would take in any stray file."""
+        listed = self.corpus.manifest.get("files") or file_sizes(self.corpus.folder)
+        names = sorted(name for name in listed if name.endswith(".parquet"))
+        prefixes = [f"papers/split={split}/" for split in self.splits]
+        return [self.corpus.folder / name for prefix in prefixes for name in names if name.startswith(prefix)]
+
+    def batches(self, size: int) -> Iterator[Papers]:
+        return rebatch(self._read(size), size)
+
+    def _read(self, size: int) -> Iterator[Papers]:
+        for file in self.files():
+            for rows in file.read_batches(max(size, 1024)):
+                papers = Papers.of(rows)
+                has_labels = pc.list_value_length(papers.labels).to_numpy() > 0
+                yield papers.take(has_labels) if self.labelled_only and not has_labels.all() else papers
+
+    def examples(self, size: int) -> Iterator[tuple[Papers, sparse.csr_array]]:
+        """Each batch with its labels as a float32 matrix, closed under ancestors."""
+        taxonomy = self.corpus.taxonomy
+        for papers in self.batches(size):
+            yield papers, taxonomy.closed(taxonomy.matrix(papers.labels)).astype(np.float32)
+
+    def head(self, count: int) -> Papers:
+        return next(self.batches(max(1, min(count, len(self)))), Papers.concat([]))
+
+    def topic_counts(self, *, own: bool = False) -> np.ndarray:
+        """Papers per topic: those under it, or with `own` only those that have it as a label."""
+        table = (self.corpus.folder / "topics.parquet").read_table()
+        columns = [table[f"{split}_own" if own else split].to_numpy() for split in self.splits]
+        return np.sum([np.zeros(table.num_rows, dtype=np.int64), *columns], axis=0)

@@ -1,0 +1,137 @@
+"""Finding input files, and opening them."""
+
+import glob
+import io
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from pyarrow.fs import FileType
+
+from hmltc.core.errors import InputError, UsageError
+from hmltc.core.folders import fingerprint, kind_of
+from hmltc.core.storage import Location, PathLike
+from hmltc.data.files.compression import Unpacked, compression_of
+from hmltc.data.files.lakehouse import is_delta_table, last_commit, with_whole_tables
+
+MAX_RECORD_BYTES = 16 << 20
+MAX_DEPTH = 200  # of JSON and XML
+HEAD_BYTES = 1 << 16
+TOO_LARGE = f"a record is over the limit of {MAX_RECORD_BYTES >> 20} MB"
+
+
+def find_files(inputs: Iterable[PathLike]) -> list[Location]:
+    """The files that these paths, folders and patterns name, in order. A Delta table comes as its folder."""
+    files = [file for given in inputs for file in _find(given)]
+    if not files:
+        raise UsageError("No input was given.")
+    return files
+
+
+def find_files_with_content(inputs: Iterable[PathLike]) -> list[Location]:
+    """Like `find_files`, but blank files and empty folders are left out instead of refused."""
+    files = (file for given in inputs for file in _find(given, may_be_empty=True))
+    return [file for file in files if file.is_folder() or head_bytes(file).strip(b"\xef\xbb\xbf \t\r\n")]
+
+
+def _find(given: PathLike, *, may_be_empty: bool = False) -> list[Location]:
+    place = Location.of(given)
+    return with_whole_tables(_expand(place, may_be_empty=may_be_empty), place)
+
+
+def _expand(place: Location, *, may_be_empty: bool = False) -> list[Location]:
+    if place.is_local:
+        _refuse_dangling_links(Path(place.path))
+    if place.is_folder():
+        if kind := kind_of(place):
+            raise InputError(f"{place} is hmltc's {kind} folder, not an export of papers.")
+        if is_delta_table(place):
+            return [place]
+        files = [file for file in place.files() if not _is_hidden(file.relative_to(place))]
+        if not files and not may_be_empty:
+            raise InputError(f"{place} holds no files.")
+        return files
+    if place.exists():
+        return [place]
+    if place.is_local and (matches := sorted(glob.glob(place.path, recursive=True))):  # noqa: PTH207
+        found = (file for match in matches for file in _expand(Location(match), may_be_empty=True))
+        files = list(dict.fromkeys(found))  # `**` matches a folder, and then the files in it.
+        if not files and not may_be_empty:
+            raise InputError(f"{place} matches only folders that hold no files.")
+        return files
+    raise InputError(f"{place} does not exist.")
+
+
+def _refuse_dangling_links(top: Path) -> None:
+    """A listing leaves such links out, and the papers behind them would be taken for deleted."""
+    _check_link(top)
+    for folder, subfolders, names in os.walk(top, followlinks=True):
+        subfolders[:] = [name for name in subfolders if not _is_hidden(name)]
+        for name in names:
+            if not _is_hidden(name):
+                _check_link(Path(folder, name))
+
+
+def _check_link(path: Path) -> None:
+    if os.path.islink(path) and not os.path.exists(path):  # noqa: PTH110, PTH114 (these never raise)
+        raise InputError(
+            f"{path} is a link to {path.readlink()}, which does not exist. Restore that, or remove the link."
+        )
+
+
+def _is_hidden(relative: str) -> bool:
+    return any(name.startswith((".", "_")) for name in relative.split("/"))
+
+
+def stamp(places: Iterable[Location]) -> str:
+    """Changes whenever one of these files, or a file in one of these folders, does. Reads no content."""
+    found = []
+    for place in places:
+        info = place.info()
+        if info.type == FileType.Directory:
+            commit = last_commit(place)  # Files that are not committed are no part of a Delta table.
+            found.append((str(place), None, stamp([commit] if commit else place.files())))
+        else:
+            found.append((str(place), info.size, info.mtime_ns))
+    return fingerprint(found)
+
+
+def open_bytes(file: Location) -> BinaryIO:
+    """The file's content, decompressed. Only a file that is not compressed can seek."""
+    opened = file.open()
+    kind = compression_of(opened)
+    return io.BufferedReader(Unpacked(file, opened, kind) if kind else opened, HEAD_BYTES)
+
+
+def head_bytes(file: Location) -> bytes:
+    with open_bytes(file) as opened:
+        return opened.read(HEAD_BYTES)
+
+
+def compression(file: Location) -> str | None:
+    if file.is_folder():
+        return None
+    with file.open() as opened:
+        return compression_of(opened)
+
+
+@contextmanager
+def open_seekable(file: Location) -> Iterator[Any]:
+    """The content for a format that is read from its end. A compressed file is unpacked to disk first."""
+    if not compression(file):
+        with file.open() as opened:
+            yield opened
+        return
+    with open_bytes(file) as packed, tempfile.TemporaryFile() as unpacked:
+        shutil.copyfileobj(packed, unpacked)
+        unpacked.seek(0)
+        yield unpacked
+
+
+def too_large(file: Location, line: int, start: int = 0) -> InputError:
+    where = f"line {line}" + (f" after byte {start:,}" if start else "")
+    return InputError(f"{file}, {where}: {TOO_LARGE}.")

@@ -1,0 +1,144 @@
+"""What a reader is, and the records that it gives."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+
+from hmltc.core.errors import UsageError, choices_hint
+from hmltc.core.storage import Location
+from hmltc.data.files.text import check_encoding
+from hmltc.data.papers import SCHEMA
+
+Record = dict[str, Any]  # a row of `RECORDS`
+
+FIELDS = (*SCHEMA.names, "deleted")
+LIST_FIELDS = ("keywords", "labels")
+BATCH_ROWS = 4096
+SURVEYED_RECORDS = 200
+_FIRST_ROWS = 16
+_BATCH_CHARACTERS = 32 << 20
+
+RECORDS = pa.schema(
+    [
+        *SCHEMA,  # as the file has them: not cleaned, and null where absent
+        ("deleted", pa.bool_()),
+        ("local_id", pa.bool_()),  # The id is unique only within its file or library, as a citation key is.
+        ("doi", pa.string()),  # any text that holds the paper's DOI
+        ("line", pa.int64()),  # counted from the start of the part; the row number in a binary table
+        ("problem", pa.string()),  # why the record is rejected; null if it is not
+        ("excerpt", pa.string()),  # the start of a rejected record
+        ("kept", pa.list_(pa.string())),  # a value or null for each field of the source's `keep`
+    ]
+)
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What the user says about the inputs, where detection is not to decide."""
+
+    format: str | None = None
+    encoding: str | None = None
+    fields: Mapping[str, str] = field(default_factory=dict)  # a paper's field -> the file's name for it
+
+    @classmethod
+    def of(cls, format: str | None, encoding: str | None, fields: Mapping[str, str] | None) -> "ReadOptions":
+        """From the three arguments of a public function."""
+        return cls(format, encoding, fields or {})
+
+    def __post_init__(self) -> None:
+        if self.encoding is not None:
+            check_encoding(self.encoding)
+        for name in self.fields:
+            if name not in FIELDS:
+                raise UsageError(f"A paper has no field {name!r}. {choices_hint(name, FIELDS)}")
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file whose format is known."""
+
+    file: Location
+    format: str
+    options: ReadOptions
+    members: tuple[Location, ...] = ()  # Where each paper is a file, `file` is their folder.
+    keep: Mapping[str, str] = field(default_factory=dict)  # a field to carry -> the file's name for it
+
+    def details(self) -> Any:
+        """As JSON values, what decides the records besides the options and the files' bytes."""
+        return [member.relative_to(self.file) for member in self.members]
+
+
+@dataclass(frozen=True)
+class Part:
+    """A piece of a file that one task can read. `start` and `stop` are in the format's own unit."""
+
+    source: Source
+    start: int = 0
+    stop: int | None = None
+
+
+def whole(source: Source, size: int) -> list[Part]:
+    return [Part(source)]
+
+
+@dataclass(frozen=True)
+class Sampled:
+    """A paper as it was read, beside what the file has for it."""
+
+    record: Record
+    values: Callable[[str], list[str]]  # the texts under one of the file's names
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What a file's first papers show of the names that it has. `notes.py` puts it into words."""
+
+    papers: Sequence[Sampled]
+    fields: Mapping[str, str]  # a paper's field -> the names that gave it
+    unused: Sequence[str] = ()  # as `--field` would take them
+    alternatives: Mapping[str, Sequence[str]] = field(
+        default_factory=dict
+    )  # per field, names known to fit it
+    is_known_layout: bool = True  # If not, the fields were found by their names alone.
+    remarks: Sequence[str] = ()  # on what else was passed over
+
+
+@dataclass(frozen=True)
+class Format:
+    """A reader. Only the first two are needed, and `formats.py` gives it its name."""
+
+    recognises: Callable[[str], bool]  # given the decoded start of a file
+    read: Callable[[Part], Iterator[pa.RecordBatch]]  # batches of RECORDS
+    split: Callable[[Source, int], list[Part]] = whole  # into parts of about so many bytes
+    lines: Callable[[Part], int] = lambda part: 0  # how many lines a part of a split file has
+    fields: Callable[[Source], Mapping[str, str]] = lambda source: {}  # which of the file's became what
+    layout: Callable[[Source], str] = lambda source: ""  # the system whose columns or keys the file has
+    survey: Callable[[Source], Survey] | None = None  # Without one, the notes cannot name what is unused.
+
+
+def rejected(line: int, problem: str, excerpt: str, id: str | None = None, local_id: bool = False) -> Record:
+    """A record that cannot be read.
+
+    Give `id` only if it is certain, and the record cannot hide a second paper: an index deletes the papers
+    that a snapshot lacks only if it knows whose every rejected record is.
+    """
+    return {"line": line, "problem": problem, "excerpt": excerpt[:1000], "id": id, "local_id": local_id}
+
+
+def in_batches(records: Iterable[Record]) -> Iterator[pa.RecordBatch]:
+    """The first batch is small, so that a look at the start of a file costs little."""
+    batch: list[Record] = []
+    characters = 0
+    rows = _FIRST_ROWS
+    for record in records:
+        batch.append(record)
+        characters += len(record.get("abstract") or "") + len(record.get("title") or "")
+        if len(batch) == rows or characters > _BATCH_CHARACTERS:
+            yield pa.RecordBatch.from_pylist(batch, schema=RECORDS)
+            batch = []
+            characters = 0
+            rows = BATCH_ROWS
+    if batch:
+        yield pa.RecordBatch.from_pylist(batch, schema=RECORDS)

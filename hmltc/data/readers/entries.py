@@ -1,0 +1,153 @@
+"""What the tagged and XML formats share: a record is named values, and a table picks a paper's fields."""
+
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from hmltc.core.errors import InputError, choices_hint
+from hmltc.data.readers.base import (
+    LIST_FIELDS,
+    SURVEYED_RECORDS,
+    Format,
+    Record,
+    Sampled,
+    Source,
+    Survey,
+    in_batches,
+)
+from hmltc.data.readers.kept import YEAR, first_text, is_own_field
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One record as the file has it."""
+
+    line: int
+    values: Callable[[str], list[str]]  # under a name, in the file's order
+    names: Callable[[], Iterable[str]]
+    deleted: bool = False
+    notes: tuple[str, ...] = ()  # on what the reader passed over; each continues "some records"
+
+
+def split_list(values: Iterable[str], separator: str = ";") -> list[str]:
+    """ACM's CCSXML is one value, whatever it holds."""
+    return [
+        piece.strip()
+        for value in values
+        for piece in ([value] if "<ccs2012" in value else value.split(separator))
+        if piece.strip()
+    ]
+
+
+def _as_written(field: str, name: str, values: list[str]) -> list[str]:
+    return values
+
+
+@dataclass(frozen=True)
+class EntryReader:
+    """A format whose records are named values. Each tuple of names is in order of preference."""
+
+    entries: Callable[[Source], Iterator[Entry | Record]]  # a `Record` here is a reject
+    names: Mapping[str, tuple[str, ...]]  # per field; the first that a record has is used
+    shape: Callable[[str, str, list[str]], list[str]] = _as_written  # undoes the format's own syntax
+    local_ids: tuple[str, ...] = ()  # the names whose values are unique only within a file or library
+    dois: tuple[str, ...] = ()
+    years: tuple[str, ...] = ()  # the names that hold the date of publication
+    others: Mapping[str, tuple[str, ...]] = dataclasses.field(
+        default_factory=dict
+    )  # per field, for the notes
+
+    def format(self, recognises: Callable[[str], bool]) -> Format:
+        return Format(
+            recognises,
+            lambda part: in_batches(self._records(part.source)),
+            fields=lambda source: self._survey(source).fields,
+            survey=self._survey,
+        )
+
+    def _wanted(self, source: Source) -> dict[str, tuple[str, ...]]:
+        chosen = {field: (name,) if name.strip() else () for field, name in source.options.fields.items()}
+        return {**self.names, **chosen}
+
+    def _record(self, entry: Entry, wanted: Mapping[str, tuple[str, ...]]) -> tuple[Record, dict[str, str]]:
+        """The record, and for each field the name under which the entry has it."""
+        record: Record = {"line": entry.line, "deleted": entry.deleted}
+        found = {}
+        for field, names in wanted.items():
+            for name in names:
+                values = [value.strip() for value in entry.values(name) if value.strip()]
+                if not values:
+                    continue
+                found[field] = name
+                shaped = self.shape(field, name, values)
+                record[field] = _value(field, shaped)
+                if shaped:
+                    break
+        record["local_id"] = found.get("id", "").lower() in map(str.lower, self.local_ids)
+        record["doi"] = " ".join(value for name in self.dois for value in entry.values(name))
+        return record, found
+
+    def _kept(self, entry: Entry, name: str, wanted: str) -> str | None:
+        if is_own_field(wanted):
+            return None
+        names = (*self.years, YEAR) if wanted == YEAR else (wanted,)
+        return first_text(name, (self.shape("kept", each, entry.values(each)) for each in names))
+
+    def _records(self, source: Source) -> Iterator[Record]:
+        wanted = self._wanted(source)
+        unseen = {field: name for field, name in source.options.fields.items() if name.strip()}
+        example = None
+        for entry in self.entries(source):
+            if not isinstance(entry, Entry):
+                yield entry
+                continue
+            record, found = self._record(entry, wanted)
+            if source.keep:
+                record["kept"] = [self._kept(entry, name, given) for name, given in source.keep.items()]
+            if unseen:
+                unseen = {field: name for field, name in unseen.items() if field not in found}
+            if example is None and not entry.deleted:
+                example = entry
+            yield record
+        if unseen and example:
+            field, name = unseen.popitem()
+            hint = choices_hint(name, set(example.names()))
+            raise InputError(
+                f"No record of {source.file} has {name!r}, which was named for the {field}. {hint}"
+            )
+
+    def _survey(self, source: Source) -> Survey:
+        wanted = self._wanted(source)
+        used: dict[str, dict[str, None]] = {field: {} for field in wanted}
+        names: dict[str, None] = {}
+        remarks: dict[str, None] = {}
+        papers = []
+        for entry in islice(self.entries(source), SURVEYED_RECORDS):
+            if not isinstance(entry, Entry):
+                continue
+            record, found = self._record(entry, wanted)
+            for field, name in found.items():
+                used[field][name] = None
+            names |= dict.fromkeys(entry.names())
+            remarks |= dict.fromkeys(entry.notes)
+            if not entry.deleted:
+                papers.append(Sampled(record, entry.values))
+        taken = {name.lower() for found in used.values() for name in found}
+        names |= dict.fromkeys(name for others in self.others.values() for name in others)
+        return Survey(
+            papers,
+            fields={field: " or ".join(found) for field, found in used.items() if found},
+            unused=[name for name in names if name.lower() not in taken],
+            alternatives=self.others,
+            remarks=[f"some records {remark}" for remark in remarks],
+        )
+
+
+def _value(field: str, values: list[str]) -> Any:
+    if field in LIST_FIELDS:
+        return values
+    if field == "deleted":
+        return any(value.lower() in ("true", "1", "yes") for value in values)
+    return " ".join(values if field == "abstract" else values[:1])

@@ -1,0 +1,136 @@
+"""Reading any source part by part, with the rules that hold for every format."""
+
+from collections.abc import Collection, Iterator, Sequence
+from hashlib import sha256
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hmltc.core.errors import InputError
+from hmltc.data.papers import TEXT_COLUMNS, Papers
+from hmltc.data.readers.base import RECORDS, Part, Source
+from hmltc.data.readers.formats import FORMATS
+from hmltc.data.text.clean import MAX_CHARACTERS, clean_lists, clean_text
+
+CHECKED = pa.schema([*RECORDS, ("made_id", pa.bool_()), ("cut", pa.bool_())])
+
+_PADDING = " \t\n\r\x0b\x0c\xa0\u2002\u2003\u2007\u2009\u200b\u202f\u3000\ufeff"
+_DOI = r"(?P<doi>10\.\d+(?:\.\d+)*/\S+)"
+_GLOBAL_ID = r"^(?:https?://|urn:|10\.\d+/|WOS:|ISI:)"  # Some exporters use these as citation keys.
+
+
+def changed_error(file: object) -> InputError:
+    return InputError(
+        f"{file} changed while it was being read, so nothing was published. Run again once it is complete."
+    )
+
+
+def split_sources(sources: Sequence[Source], size: int) -> list[Part]:
+    return [part for source in sources for part in FORMATS[source.format].split(source, size)]
+
+
+def read_part(part: Part) -> Iterator[pa.RecordBatch]:
+    """Batches of `CHECKED` records.
+
+    A record that is not rejected has an id, without spaces round it. A rejected one has its id or null.
+    `doi` is bare and in lower case.
+    """
+    for records in FORMATS[part.source.format].read(part):
+        columns = dict(zip(RECORDS.names, records.columns, strict=True))
+        ids = trimmed_ids(records["id"])
+        columns["id"] = ids
+        columns["deleted"] = records["deleted"].fill_null(False)
+        columns["local_id"] = _is_local(ids, records["local_id"].fill_null(False))
+        columns["doi"] = pc.struct_field(pc.extract_regex(pc.utf8_lower(records["doi"]), _DOI), "doi")
+        columns["cut"] = pc.or_(_too_long(records["title"]), _too_long(records["abstract"]))
+        yield pa.record_batch(columns | _with_made_ids(records, ids), schema=CHECKED)
+
+
+def trimmed_ids(ids: pa.StringArray) -> pa.StringArray:
+    ids = pc.utf8_trim(pc.utf8_trim_whitespace(ids), _PADDING)
+    return pc.if_else(pc.equal(ids, ""), None, ids)
+
+
+def _is_local(ids: pa.StringArray, marked: pa.BooleanArray) -> pa.BooleanArray:
+    if not marked.true_count:
+        return marked
+    return pc.and_not(marked, pc.match_substring_regex(ids, _GLOBAL_ID).fill_null(True))
+
+
+def _too_long(texts: pa.StringArray) -> pa.BooleanArray:
+    long = pc.greater(pc.binary_length(texts), MAX_CHARACTERS).fill_null(False)
+    return pc.greater(pc.utf8_length(texts), MAX_CHARACTERS).fill_null(False) if long.true_count else long
+
+
+def _with_made_ids(records: pa.RecordBatch, ids: pa.StringArray) -> dict[str, pa.Array]:
+    """A record without an id gets one from its text. With no text either, it is rejected."""
+    lacking = pc.and_(ids.is_null(), records["problem"].is_null())
+    if not lacking.true_count:
+        return {"made_id": lacking}
+    papers = _cleaned_for_ids(records)
+    usable = pc.and_not(pa.array(papers.has_text()), records["deleted"].fill_null(False))
+    made = pc.and_(lacking, usable)
+    text_ids = pa.array([f"text:{digest.hex()[:24]}" for digest in _digests(papers)])
+    problem = "no id, and no text to make one from"
+    return {
+        "id": pc.if_else(made, text_ids, ids),
+        "problem": pc.if_else(pc.and_not(lacking, usable), problem, records["problem"]),
+        "made_id": made,
+    }
+
+
+def _cleaned_for_ids(records: pa.RecordBatch) -> Papers:
+    """Indexes hold the ids that were made from this text, so EBSCO's notices stay in it."""
+    raw = Papers.of(records)
+    return raw.replace(
+        title=clean_text(raw.titles), abstract=clean_text(raw.abstracts), keywords=clean_lists(raw.keywords)
+    )
+
+
+def text_hashes(records: pa.RecordBatch) -> np.ndarray:
+    """A number per record that changes whenever its title, abstract or keywords do."""
+    # Papers.of is slow to fill a column of null lists, and quick to make one that is missing.
+    present = [
+        name
+        for name in TEXT_COLUMNS
+        if name in records.schema.names and records[name].null_count < len(records)
+    ]
+    return np.frombuffer(b"".join(_digests(Papers.of(records.select(present)))), dtype="<i8")[::4].copy()
+
+
+def local_identities(records: pa.RecordBatch) -> dict[str, pa.StringArray]:
+    """The `doi` and the clean `title` of the records whose id is a local key, and null for the others."""
+    is_local = records["local_id"]
+    if not is_local.true_count:
+        return dict.fromkeys(("doi", "title"), pa.nulls(len(records), pa.string()))
+    titles = clean_text(records["title"].fill_null(""))
+    return {"doi": pc.if_else(is_local, records["doi"], None), "title": pc.if_else(is_local, titles, None)}
+
+
+def _digests(papers: Papers) -> list[bytes]:
+    keywords = pc.binary_join(papers.keywords, "\x1f").fill_null("")
+    texts = pc.binary_join_element_wise(papers.titles, papers.abstracts, keywords, "\x1e")
+    return [sha256(text).digest() for text in texts.cast(pa.binary()).to_pylist()]
+
+
+def check_rejects(read: int, rejected: int, examples: list[str], most: float) -> None:
+    """A single reject never stops a job, unless it is all there is."""
+    if rejected > max(most * read, 1 if most and read > 1 else 0):
+        raise InputError(
+            f"{rejected:,} of {read:,} records are rejected, over the limit of {most:.0%}. "
+            f"Mend the input, or raise --max-rejects. The first:\n  " + "\n  ".join(examples)
+        )
+
+
+def lines_before(parts: Sequence[Part], wanted: Collection[int]) -> list[int]:
+    """For the parts with these numbers, how many lines of their file come before them.
+
+    Counting may mean reading the file again, so it goes no further than is needed.
+    """
+    last = {parts[number].source.file: number for number in sorted(wanted)}
+    before = [0] * len(parts)
+    for number, part in enumerate(parts):
+        if part.start and number <= last.get(part.source.file, -1):
+            before[number] = before[number - 1] + FORMATS[part.source.format].lines(parts[number - 1])
+    return before

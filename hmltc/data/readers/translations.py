@@ -1,0 +1,90 @@
+"""A title and an abstract in one language, where a record has several, with or without language tags."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import chardet
+
+from hmltc.data.readers.languages import language_code
+
+MAX_TRANSLATIONS = 3  # A longer list of texts without language tags holds something else, such as sentences.
+
+_LEAST_SHARED_WORDS = 0.3  # A title shares most of its words with its abstract, and few with a translation.
+_LEAST_TO_DETECT = 80  # bytes; the language of a shorter text is often misjudged
+_MOST_TO_DETECT = 400  # characters
+_YEAR = re.compile(r"\b\d{4}\b")  # the mark of a citation
+_WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff\uac00-\ud7af]|[^\W\d]+")  # or a character, without spaces
+
+
+class TaggedText(NamedTuple):
+    language: str  # as the file tags it; empty for none
+    text: str
+
+
+class TextChoice(NamedTuple):
+    titles: list[str]  # the chosen one, if the record has any
+    abstracts: list[str]  # all those in its language
+    has_other_languages: bool = False
+
+
+def choose_texts(titles: Sequence[TaggedText], abstracts: Sequence[TaggedText]) -> TextChoice:
+    """The first title that has an abstract in its language. Failing that, the first title."""
+    titles = [title for title in titles if title.text.strip()]
+    abstracts = [abstract for abstract in abstracts if abstract.text.strip()]
+    first_title = [title.text for title in titles[:1]]
+    if not abstracts or (len(titles) <= 1 and len(abstracts) == 1):
+        return TextChoice(first_title, [abstract.text for abstract in abstracts])
+
+    by_language = _by_language(abstracts)
+    for position, title in enumerate(titles):
+        fits = {language: _fit(title, language, texts) for language, texts in by_language.items()}
+        best = max(fits, key=fits.__getitem__)
+        if fits[best] >= _LEAST_SHARED_WORDS:
+            return TextChoice([title.text], by_language[best], position > 0 or len(by_language) > 1)
+    groups = by_language.values()
+    nearest = max(groups, key=lambda texts: _shared_words("".join(first_title), texts))
+    return TextChoice(first_title, nearest, len(by_language) > 1)
+
+
+def _by_language(abstracts: Sequence[TaggedText]) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    language = ""  # A short text without a tag continues the one before it.
+    for tag, text in abstracts:
+        language = language_code(tag) if tag else _detected_language(text) or language
+        groups.setdefault(language, []).append(text)
+    return groups
+
+
+def _detected_language(text: str) -> str:
+    """Empty if the text is too short to tell."""
+    start = text.strip()[:_MOST_TO_DETECT].encode()
+    if len(start) < _LEAST_TO_DETECT:
+        return ""
+    return chardet.detect(start, include_encodings=["utf-8"])["language"] or ""
+
+
+def without_translations(texts: list[str]) -> list[str]:
+    """Of a list without language tags, the sentences or paragraphs that are in its first language."""
+    if not 1 < len(texts) <= MAX_TRANSLATIONS:
+        return texts
+    languages = [_detected_language(text) for text in texts]
+    first = next(filter(None, languages), "")
+    return [text for text, language in zip(texts, languages, strict=True) if language in ("", first)]
+
+
+def _fit(title: TaggedText, language: str, abstracts: list[str]) -> float:
+    """A title is too short for its language to be detected, so without tags its words decide."""
+    if title.language and language:
+        return float(language_code(title.language) == language)
+    return _shared_words(title.text, abstracts)
+
+
+def _shared_words(title: str, abstracts: list[str]) -> float:
+    """The fraction of the title's words that the abstracts use, other than in a citation of it."""
+    title = title.strip().lower()
+    words = set(_WORD.findall(title))
+    texts = [abstract.lower() for abstract in abstracts]
+    texts = [text.replace(title, " ") if _YEAR.search(text) else text for text in texts]
+    used = _WORD.findall(" ".join(texts))
+    return len(words.intersection(used)) / max(len(words), 1)

@@ -1,0 +1,1 @@
+"""Spark and Ray: the only packages that import them."""

@@ -1,0 +1,113 @@
+"""A scorer with its calibration: from papers to the scores on which topics are decided."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from hmltc.core.storage import Location
+from hmltc.data.papers import Papers
+from hmltc.data.taxonomy import Taxonomy
+from hmltc.features.entries import Matrix, from_entries, select
+from hmltc.models.base import Scorer, SparseScorer, batch_size
+from hmltc.models.classifier.model_folder import describe_files
+from hmltc.models.classifier.topics import ModelTopics, TopicFacts, save_topics
+from hmltc.scoring.decisions import KEPT_PLACES, Calibration, Decider, Scores, with_ancestors
+from hmltc.scoring.decisions.hierarchy import raise_dense
+
+_SPARSE_BATCH_SIZE = 2048
+
+
+@dataclass(frozen=True, eq=False)
+class CalibratedScorer:
+    """The part of a `Classifier` that an ensemble needs of its members.
+
+    A `Matrix` here is papers × topics: dense from a `Scorer`, and sparse from a `SparseScorer`.
+    """
+
+    taxonomy: Taxonomy
+    scorer: Scorer | SparseScorer
+    calibration: Calibration
+    facts: TopicFacts
+
+    @cached_property
+    def decider(self) -> Decider:
+        return self._topics.decider
+
+    @property
+    def batch_size(self) -> int:
+        """How many papers to score at once."""
+        return _SPARSE_BATCH_SIZE if self.facts.own_labels else batch_size(len(self.taxonomy))
+
+    def score_batches(self, papers: Papers, places: int = KEPT_PLACES) -> Iterator[tuple[Papers, Scores]]:
+        """Each batch with its candidates, which serve any threshold and a ranking of up to `places`."""
+        for batch in papers.batches(self.batch_size):
+            yield batch, self.with_places(self.calibrated_scores(batch), batch.has_text(), places)
+
+    def with_places(self, probabilities: Matrix, has_text: np.ndarray, places: int = KEPT_PLACES) -> Scores:
+        """From `calibrated_scores` to candidates: add how good a place each topic is, and drop the rest."""
+        if self.facts.own_labels:
+            return self.decider.prune(Scores.of_own_labels(sparse.csr_array(probabilities), has_text), places)
+        return self.decider.prune_dense(probabilities, has_text, self.facts.is_place, places)
+
+    def raw_scores(self, papers: Papers) -> Matrix:
+        """What the scorer gives for one batch."""
+        if isinstance(self.scorer, SparseScorer):
+            return self.scorer.candidates(papers)
+        return self.scorer.score(papers)
+
+    def calibrated_scores(self, papers: Papers) -> Matrix:
+        """Each topic's own probability for one batch, before any parent is raised to the score of its child."""
+        has_text = papers.has_text()
+        if has_text.all() and len(papers):
+            return self.apply_calibration(self.raw_scores(papers))
+        shape = (len(papers), len(self.taxonomy))
+        if not has_text.any():
+            return (sparse.csr_array if self.facts.own_labels else np.zeros)(shape, dtype=np.float32)
+        found = self.calibrated_scores(papers.take(has_text))
+        if isinstance(found, np.ndarray):
+            scores = np.zeros(shape, dtype=np.float32)
+            scores[has_text] = found
+            return scores
+        starts = found.indptr[np.append(0, has_text.cumsum())]
+        return from_entries(found.data, found.indices, starts, len(self.taxonomy))
+
+    def apply_calibration(self, raw: Matrix) -> Matrix:
+        """Calibrate the scorer's output, and leave out the topics that the model cannot give."""
+        if isinstance(raw, np.ndarray):
+            scores = self.calibration.apply(raw)
+            scores[:, ~self.facts.trained] = 0
+            return scores
+        return self.calibration.apply(select(raw, self.facts.trained[raw.indices] & (raw.data > 0)))
+
+    def probabilities(self, papers: Papers) -> np.ndarray:
+        """Calibrated scores for one batch as a dense papers × topics array. No topic outscores its parents."""
+        return self._raised(self.calibrated_scores(papers))
+
+    def own_probabilities(self, papers: Papers) -> np.ndarray:
+        """The same before any parent is raised to the score of its child."""
+        scores = self.calibrated_scores(papers)
+        return scores if isinstance(scores, np.ndarray) else scores.toarray()
+
+    def calibrate(self, raw: Matrix) -> np.ndarray:
+        """`probabilities` from what the scorer gave."""
+        return self._raised(self.apply_calibration(raw))
+
+    def save(self, folder: Location) -> dict[str, Any]:
+        """Write all but the manifest, and give the fields that the manifest needs for loading."""
+        self.scorer.save(folder / "scorer")
+        save_topics(folder, self._topics)
+        return {"scorer": self.scorer.kind, **describe_files(folder)}
+
+    @property
+    def _topics(self) -> ModelTopics:
+        return ModelTopics(self.taxonomy, self.facts, self.calibration)
+
+    def _raised(self, scores: Matrix) -> np.ndarray:
+        if not isinstance(scores, np.ndarray):
+            return with_ancestors(scores, self.taxonomy).toarray()
+        raise_dense(scores, self.taxonomy)
+        return scores

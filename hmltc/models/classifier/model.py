@@ -1,0 +1,156 @@
+"""The classifier that users load: predict and explain."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol, cast, runtime_checkable
+
+import numpy as np
+import pyarrow as pa
+
+from hmltc.core.folders import ModelManifest
+from hmltc.core.storage import Location, PathLike
+from hmltc.data.papers import Papers
+from hmltc.features.terms import Terms
+from hmltc.models.classifier.calibrated import CalibratedScorer
+from hmltc.models.classifier.ensemble import load_scorer
+from hmltc.models.classifier.inputs import as_papers
+from hmltc.models.classifier.model_folder import check_model
+from hmltc.models.classifier.topics import TopicFacts, load_topics
+from hmltc.scoring.decisions import KEPT_PLACES, RANKING_LENGTH, ROWS, Policy, Scores, to_rows
+from hmltc.scoring.drift import Profile, Signals, load_profile
+from hmltc.scoring.explanations.explain import TopicIds, explain, find_reasons
+from hmltc.scoring.explanations.phrases import Evidence
+from hmltc.scoring.explanations.reasons import Reason
+
+__all__ = ["Classifier", "TopicFacts", "load_topics"]
+
+
+@runtime_checkable
+class TermScorer(Protocol):
+    """A dense scorer that starts from a batch's terms, so that one tokenising serves it and `familiar`."""
+
+    def score_terms(self, terms: Terms) -> np.ndarray:
+        """What `score` gives for the papers. It may overwrite the terms' keys."""
+
+
+@dataclass(frozen=True, eq=False)
+class Classifier(CalibratedScorer):
+    """A trained model. Get one from `hmltc.load`.
+
+    Its methods take papers as `Papers`, a text, a dict with `title`, `abstract` or `keywords`, several of
+    either, a pandas data frame or an Arrow table.
+
+    Example:
+        >>> classifier = hmltc.load("model")
+        >>> classifier.predict("Colouring planar graphs")["direct"].to_pylist()
+        [['math.graphs']]
+    """
+
+    # Empty until the model is saved.
+    manifest: ModelManifest = field(default_factory=lambda: cast(ModelManifest, {}))
+    profile: Profile | None = None  # Without one, the model cannot tell what is familiar.
+
+    def __repr__(self) -> str:
+        recipe = self.manifest.get("recipe")
+        return f"<Classifier {self.fingerprint}: {recipe}, {len(self.taxonomy):,} topics>"
+
+    @property
+    def fingerprint(self) -> str:
+        """A digest of the model's files. Rows name it as their `model`."""
+        return self.manifest.get("fingerprint", "")
+
+    def predict(
+        self,
+        papers: Any,
+        limit: int = RANKING_LENGTH,
+        threshold: float | None = None,
+        max_topics: int | None = None,
+        block: str | Sequence[str] = (),
+    ) -> pa.Table:
+        """Give the papers their topics, exactly as `classify` would.
+
+        Args:
+            papers: What to classify. A paper without an id gets its position.
+            limit: The length of `ranking`.
+            threshold: One threshold for every topic, from 0.02 to 1, in place of the model's own.
+            max_topics: The most direct topics that a paper gets. Their ancestors come on top.
+            block: Ids of topics that are never given, with all that is below them.
+
+        Returns:
+            A row for each paper, in order: `id`, `status`, `topics`, `ranking`, `model`, `direct` and `familiar`.
+
+        Raises:
+            InputError: The papers have no text columns, or values that are not text.
+            UsageError: An argument is out of range, or `block` names no topic.
+        """
+        blocked = (block,) if isinstance(block, str) else tuple(block)
+        policy = Policy(self.decider, self.taxonomy, threshold, max_topics, blocked, limit)
+        rows = [
+            to_rows(batch.ids, policy.decide(scores), self.taxonomy, self.fingerprint, signals.familiar)
+            for batch, scores, signals in self.assess_batches(as_papers(papers), policy.places_needed)
+        ]
+        return pa.Table.from_batches(rows, ROWS)
+
+    def assess_batches(
+        self, papers: Papers, places: int = KEPT_PLACES
+    ) -> Iterator[tuple[Papers, Scores, Signals]]:
+        """`score_batches`, with the signals of how well the model knows each paper's kind."""
+        if self.profile is None or not isinstance(self.scorer, TermScorer):
+            for batch, scores in self.score_batches(papers, places):
+                yield batch, scores, self.signals(batch, scores)
+            return
+        for batch in papers.batches(self.batch_size):
+            has_text = batch.has_text()
+            terms = Terms.of(batch)
+            figures = self.profile.lexicon.measure(terms)
+            probabilities = self.apply_calibration(self.scorer.score_terms(terms))
+            del terms  # The next steps reuse its memory, which is still in the cache.
+            probabilities[~has_text] = 0
+            scores = self.with_places(probabilities, has_text, places)
+            yield batch, scores, Signals.of(scores, figures, self.profile.cut.is_familiar(figures))
+
+    def signals(self, papers: Papers, scores: Scores) -> Signals:
+        """For a batch that is scored already."""
+        if self.profile is None:
+            return Signals.unjudged(scores.has_text)
+        figures = self.profile.lexicon.measure(Terms.of(papers))
+        return Signals.of(scores, figures, self.profile.cut.is_familiar(figures))
+
+    def explain(self, papers: Any, topics: TopicIds | None = None) -> list[dict[str, list[Evidence]]]:
+        """Find the words that speak for topics.
+
+        Args:
+            papers: As for `predict`.
+            topics: Ids for all the papers, or a list of ids for each. By default they are a paper's assigned
+                topics, or the first of its ranking if it has none.
+
+        Returns:
+            For each paper and topic id, the `text`, `weight` and `spans` of the words, best first.
+
+        Raises:
+            UsageError: An id is no topic's, or the lists of ids are not one for each paper.
+        """
+        return explain(self, as_papers(papers), topics)
+
+    def reasons(self, papers: Any, topics: TopicIds | None = None) -> list[dict[str, Reason]]:
+        """Find the names that matched and the nearest training papers. Takes what `explain` takes.
+
+        Returns:
+            For each paper and topic id, the `names` and the ids of the `neighbours`. A paper's dict is empty
+            if the model has no reasons but its words: `wide` has, and so has an ensemble that holds it.
+        """
+        return find_reasons(self, as_papers(papers), topics)
+
+    def save(self, folder: Location) -> dict[str, Any]:
+        if self.profile:
+            self.profile.save(folder)
+        return super().save(folder)
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Classifier":
+        """Load the model in a folder. `hmltc.load` also takes MLflow URIs."""
+        folder = Location.of(path)
+        manifest = check_model(folder)
+        topics = load_topics(folder)
+        scorer = load_scorer(manifest["scorer"], folder / "scorer")
+        return cls(topics.taxonomy, scorer, topics.calibration, topics.facts, manifest, load_profile(folder))

@@ -1,0 +1,56 @@
+"""All of a model but its scorer: the taxonomy, and what training found out about each topic."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from hmltc.core.arrays import load_arrays, save_arrays
+from hmltc.core.storage import Location
+from hmltc.data.taxonomy import Taxonomy
+from hmltc.data.taxonomy.stored_taxonomy import open_taxonomy, save_taxonomy
+from hmltc.scoring.decisions import Calibration, Decider
+
+_ARRAYS = "topics.safetensors"
+
+
+@dataclass(frozen=True)
+class TopicFacts:
+    """Arrays in the taxonomy's columns."""
+
+    thresholds: np.ndarray
+    trained: np.ndarray  # whether the model can give the topic
+    is_place: np.ndarray  # whether it may stand in a ranking
+    training_papers: np.ndarray  # under it
+    own_papers: np.ndarray  # the training papers that have it as a label
+    own_labels: bool = False  # whether scores are probabilities of being a label, as a sparse scorer's are
+
+
+class ModelTopics(NamedTuple):
+    taxonomy: Taxonomy
+    facts: TopicFacts
+    calibration: Calibration
+
+    @property
+    def decider(self) -> Decider:
+        return Decider(self.taxonomy, self.facts.thresholds, self.facts.own_labels)
+
+
+def save_topics(folder: Location, topics: ModelTopics) -> None:
+    save_taxonomy(folder, topics.taxonomy)
+    save_arrays(folder / _ARRAYS, vars(topics.facts) | vars(topics.calibration))
+
+
+def load_topics(folder: Location) -> ModelTopics:
+    """Much quicker than loading the whole model, and enough to decide on stored scores."""
+    arrays = load_arrays(folder / _ARRAYS)
+    facts = TopicFacts(
+        thresholds=arrays["thresholds"],
+        trained=arrays["trained"],
+        is_place=arrays["is_place"],
+        training_papers=arrays["training_papers"],
+        # Format 1 has neither of these.
+        own_papers=arrays.get("own_papers", arrays["training_papers"]),
+        own_labels=bool(arrays.get("own_labels", False)),
+    )
+    return ModelTopics(open_taxonomy(folder), facts, Calibration(arrays["slope"], arrays["intercept"]))

@@ -1,0 +1,131 @@
+"""From a fitted scorer to a classifier: calibration and thresholds, chosen on the dev split."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from hmltc.core import progress
+from hmltc.data.papers import Papers
+from hmltc.data.taxonomy import Taxonomy
+from hmltc.features.entries import Matrix, as_entries, from_entries
+from hmltc.models.base import Fitted, SparseScorer
+from hmltc.models.classifier.model import Classifier
+from hmltc.models.classifier.topics import TopicFacts
+from hmltc.scoring.decisions import Calibration, Scores, tune_thresholds, with_ancestors
+
+log = logging.getLogger(__name__)
+
+MIN_DEV_PAPERS = 10
+_UNTUNED_THRESHOLD = 0.35  # The F1-best threshold of a calibrated score is half of the best F1.
+
+# Up to this many topics, a dense scorer is tuned on all its scores, and every topic is fitted by itself.
+_SMALL_TAXONOMY = 2_000
+_DEV_CELLS = 20_000_000
+# Past that, and for any sparse scorer, the number of dev papers no longer depends on the taxonomy.
+_DEV_PAPERS = _DEV_CELLS // _SMALL_TAXONOMY
+_SCORES_PER_PAPER = 500
+# The dev papers that a topic needs for parameters of its own. A sparse scorer's ranker is shared by all
+# topics, and so are most of its errors.
+_SEPARATE_FIT_PAPERS = 5
+_SEPARATE_FIT_PAPERS_SPARSE = 50
+
+
+def dev_sample(fitted: Fitted, taxonomy: Taxonomy) -> Papers:
+    """The dev papers to tune on: 10,000 or more where there are so many, and none if there are too few."""
+    if len(fitted.dev) < MIN_DEV_PAPERS:
+        return Papers.concat([])
+    count = _DEV_PAPERS
+    if not isinstance(fitted.scorer, SparseScorer):
+        count = max(count, _DEV_CELLS // len(taxonomy))
+    if count < len(fitted.dev):
+        log.info("Tuning on %s of the %s dev papers.", f"{count:,}", f"{len(fitted.dev):,}")
+    return fitted.dev.head(count)
+
+
+def build_classifier(fitted: Fitted, taxonomy: Taxonomy, dev: Papers) -> tuple[Classifier, Scores]:
+    """The classifier, and its scores for the dev papers."""
+    facts = _untuned_facts(fitted, taxonomy)
+    classifier = Classifier(taxonomy, fitted.scorer, Calibration.identity(len(taxonomy)), facts)
+    if not len(dev):
+        if fitted.thresholds is not None:
+            classifier = _with_recipe_thresholds(classifier, fitted.thresholds)
+        return classifier, classifier.with_places(classifier.calibrated_scores(dev), dev.has_text())
+
+    labels = taxonomy.matrix(dev.labels)
+    truth = labels if facts.own_labels else with_ancestors(labels, taxonomy)
+    is_pooled = _has_few_papers(truth, facts.own_labels)
+    raw = _raw_scores(classifier, dev)
+    classifier = replace(classifier, calibration=Calibration.fit(raw, truth, is_pooled))
+
+    if fitted.thresholds is not None:
+        classifier = _with_recipe_thresholds(classifier, fitted.thresholds)
+    elif facts.own_labels:
+        # One threshold for all topics, so that the direct topics are the first of the ranking.
+        all_topics = np.ones(len(taxonomy), dtype=bool)
+        thresholds = tune_thresholds(classifier.apply_calibration(raw), truth, all_topics)
+        classifier = _with_thresholds(classifier, thresholds)
+    else:
+        raised = with_ancestors(classifier.calibration.apply(raw), taxonomy)
+        classifier = _with_thresholds(classifier, tune_thresholds(raised, truth, is_pooled))
+    return classifier, _dev_scores(classifier, raw, dev.has_text())
+
+
+def _untuned_facts(fitted: Fitted, taxonomy: Taxonomy) -> TopicFacts:
+    own_labels = isinstance(fitted.scorer, SparseScorer)
+    papers = fitted.train.topic_counts()
+    own_papers = fitted.train.topic_counts(own=True)
+    trained = papers > 0 if fitted.trained is None else fitted.trained
+    has_trained_child = (taxonomy.children @ trained) > 0
+    is_place = trained & (~has_trained_child | (own_papers > 0) | fitted.ranks_inner_topics | own_labels)
+    thresholds = np.full(len(taxonomy), _UNTUNED_THRESHOLD, dtype=np.float32)
+    return TopicFacts(thresholds, trained, is_place, papers, own_papers, own_labels)
+
+
+def _has_few_papers(truth: sparse.csr_array, own_labels: bool) -> np.ndarray:
+    """The topics that share one calibration and one threshold."""
+    topics = truth.shape[1]
+    papers = np.bincount(truth.indices, minlength=topics)
+    if own_labels:
+        return papers < _SEPARATE_FIT_PAPERS_SPARSE
+    return (papers < _SEPARATE_FIT_PAPERS) & (topics > _SMALL_TAXONOMY)
+
+
+def _raw_scores(classifier: Classifier, dev: Papers) -> sparse.csr_array:
+    batches = []
+    with progress.task("Scoring the dev split", len(dev)) as task:
+        for papers in dev.batches(classifier.batch_size):
+            batches.append(_best_scores(classifier.raw_scores(papers)))
+            task.advance(len(papers))
+    raw = sparse.vstack(batches, format="csr")
+    raw.data *= classifier.facts.trained[raw.indices]
+    return raw
+
+
+def _best_scores(raw: Matrix) -> sparse.csr_array:
+    """Choosing by score alone leaves the calibration of the chosen scores unbiased."""
+    papers, topics = raw.shape
+    if not isinstance(raw, np.ndarray) or topics <= _SMALL_TAXONOMY:
+        return as_entries(raw)
+    columns = np.sort(np.argpartition(raw, -_SCORES_PER_PAPER, axis=1)[:, -_SCORES_PER_PAPER:], axis=1)
+    values = np.take_along_axis(raw, columns, axis=1)
+    return from_entries(values.ravel(), columns.ravel(), np.arange(papers + 1) * _SCORES_PER_PAPER, topics)
+
+
+def _with_recipe_thresholds(classifier: Classifier, raw: np.ndarray) -> Classifier:
+    """Calibration keeps the order of a topic's scores, so a recipe's own threshold keeps its place among them."""
+    return _with_thresholds(classifier, classifier.calibration.apply(raw[None])[0])
+
+
+def _with_thresholds(classifier: Classifier, thresholds: np.ndarray) -> Classifier:
+    return replace(classifier, facts=replace(classifier.facts, thresholds=thresholds))
+
+
+def _dev_scores(classifier: Classifier, raw: sparse.csr_array, has_text: np.ndarray) -> Scores:
+    batches = []
+    for start in range(0, len(has_text), classifier.batch_size):
+        rows = slice(start, start + classifier.batch_size)
+        batch = raw[rows] if classifier.facts.own_labels else raw[rows].toarray()
+        batches.append(classifier.with_places(classifier.apply_calibration(batch), has_text[rows]))
+    return Scores.concat(batches)

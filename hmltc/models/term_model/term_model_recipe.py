@@ -1,0 +1,144 @@
+"""The settings of the term model, and how it is fitted."""
+
+import logging
+import math
+from dataclasses import asdict, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from hmltc.core.arrays import load_arrays
+from hmltc.core.errors import InputError
+from hmltc.core.folders import fingerprint
+from hmltc.models.base import Examples, Fitted, Recipe, Training, batch_size
+from hmltc.models.costs import CorpusSize, Cost
+from hmltc.models.plan import Fit, FitContext
+from hmltc.models.term_model import costs
+from hmltc.models.term_model.blend import best_network_share
+from hmltc.models.term_model.parts import LinearModel, network_class
+from hmltc.models.term_model.schedule import WEIGHTS, TermSchedule
+from hmltc.models.term_model.scorer import FastScorer
+from hmltc.models.term_model.shards import FORMAT_VERSION, VectorShards
+
+log = logging.getLogger(__name__)
+
+_FEW_LINEAR_TERMS = 20_000  # Below this, the linear part lacks most of the words that tell topics apart.
+
+
+class TermModelRecipe(Recipe):
+    """A linear model and a shallow network over words and pairs of words, blended by dev results."""
+
+    terms: int = Field(300_000, ge=1, le=20_000_000)
+    linear_weights: int = Field(50_000_000, ge=1)
+    width: int = Field(128, ge=2, le=4096)
+    second_layer: int = Field(0, ge=0, le=4096)
+    epochs: float | None = Field(None, gt=0)
+    network_share: float | None = Field(None, ge=0, le=1)
+
+    def estimate(self, size: CorpusSize) -> Cost:
+        return self.estimate_learning(size.labelled, size)
+
+    def estimate_learning(self, papers: int, size: CorpusSize) -> Cost:
+        """What `learn` costs with this many examples."""
+        papers = max(1, papers)
+        terms = min(self.terms, costs.expected_terms(papers, size))
+        cost = costs.vectorising(papers, size)
+        for schedule in self._schedules(papers, terms, size.topics).values():
+            cost = cost.then(costs.fitting(schedule, papers, size))
+        return cost
+
+    def fit(self, job: Training) -> Fitted:
+        train = job.corpus.labelled("train")
+        dev = job.corpus.labelled("dev")
+        scorer, details = self.learn(job, train, dev)
+        return Fitted(scorer, train, dev, details=details)
+
+    def learn(self, job: Training, train: Examples, dev: Examples) -> tuple[FastScorer, dict[str, Any]]:
+        """A scorer that gives the targets of `train`, which may be a teacher's scores, and its details."""
+        topics = len(job.taxonomy)
+        key = fingerprint("vector shards", FORMAT_VERSION, train.fingerprint, self.terms)
+        shards, vocabulary = VectorShards.write(job.work / key, train, topics, self.terms)
+        if not len(vocabulary):
+            raise InputError(
+                f"{job.corpus.folder} has no labelled training papers with words to learn from. "
+                "Add some, or use --recipe weak, which learns from the topics' names."
+            )
+        schedules = self._schedules(shards.papers, shards.terms, topics)
+        self._warn_of_few_terms(schedules["linear"].terms, shards.terms, topics)
+        fits = [
+            Fit(name, partial(_learn_on_worker, shards, schedule), [key, asdict(schedule)])
+            for name, schedule in schedules.items()
+        ]
+        done = job.run(fits)
+        network = load_arrays(done["network"].folder / WEIGHTS)
+        scorer = FastScorer(
+            vocabulary=vocabulary,
+            linear=LinearModel(**load_arrays(done["linear"].folder / WEIGHTS)),
+            network=network_class(network)(**network),
+            network_share=_default_network_share(shards.papers),
+            trained=shards.topic_totals > 0,
+        )
+        share = best_network_share(scorer, dev) if self.network_share is None else self.network_share
+        details = {"terms": len(vocabulary), "network_share": share}
+        if schedules["linear"].terms < len(vocabulary):
+            details["linear_terms"] = schedules["linear"].terms
+        return replace(scorer, network_share=share), details
+
+    def _schedules(self, papers: int, terms: int, topics: int) -> dict[str, TermSchedule]:
+        """The two fits. A small corpus gets smaller batches and more epochs."""
+        batch = min(max(16, papers // 64), 512, batch_size(topics))
+        steps_per_epoch = math.ceil(papers / batch)
+        epochs_for_size = min(40, 1200 / math.sqrt(papers))
+        scarcity = self._scarcity(papers)
+        linear = TermSchedule(
+            seed=self.seed,
+            terms=min(terms, max(1, self.linear_weights // topics)),
+            batch=batch,
+            steps=math.ceil((self.epochs or max(3, epochs_for_size)) * steps_per_epoch),
+            term_dropout=0.35,
+            table_rate=0.6,
+            head_rate=3e-3,
+            initial_accumulator=0.015,
+            mixup=0.5 * scarcity,
+        )
+        network = TermSchedule(
+            seed=self.seed,
+            terms=terms,
+            batch=batch,
+            steps=math.ceil((self.epochs or max(6, epochs_for_size)) * steps_per_epoch),
+            term_dropout=0.6 - 0.2 * scarcity,
+            table_rate=0.08,
+            head_rate=1e-2,
+            initial_accumulator=10.0,
+            width=self.width,
+            initial_range=0.017,
+            hidden_dropout=0.1,
+            second_layer=self.second_layer,
+            adversarial=0.1 * scarcity,
+        )
+        return {"linear": linear, "network": network}
+
+    def _scarcity(self, papers: int) -> float:
+        """From 0 to 1: how strongly to regularise. A teacher's scores are smooth already."""
+        return 0.0
+
+    def _warn_of_few_terms(self, kept: int, terms: int, topics: int) -> None:
+        if kept < min(terms // 2, _FEW_LINEAR_TERMS):
+            log.warning(
+                f"With {topics:,} topics, the linear part has room for only {kept:,} of the {terms:,} terms "
+                f"(linear_weights is {self.linear_weights:,}), which costs accuracy. Raise linear_weights, at "
+                "4 bytes of memory each, or use --recipe wide, which is made for many topics."
+            )
+
+
+def _default_network_share(papers: int) -> float:
+    """The network's share where dev papers do not say otherwise. It grows with the training set."""
+    return float(np.interp(math.log10(papers), [2, 4, 5], [0.2, 0.4, 0.6]))
+
+
+def _learn_on_worker(shards: VectorShards, schedule: TermSchedule, context: FitContext) -> dict[str, float]:
+    from hmltc.models.term_model.learn import learn  # Only the worker that fits needs torch.
+
+    return learn(shards, schedule, context)

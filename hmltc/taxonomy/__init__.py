@@ -1,5 +1,0 @@
-"""Taxonomies: the topics, their links, and the files that hold them."""
-
-from hmltc.taxonomy.tree import Taxonomy, Topic
-
-__all__ = ["Taxonomy", "Topic"]

@@ -1,0 +1,53 @@
+"""Decoding. The sample texts are model-written."""
+
+import gzip
+
+import pytest
+
+from hmltc.core.errors import InputError
+from hmltc.core.storage import Location
+from hmltc.data.files.text import detect_encoding, text_lines
+
+ENGLISH = "7,We measure how the width of a pulse changes with the power of the pump.\n"
+
+
+def saved(tmp_path, content):
+    (tmp_path / "text").write_bytes(content)
+    return Location.of(tmp_path / "text")
+
+
+@pytest.mark.parametrize(
+    ("encoding", "line"),
+    [
+        ("cp1252", "A naïve estimate from São Paulo"),
+        ("cp1252", "It’s “thin” – about 5 µm at 20 °C"),
+        ("utf-8", "Erdős in 北京"),
+    ],
+)
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_first_accent_that_comes_late(tmp_path, encoding, line, pack):
+    file = saved(tmp_path, pack((ENGLISH * 9000 + line).encode(encoding)))
+    assert list(text_lines(file))[-1] == line
+    assert detect_encoding(file) == {"cp1252": "windows-1252", "utf-8": "utf-8"}[encoding]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "line"),
+    [
+        ("cp1251", "Мы измеряем ширину коротких импульсов в волоконном лазере"),
+        ("cp1250", "Mierzymy szerokość krótkich impulsów w laserze światłowodowym"),
+        ("gbk", "我们测量光纤激光器中短脉冲的宽度"),
+        ("shift_jis", "ファイバーレーザーの短いパルスの幅を測定する"),
+        ("utf-16-be", "Plain"),
+        ("utf-32", "Café"),
+    ],
+)
+def test_other_encodings_are_found(tmp_path, encoding, line):
+    lines = ["id,title", f"1,{line}"]
+    assert list(text_lines(saved(tmp_path, "\n".join(lines).encode(encoding)))) == lines
+
+
+def test_a_byte_that_does_not_fit_is_refused_with_its_line(tmp_path):
+    file = saved(tmp_path, ("Café\n" + ENGLISH * 9000).encode() + "Café.".encode("cp1252"))
+    with pytest.raises(InputError, match=r"line 9002: not valid utf-8 .* --encoding"):
+        list(text_lines(file))

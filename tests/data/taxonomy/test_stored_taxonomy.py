@@ -1,0 +1,40 @@
+import pickle
+from pathlib import Path
+
+import pytest
+
+from hmltc.core.errors import InputError
+from hmltc.core.storage import Location
+from hmltc.data.taxonomy import Taxonomy, Topic
+from hmltc.data.taxonomy.stored_taxonomy import open_taxonomy, save_taxonomy
+
+TAXONOMY = Taxonomy(
+    [Topic("z", "Zoölogy"), Topic("b", "Birds", ("z",), "With feathers", ("Aves",), ("598",))], {"old": ["b"]}
+)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    save_taxonomy(Location.of(tmp_path), TAXONOMY)
+    return Location.of(tmp_path)
+
+
+def test_what_is_saved_opens_and_pickles(folder):
+    opened = open_taxonomy(folder)
+    loaded = [Taxonomy.load(folder / name) for name in ("taxonomy.parquet", "taxonomy.json")]
+    for copy in (opened, pickle.loads(pickle.dumps(opened)), *loaded):
+        assert copy.to_json() == TAXONOMY.to_json()
+        assert copy.fingerprint == TAXONOMY.fingerprint
+        assert copy.lineage.toarray().tolist() == [[True, False], [True, True]]
+
+
+def test_a_folder_of_the_first_release_keeps_its_fingerprint():
+    corpus = Location.of(Path(__file__).parents[2] / "releases/0.1.0/corpus")
+    assert open_taxonomy(corpus).fingerprint == (corpus / "manifest.json").read_json()["inputs"]["taxonomy"]
+
+
+def test_a_file_that_was_cut_short(folder):
+    file = folder / "taxonomy.parquet"
+    file.write_bytes(file.read_bytes()[:-20])
+    with pytest.raises(InputError, match="damaged"):
+        open_taxonomy(folder)
