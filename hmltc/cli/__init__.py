@@ -67,7 +67,7 @@ def _dispatch(argv: Sequence[str]) -> None:
     if as_json:
         print(json.dumps(result, indent=1, allow_nan=False))
     else:
-        command.show(result, out)
+        command.module.show(result, out)
     sys.stdout.flush()
 
 
@@ -80,8 +80,8 @@ def build_parser() -> argparse.ArgumentParser:
         # An option that is not given is not passed, so that its default stands only in `hmltc.commands.options`.
         options = commands.add_parser(
             name,
-            help=command.__doc__,
-            description=command.__doc__,
+            help=command.module.__doc__,
+            description=command.module.__doc__,
             argument_default=argparse.SUPPRESS,
             allow_abbrev=False,
         )

@@ -10,8 +10,8 @@ from typing import Any, Literal
 import pyarrow as pa
 
 from hmltc import __version__
+from hmltc.commands.options.classify import ClassifyOptions
 from hmltc.commands.options.command import command
-from hmltc.commands.options.index import ClassifyOptions
 from hmltc.commands.paper_inputs import PaperInputs
 from hmltc.core.errors import BusyError, UsageError
 from hmltc.core.folders import ModelManifest, check_output, fingerprint, hold, kind_of

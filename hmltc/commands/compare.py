@@ -2,7 +2,7 @@
 
 from hmltc.commands.options.base import as_paths
 from hmltc.commands.options.command import command
-from hmltc.commands.options.models import CompareOptions
+from hmltc.commands.options.evaluate import CompareOptions
 from hmltc.commands.sweeps.sources import KeyedResult, name_results, open_source, score_models
 from hmltc.core.errors import UsageError
 from hmltc.core.storage import Location

@@ -6,7 +6,7 @@ from typing import NotRequired, TypedDict, cast
 import pyarrow.compute as pc
 
 from hmltc.commands.options.command import command
-from hmltc.commands.options.inputs import ConceptsOptions
+from hmltc.commands.options.train import ConceptsOptions
 from hmltc.core import progress
 from hmltc.core.folders import (
     ConceptsManifest,

@@ -6,7 +6,7 @@ from typing import NotRequired
 
 from hmltc.commands.options.base import as_paths
 from hmltc.commands.options.command import command
-from hmltc.commands.options.models import EvaluateOptions
+from hmltc.commands.options.evaluate import EvaluateOptions
 from hmltc.data.taxonomy.labels import LabelResolver
 from hmltc.models.classifier import Classifier
 from hmltc.models.classifier.evaluating import measure_outcomes, outcomes_on

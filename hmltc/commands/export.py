@@ -8,7 +8,7 @@ from functools import partial
 from typing import BinaryIO, TypedDict
 
 from hmltc.commands.options.command import command
-from hmltc.commands.options.index import ExportCommandOptions
+from hmltc.commands.options.export import ExportCommandOptions
 from hmltc.core.completion import on_success
 from hmltc.core.errors import BusyError, InputError, UsageError
 from hmltc.core.folders import read_manifest

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 from hmltc.commands.flow_config import Flow
 from hmltc.commands.options.base import Options, as_inputs, as_paths, faults_of, is_table, refuse
-from hmltc.commands.options.index import ClassifyOptions, ExportCommandOptions
-from hmltc.commands.options.inputs import ConceptsOptions, PrepareOptions
-from hmltc.commands.options.models import EvaluateOptions, TrainOptions
+from hmltc.commands.options.classify import ClassifyOptions
+from hmltc.commands.options.evaluate import EvaluateOptions
+from hmltc.commands.options.export import ExportCommandOptions
+from hmltc.commands.options.inputs import PrepareOptions
+from hmltc.commands.options.train import ConceptsOptions, TrainOptions
 from hmltc.commands.training.choice import AUTO, check_recipe
 from hmltc.core.errors import UsageError
 from hmltc.core.folders import kind_of

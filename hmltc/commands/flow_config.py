@@ -8,9 +8,11 @@ from typing import Any, Literal
 from pydantic import Field, create_model
 
 from hmltc.commands.options.base import Kind, Options
-from hmltc.commands.options.index import ClassifyOptions, ExportCommandOptions
+from hmltc.commands.options.classify import ClassifyOptions
+from hmltc.commands.options.evaluate import EvaluateOptions
+from hmltc.commands.options.export import ExportCommandOptions
 from hmltc.commands.options.inputs import PrepareOptions
-from hmltc.commands.options.models import EvaluateOptions, TrainOptions
+from hmltc.commands.options.train import TrainOptions
 from hmltc.core.errors import UsageError
 from hmltc.core.settings import Settings, overlay, read_toml
 from hmltc.core.storage import Location

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 from hmltc.commands.options.base import as_paths
 from hmltc.commands.options.command import command
-from hmltc.commands.options.models import PromoteOptions
+from hmltc.commands.options.flows import PromoteOptions
 from hmltc.core.errors import InputError
 from hmltc.data.taxonomy.labels import LabelResolver
 from hmltc.models.classifier import Classifier

@@ -3,7 +3,7 @@
 from typing import TypedDict
 
 from hmltc.commands.options.command import command
-from hmltc.commands.options.index import ReportOptions
+from hmltc.commands.options.themes import ReportOptions
 from hmltc.index.index_versions import Version
 from hmltc.web.reports.index import index_data
 from hmltc.web.reports.page import render, report_file

@@ -12,7 +12,7 @@ from hmltc.commands.flow import FlowStep, plan_flow
 from hmltc.commands.flow_config import Flow, read_config
 from hmltc.commands.options.command import command
 from hmltc.commands.options.flows import RunOptions
-from hmltc.commands.options.models import TrainOptions
+from hmltc.commands.options.train import TrainOptions
 from hmltc.commands.prepare import PrepareResult, prepare
 from hmltc.commands.train import TrainResult, train
 from hmltc.core.completion import as_one_command

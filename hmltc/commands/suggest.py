@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from hmltc.commands.load import load
 from hmltc.commands.options.command import command
-from hmltc.commands.options.models import SuggestOptions
+from hmltc.commands.options.evaluate import SuggestOptions
 from hmltc.data.papers import Papers
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.models.base import KeywordScorer

@@ -9,8 +9,8 @@ from hmltc.commands.concepts import mine_concepts
 from hmltc.commands.flow_config import read_config
 from hmltc.commands.options.base import as_paths
 from hmltc.commands.options.command import command
+from hmltc.commands.options.evaluate import EvaluateOptions
 from hmltc.commands.options.flows import SweepOptions
-from hmltc.commands.options.models import EvaluateOptions
 from hmltc.commands.prepare import prepare
 from hmltc.commands.sweeps.config import SweepConfig, Variant
 from hmltc.commands.sweeps.running import TrialSummary, run_trials

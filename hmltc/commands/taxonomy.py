@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hmltc.commands.options.command import command
-from hmltc.commands.options.inputs import TaxonomyOptions
+from hmltc.commands.options.taxonomy import TaxonomyOptions
 from hmltc.core.errors import UsageError
 from hmltc.data.taxonomy import Taxonomy, merge
 from hmltc.data.taxonomy.changes import AddedTopic, MovedTopic, RemovedTopic, RenamedTopic, find_changes

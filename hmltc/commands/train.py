@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any, NotRequired, TypedDict, cast
 
 from hmltc.commands.options.command import command
-from hmltc.commands.options.models import TrainOptions
+from hmltc.commands.options.train import TrainOptions
 from hmltc.commands.training.budget import check_cost
 from hmltc.commands.training.choice import choose_recipe
 from hmltc.commands.training.fitting import ModelOrigin, fit_model, model_origin

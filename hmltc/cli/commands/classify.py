@@ -1,28 +1,16 @@
 """Classify a collection into an index, or bring the index up to date (Spark)."""
 
-from argparse import ArgumentParser
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-import hmltc
-from hmltc.cli.options import add_options
 from hmltc.cli.reading import show_reading, show_unmatched
 from hmltc.cli.terminal import Printer, counted, first_few
-from hmltc.commands.options.index import ClassifyOptions
 
 if TYPE_CHECKING:
     from hmltc.index.report import ClassifyResult
 
 _ROWS_SHOWN = 20
 _OUTCOMES = ("classified", "no_topic", "no_text", "unchanged", "duplicate", "deleted", "rejected")
-
-
-def add_arguments(parser: ArgumentParser) -> None:
-    add_options(parser, ClassifyOptions)
-
-
-def run(arguments: dict[str, Any], out: Printer) -> "ClassifyResult":
-    return hmltc.classify(**arguments)
 
 
 def show(result: "ClassifyResult", out: Printer) -> None:

@@ -9,9 +9,7 @@ from itertools import product
 from typing import Any
 
 import hmltc
-from hmltc.cli.options import add_options
 from hmltc.cli.terminal import Printer
-from hmltc.commands.options.models import CompareOptions
 from hmltc.core.errors import UsageError, choices_hint
 
 # The default columns, by the comparison's main measure.
@@ -29,8 +27,7 @@ _ALPHA = 0.05
 _Table = Callable[[Sequence[str], Iterable[Sequence[Any]]], None]
 
 
-def add_arguments(parser: ArgumentParser) -> None:
-    add_options(parser, CompareOptions)
+def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--metrics",
         metavar="NAME",

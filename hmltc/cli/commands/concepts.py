@@ -1,23 +1,11 @@
 """Mine the phrases of a corpus, with their quality, neighbours and embeddings (Spark)."""
 
-from argparse import ArgumentParser
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import hmltc
-from hmltc.cli.options import add_options
 from hmltc.cli.terminal import Printer, counted
-from hmltc.commands.options.inputs import ConceptsOptions
 
 if TYPE_CHECKING:
     from hmltc.commands.concepts import ConceptsResult
-
-
-def add_arguments(parser: ArgumentParser) -> None:
-    add_options(parser, ConceptsOptions)
-
-
-def run(arguments: dict[str, Any], out: Printer) -> "ConceptsResult":
-    return hmltc.mine_concepts(**arguments)
 
 
 def show(result: "ConceptsResult", out: Printer) -> None:

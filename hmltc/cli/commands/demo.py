@@ -4,22 +4,15 @@ import os
 import shlex
 import shutil
 import sys
-from argparse import ArgumentParser
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import hmltc
 from hmltc.cli.commands.run import show_step
-from hmltc.cli.options import add_options
 from hmltc.cli.terminal import Printer
-from hmltc.commands.options.flows import DemoOptions
 
 if TYPE_CHECKING:
     from hmltc.commands.demo import DemoResult
-
-
-def add_arguments(parser: ArgumentParser) -> None:
-    add_options(parser, DemoOptions)
 
 
 def run(arguments: dict[str, Any], out: Printer) -> "DemoResult":

@@ -1,13 +1,9 @@
 """Measure a model on labelled papers that it has not learned from."""
 
-from argparse import ArgumentParser
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-import hmltc
-from hmltc.cli.options import add_options
 from hmltc.cli.terminal import Printer, counted
-from hmltc.commands.options.models import EvaluateOptions
 
 if TYPE_CHECKING:
     from hmltc.commands.evaluate import EvaluateResult
@@ -26,14 +22,6 @@ _AT_TOP = {
 }
 _BRANCHES_SHOWN = 12
 _TOPICS_AT_EACH_END = 5
-
-
-def add_arguments(parser: ArgumentParser) -> None:
-    add_options(parser, EvaluateOptions)
-
-
-def run(arguments: dict[str, Any], out: Printer) -> "EvaluateResult":
-    return hmltc.evaluate(**arguments)
 
 
 def show(result: "EvaluateResult", out: Printer) -> None:

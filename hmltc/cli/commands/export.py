@@ -1,21 +1,14 @@
 """Write an index in a form that a catalogue loads."""
 
 import sys
-from argparse import ArgumentParser
 from typing import TYPE_CHECKING, Any
 
 import hmltc
-from hmltc.cli.options import add_options
 from hmltc.cli.terminal import Printer, counted
-from hmltc.commands.options.index import ExportCommandOptions
 from hmltc.core.errors import UsageError
 
 if TYPE_CHECKING:
     from hmltc.commands.export import ExportResult
-
-
-def add_arguments(parser: ArgumentParser) -> None:
-    add_options(parser, ExportCommandOptions)
 
 
 def run(arguments: dict[str, Any], out: Printer) -> "ExportResult":

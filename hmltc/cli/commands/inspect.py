@@ -5,17 +5,14 @@ from argparse import ArgumentParser
 from typing import TYPE_CHECKING, Any
 
 import hmltc
-from hmltc.cli.options import add_options
 from hmltc.cli.terminal import Printer, counted
-from hmltc.commands.options.inputs import InspectOptions
 from hmltc.core.errors import UsageError
 
 if TYPE_CHECKING:
     from hmltc.commands.inspect import InspectedFile, InspectResult, RecordCounts
 
 
-def add_arguments(parser: ArgumentParser) -> None:
-    add_options(parser, InspectOptions)
+def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--records", action="store_true", help="print the papers as JSON Lines instead")
 
 

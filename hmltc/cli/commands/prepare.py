@@ -1,13 +1,9 @@
 """Clean, de-duplicate and split papers into a corpus (Spark)."""
 
-from argparse import ArgumentParser
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import hmltc
-from hmltc.cli.options import add_options
 from hmltc.cli.reading import show_reading, show_unmatched
 from hmltc.cli.terminal import Printer, counted
-from hmltc.commands.options.inputs import PrepareOptions
 
 if TYPE_CHECKING:
     from hmltc.commands.prepare import PrepareResult, TopicCounts
@@ -21,14 +17,6 @@ _DROPPED = {
 }
 _LARGEST_SHOWN = 18
 _SMALLEST_SHOWN = 5
-
-
-def add_arguments(parser: ArgumentParser) -> None:
-    add_options(parser, PrepareOptions)
-
-
-def run(arguments: dict[str, Any], out: Printer) -> "PrepareResult":
-    return hmltc.prepare(**arguments)
 
 
 def show(result: "PrepareResult", out: Printer) -> None:

@@ -1,12 +1,8 @@
 """Register a model in MLflow, and make it the champion if it beats the present one."""
 
-from argparse import ArgumentParser
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import hmltc
-from hmltc.cli.options import add_options
 from hmltc.cli.terminal import Printer, counted
-from hmltc.commands.options.models import PromoteOptions
 
 if TYPE_CHECKING:
     from hmltc.commands.promote import PromoteResult
@@ -20,14 +16,6 @@ _OUTCOMES = {
     "topics_collapsed": "Not promoted: it wins overall, but large topics collapse.",
     "already_champion": "Not promoted: it is the champion already.",
 }
-
-
-def add_arguments(parser: ArgumentParser) -> None:
-    add_options(parser, PromoteOptions)
-
-
-def run(arguments: dict[str, Any], out: Printer) -> "PromoteResult":
-    return hmltc.promote(**arguments)
 
 
 def show(result: "PromoteResult", out: Printer) -> None:

@@ -1,19 +1,12 @@
 """Accept, reject and add the topics of an index's papers, on a local page."""
 
-from argparse import ArgumentParser
 from typing import TYPE_CHECKING, Any
 
 import hmltc
-from hmltc.cli.options import add_options
 from hmltc.cli.terminal import Printer, counted
-from hmltc.commands.options.servers import ReviewOptions
 
 if TYPE_CHECKING:
     from hmltc.commands.review import ReviewResult
-
-
-def add_arguments(parser: ArgumentParser) -> None:
-    add_options(parser, ReviewOptions)
 
 
 def run(arguments: dict[str, Any], out: Printer) -> "ReviewResult":

@@ -1,20 +1,13 @@
 """Run the whole flow from a TOML file, skipping the steps that are up to date."""
 
-from argparse import ArgumentParser
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import hmltc
-from hmltc.cli.options import add_options
 from hmltc.cli.terminal import Printer
-from hmltc.commands.options.flows import RunOptions
 
 if TYPE_CHECKING:
     from hmltc.commands.run import RunResult
-
-
-def add_arguments(parser: ArgumentParser) -> None:
-    add_options(parser, RunOptions)
 
 
 def run(arguments: dict[str, Any], out: Printer) -> "RunResult":
@@ -28,7 +21,7 @@ def show_step(out: Printer, name: str, result: dict[str, Any]) -> None:
         out.line(f"== {name}: up to date")
     else:
         out.line(f"== {name}")
-        COMMANDS[name].show(result, out)
+        COMMANDS[name].module.show(result, out)
         out.line()
 
 

@@ -1,19 +1,12 @@
 """Serve models through Annif's REST API, with a page for trying a text."""
 
-from argparse import ArgumentParser
 from typing import TYPE_CHECKING, Any
 
 import hmltc
-from hmltc.cli.options import add_options
 from hmltc.cli.terminal import Printer
-from hmltc.commands.options.servers import ServeOptions
 
 if TYPE_CHECKING:
     from hmltc.commands.serve import ServeResult
-
-
-def add_arguments(parser: ArgumentParser) -> None:
-    add_options(parser, ServeOptions)
 
 
 def run(arguments: dict[str, Any], out: Printer) -> "ServeResult":

@@ -1,23 +1,16 @@
 """Suggest topics for one text, or with - for standard input."""
 
 import sys
-from argparse import ArgumentParser
 from typing import TYPE_CHECKING, Any
 
 import hmltc
-from hmltc.cli.options import add_options
 from hmltc.cli.terminal import Printer
-from hmltc.commands.options.models import SuggestOptions
 
 if TYPE_CHECKING:
     from hmltc.commands.suggest import SuggestResult
     from hmltc.scoring.explanations.concept_tables import ConceptMatrix
 
 _WORDS_SHOWN = 5
-
-
-def add_arguments(parser: ArgumentParser) -> None:
-    add_options(parser, SuggestOptions)
 
 
 def run(arguments: dict[str, Any], out: Printer) -> "SuggestResult":

@@ -1,21 +1,14 @@
 """Train and evaluate a grid of settings over seeds, side by side on Ray. A rerun resumes."""
 
-from argparse import ArgumentParser
 from typing import TYPE_CHECKING, Any
 
 import hmltc
 from hmltc.cli.commands import compare
-from hmltc.cli.options import add_options
 from hmltc.cli.terminal import Printer, counted
-from hmltc.commands.options.flows import SweepOptions
 from hmltc.core.errors import HmltcError
 
 if TYPE_CHECKING:
     from hmltc.commands.sweep import SweepResult
-
-
-def add_arguments(parser: ArgumentParser) -> None:
-    add_options(parser, SweepOptions)
 
 
 def run(arguments: dict[str, Any], out: Printer) -> "SweepResult":

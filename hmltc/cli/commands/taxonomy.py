@@ -1,15 +1,11 @@
 """Show a taxonomy's size, problems and tree, or what changed between two versions."""
 
-from argparse import ArgumentParser
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from heapq import nlargest
 from typing import TYPE_CHECKING, Any
 
-import hmltc
-from hmltc.cli.options import add_options
 from hmltc.cli.terminal import Printer, counted
-from hmltc.commands.options.inputs import TaxonomyOptions
 
 if TYPE_CHECKING:
     from hmltc.commands.taxonomy import TaxonomyDescription, TaxonomyFigures, TreeEntry
@@ -18,14 +14,6 @@ _TREE_LINES = 200
 _EXAMPLES_SHOWN = 20  # of more topics side by side than a tree may have lines
 _CHANGES_SHOWN = 40
 _Children = Mapping[str | None, list["TreeEntry"]]  # by the parent's id; None for the top
-
-
-def add_arguments(parser: ArgumentParser) -> None:
-    add_options(parser, TaxonomyOptions)
-
-
-def run(arguments: dict[str, Any], out: Printer) -> "TaxonomyDescription":
-    return hmltc.describe_taxonomy(**arguments)
 
 
 def show(result: "TaxonomyDescription", out: Printer) -> None:

@@ -1,26 +1,14 @@
 """List what a collection is about that its model or taxonomy lacks."""
 
-from argparse import ArgumentParser
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import hmltc
-from hmltc.cli.options import add_options
 from hmltc.cli.terminal import Printer, counted
-from hmltc.commands.options.themes import ThemesOptions
 
 if TYPE_CHECKING:
     from hmltc.web.discovery.results import Theme, ThemesResult
 
 _CONCEPTS_SHOWN = 8
 _PAPERS_SHOWN = 3
-
-
-def add_arguments(parser: ArgumentParser) -> None:
-    add_options(parser, ThemesOptions)
-
-
-def run(arguments: dict[str, Any], out: Printer) -> "ThemesResult":
-    return hmltc.themes(**arguments)
 
 
 def show(result: "ThemesResult", out: Printer) -> None:

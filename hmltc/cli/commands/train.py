@@ -1,24 +1,12 @@
 """Fit a model on a corpus (Ray Train)."""
 
-from argparse import ArgumentParser
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import hmltc
-from hmltc.cli.options import add_options
 from hmltc.cli.terminal import Printer, counted, first_few
-from hmltc.commands.options.models import TrainOptions
 from hmltc.core.limits import LARGE_VOCABULARY
 
 if TYPE_CHECKING:
     from hmltc.commands.train import TrainResult
-
-
-def add_arguments(parser: ArgumentParser) -> None:
-    add_options(parser, TrainOptions)
-
-
-def run(arguments: dict[str, Any], out: Printer) -> "TrainResult":
-    return hmltc.train(**arguments)
 
 
 def show(result: "TrainResult", out: Printer) -> None:

@@ -9,7 +9,7 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from hmltc.commands.flow_config import EvaluateSection, PrepareSection, TrainSection
-from hmltc.commands.options.models import TrainOptions
+from hmltc.commands.options.train import TrainOptions
 from hmltc.commands.training.choice import check_recipe
 from hmltc.core.errors import UsageError
 from hmltc.core.settings import Settings, overlay

@@ -1,13 +1,29 @@
-"""The options of the commands that train, measure and try models."""
+"""The options of the commands that learn from a corpus."""
 
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Any
 
-from hmltc.commands.options.base import OnePath, Option, Options, Paths, faults_of
-from hmltc.commands.options.shared import CorpusPath, LabelledPaths, LabelOptions, ModelPath, Reuse
-from hmltc.core.limits import RANKING_LENGTH
+from hmltc.commands.options.base import OnePath, Option, Options, faults_of
+from hmltc.commands.options.shared import CorpusPath, Reuse
+
+
+@dataclass(frozen=True)
+class ConceptsOptions(Options):
+    corpus: CorpusPath
+    _: KW_ONLY
+    out: Annotated[OnePath, Option("the folder to write", "CONCEPTS")]
+    settings: Annotated[
+        Mapping[str, Any] | None,
+        Option("changes to settings such as min_papers or max_concepts", "KEY=VALUE", flag="--set"),
+    ] = None
+    reuse: Reuse = False
+
+    def other_faults(self) -> Iterator[str]:
+        from hmltc.features.concepts.settings import ConceptSettings
+
+        yield from faults_of(ConceptSettings.parse, self.settings or {}, "concepts")
 
 
 @dataclass(frozen=True)
@@ -60,46 +76,3 @@ class TrainOptions(Options):
         )
         if self.recipe != AUTO:  # Otherwise the corpus decides which settings are valid.
             yield from faults_of(check_recipe, os.fspath(self.recipe), self.settings or {})
-
-
-@dataclass(frozen=True)
-class EvaluateOptions(LabelOptions):
-    model: ModelPath
-    inputs: LabelledPaths
-    _: KW_ONLY
-    report: Annotated[
-        OnePath | None, Option("also write a web page of charts, which works offline", "FILE.html")
-    ] = None
-
-
-@dataclass(frozen=True)
-class SuggestOptions(Options):
-    model: ModelPath
-    text: Annotated[str, Option("a title, an abstract, or both with the title on the first line", "TEXT|-")]
-    _: KW_ONLY
-    explain: Annotated[bool, Option("add what speaks for each topic")] = False
-    limit: Annotated[int, Option("the length of the ranking", "N", minimum=1)] = RANKING_LENGTH
-
-
-@dataclass(frozen=True)
-class CompareOptions(LabelOptions):
-    sources: Annotated[Paths, Option("sweeps' folders, MLflow runs' ids, or models", "SOURCE")]
-    _: KW_ONLY
-    on: Annotated[
-        Paths | None, Option("a corpus or labelled files, to score models on", "INPUT", takes_several=True)
-    ] = None
-    baseline: Annotated[str | None, Option("the row to test the others against", "NAME", "the first")] = None
-    topics: Annotated[int, Option("how many topics' gains and losses to list", "N", minimum=0)] = 5
-
-
-@dataclass(frozen=True)
-class PromoteOptions(LabelOptions):
-    model: ModelPath
-    inputs: LabelledPaths
-    _: KW_ONLY
-    name: Annotated[str, Option("the registered model, as in models:/NAME@champion", "NAME")]
-    alpha: Annotated[float, Option("the highest p-value that is a win", "P", minimum=0, maximum=1)] = 0.05
-    large_topic: Annotated[int, Option("test papers that make a topic large", "N", minimum=1)] = 30
-    max_drop: Annotated[
-        float, Option("the most F1 that a large topic may lose", "F1", minimum=0, maximum=1)
-    ] = 0.2
