@@ -18,7 +18,8 @@ from hmltc.core.folders import (
     kind_of,
     staging,
 )
-from hmltc.core.folders.schemas import IdConflicts, SplitCounts, UnmatchedId
+from hmltc.core.folders.corpus_manifest import SplitCounts
+from hmltc.core.folders.schemas import IdConflicts, UnmatchedId
 from hmltc.core.storage import Location, PathLike
 from hmltc.data.corpus import SPLITS
 from hmltc.data.files.source import stamp

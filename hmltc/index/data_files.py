@@ -11,8 +11,8 @@ import pyarrow.parquet as pq
 
 from hmltc.core.errors import InputError
 from hmltc.core.folders.checksums import file_checksum
+from hmltc.core.folders.index_manifest import StoredFile, TableFile
 from hmltc.core.folders.parts import read_shard
-from hmltc.core.folders.schemas import StoredFile, TableFile
 from hmltc.core.storage import Location
 
 Table = Literal[

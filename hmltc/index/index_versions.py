@@ -21,7 +21,7 @@ from hmltc.core.folders import (
     write_manifest,
 )
 from hmltc.core.folders.checksums import file_checksums
-from hmltc.core.folders.schemas import StoredFile
+from hmltc.core.folders.index_manifest import StoredFile
 from hmltc.core.locks import check_held
 from hmltc.core.storage import Location, PathLike
 from hmltc.data.taxonomy import Taxonomy

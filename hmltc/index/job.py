@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from hmltc.core.folders import FORMAT_VERSIONS
-from hmltc.core.folders.schemas import IdConflicts, SnapshotOutcome, StoredScan, TableFile, UnmatchedId
+from hmltc.core.folders.index_manifest import SnapshotOutcome, StoredScan, TableFile
+from hmltc.core.folders.schemas import IdConflicts, UnmatchedId
 from hmltc.core.storage import Location
 from hmltc.data.readers.base import Source
 from hmltc.index.index_versions import Version

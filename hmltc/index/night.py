@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hmltc.core.folders.schemas import SnapshotOutcome
+from hmltc.core.folders.index_manifest import SnapshotOutcome
 from hmltc.core.storage import Location
 from hmltc.data.readers.records import check_rejects
 from hmltc.index.comparing import Bucketing, KnownFile, compare_bucket

@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hmltc.core.folders.schemas import IdConflicts, SnapshotOutcome
+from hmltc.core.folders.index_manifest import SnapshotOutcome
+from hmltc.core.folders.schemas import IdConflicts
 from hmltc.core.storage import Location
 from hmltc.index.data_files import Table, new_file
 from hmltc.index.ledger import EARLIER_STATE, KEEP_ROW, LEAVE, ROW_BITS, Action, Ledger, flags, keys_of

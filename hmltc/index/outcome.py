@@ -5,7 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from hmltc.core.errors import ClusterError
-from hmltc.core.folders.schemas import TableFile, UnmatchedId
+from hmltc.core.folders.index_manifest import TableFile
+from hmltc.core.folders.schemas import UnmatchedId
 from hmltc.index.data_files import TABLES, IndexFile, Table
 from hmltc.index.index_versions import Version
 from hmltc.index.job import ClassifyJob

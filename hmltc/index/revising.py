@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hmltc.core.folders.schemas import TableFile
+from hmltc.core.folders.index_manifest import TableFile
 from hmltc.core.storage import Location
 from hmltc.index.comparing import KnownFile, Origin, table_of
 from hmltc.index.data_files import TABLES

@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
+from hmltc.core.folders.index_manifest import ScannedPart, StoredScan
 from hmltc.core.folders.parts import PartFile
-from hmltc.core.folders.schemas import ScannedPart, StoredScan
 from hmltc.core.storage import Location
 from hmltc.data.papers import SCHEMA, TEXT_COLUMNS
 from hmltc.data.readers.base import BATCH_ROWS, Part

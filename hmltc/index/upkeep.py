@@ -6,7 +6,8 @@ from collections.abc import Collection, Mapping, Sequence
 from pyarrow import fs
 
 from hmltc.core.folders import check_files
-from hmltc.core.folders.schemas import FileChecksum, StoredFile, StoredScan, TableFile
+from hmltc.core.folders.index_manifest import StoredFile, StoredScan, TableFile
+from hmltc.core.folders.schemas import FileChecksum
 from hmltc.core.storage import Location
 from hmltc.index.data_files import TABLES
 

@@ -9,8 +9,8 @@ from typing import Any, Self
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hmltc.core.folders.index_manifest import TableFile
 from hmltc.core.folders.parts import PartFile
-from hmltc.core.folders.schemas import TableFile
 from hmltc.core.storage import Location
 from hmltc.index.corrections import Corrections
 from hmltc.index.data_files import Table, new_file, stored_file

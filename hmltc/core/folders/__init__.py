@@ -1,6 +1,9 @@
 """hmltc's own folders: `staging` writes one, and `open_folder` opens one after checking its files."""
 
 from hmltc.core.folders.checksums import check_files, file_sizes, fingerprint, fingerprint_files
+from hmltc.core.folders.corpus_manifest import CorpusManifest
+from hmltc.core.folders.formats import FORMAT_VERSIONS
+from hmltc.core.folders.index_manifest import IndexManifest
 from hmltc.core.folders.manifests import (
     MANIFEST,
     current_manifest,
@@ -10,15 +13,9 @@ from hmltc.core.folders.manifests import (
     read_manifest,
     write_manifest,
 )
-from hmltc.core.folders.schemas import (
-    ConceptsManifest,
-    CorpusManifest,
-    IndexManifest,
-    Manifest,
-    ModelManifest,
-)
+from hmltc.core.folders.model_manifest import ModelManifest
+from hmltc.core.folders.schemas import ConceptsManifest, Manifest
 from hmltc.core.folders.writing import StagingFolder, check_output, hold, staging
-from hmltc.core.versioning import FORMAT_VERSIONS
 
 __all__ = [
     "FORMAT_VERSIONS",

@@ -12,9 +12,12 @@ from typing import Any, Literal, overload
 from hmltc import __version__
 from hmltc.core.errors import InputError
 from hmltc.core.folders.checksums import check_files, fingerprint, manifest_checksum
-from hmltc.core.folders.schemas import ConceptsManifest, CorpusManifest, ModelManifest
+from hmltc.core.folders.corpus_manifest import CorpusManifest
+from hmltc.core.folders.formats import WRITTEN_VERSIONS, migrated
+from hmltc.core.folders.model_manifest import ModelManifest
+from hmltc.core.folders.schemas import ConceptsManifest, Kind
 from hmltc.core.storage import Location
-from hmltc.core.versioning import WRITTEN_VERSIONS, Kind, check_format_version, migrated
+from hmltc.core.versioning import check_format_version
 
 MANIFEST = "manifest.json"
 MARKER = ".hmltc"  # Tells the kind of a folder that is not finished.

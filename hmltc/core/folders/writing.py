@@ -8,10 +8,12 @@ from typing import Any
 
 from hmltc.core.errors import InputError, UsageError
 from hmltc.core.folders.checksums import file_checksums
+from hmltc.core.folders.formats import WRITTEN_VERSIONS
 from hmltc.core.folders.manifests import MANIFEST, MARKER, kind_of, new_manifest, with_article, write_manifest
+from hmltc.core.folders.schemas import Kind
 from hmltc.core.locks import LOCK, check_held, lock
 from hmltc.core.storage import Location
-from hmltc.core.versioning import WRITTEN_VERSIONS, Kind, check_format_version
+from hmltc.core.versioning import check_format_version
 
 STAGED_SUFFIX = ".staged"
 """Publishing takes this off a file's name. With it, no search for finished files finds a staged one."""

@@ -6,7 +6,7 @@ from typing import Any
 from hmltc.core.errors import InputError
 from hmltc.core.folders import FORMAT_VERSIONS, file_sizes, fingerprint_files, open_folder, write_manifest
 from hmltc.core.folders.checksums import file_checksums
-from hmltc.core.folders.schemas import ModelManifest
+from hmltc.core.folders.model_manifest import ModelManifest
 from hmltc.core.storage import Location
 
 _MOST_BYTES_HASHED = 2 << 30  # Past this, SHA-256 would slow each worker's start too much.

@@ -1,0 +1,38 @@
+"""The manifest of a corpus, and its migrations."""
+
+from typing import Any, TypedDict
+
+from hmltc.core.folders.schemas import (
+    DerivedManifest,
+    IdConflicts,
+    Migration,
+    UnmatchedId,
+    sizes_without_checksums,
+)
+
+
+class SplitCounts(TypedDict):
+    papers: int
+    labelled: int
+
+
+class CorpusManifest(DerivedManifest):
+    fingerprint: str
+    files: dict[str, int]  # the size of each table of papers
+    splits_given: bool
+    splits: dict[str, SplitCounts]
+    counts: dict[str, int]
+    rejects: list[str]
+    unknown_labels: dict[str, Any]
+    labelled_ids_not_found: int
+    unmatched_labels: list[UnmatchedId]
+    id_conflicts: IdConflicts
+    seconds: float
+
+
+def _from_1(manifest: dict[str, Any]) -> dict[str, Any]:
+    conflicts = {"differing_duplicates": 0, "differing_ids": [], "shared_key_papers": 0, "shared_key_ids": []}
+    return sizes_without_checksums(manifest) | {"id_conflicts": conflicts, "unmatched_labels": []}
+
+
+MIGRATIONS: tuple[Migration, ...] = (_from_1,)
