@@ -18,7 +18,7 @@ from hmltc.data.readers.formats import find_sources
 from hmltc.index.index_versions import Version
 from hmltc.models.classifier import Classifier
 from hmltc.web.guard import AccessRules, is_loopback
-from hmltc.web.review_api import MAX_BYTES, review_routes
+from hmltc.web.reviews.api import MAX_BYTES, review_routes
 from hmltc.web.reviews.collection import IndexedPapers
 from hmltc.web.reviews.session import ReviewSession
 from hmltc.web.reviews.workspace import Workspace

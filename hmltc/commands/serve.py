@@ -19,10 +19,10 @@ from hmltc.core.errors import InputError, UsageError
 from hmltc.core.storage import Location
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.data.taxonomy.columns import owners
-from hmltc.web.annif_api import AnnifApi
 from hmltc.web.guard import AccessRules
-from hmltc.web.projects import Project
 from hmltc.web.server import application, listening_socket, running, url_of, wait_for_interrupt
+from hmltc.web.serving.annif_api import AnnifApi
+from hmltc.web.serving.projects import Project
 
 log = logging.getLogger(__name__)
 

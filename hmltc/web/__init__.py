@@ -1,1 +1,1 @@
-"""The two servers: Starlette applications, run by uvicorn. Their pages are in `static/`."""
+"""What people look at: the pages of `review` and `serve`, whose files are in `static/`, and the reports."""

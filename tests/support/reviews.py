@@ -11,7 +11,7 @@ import hmltc
 from hmltc.commands.options.servers import ReviewOptions
 from hmltc.commands.review import open_session
 from hmltc.web.guard import AccessRules
-from hmltc.web.review_api import MAX_BYTES, review_routes
+from hmltc.web.reviews.api import MAX_BYTES, review_routes
 from hmltc.web.server import application, listening_socket, running, url_of
 from support.nights import without_spark
 

@@ -11,8 +11,8 @@ from hmltc.index.index_versions import Version
 from hmltc.web.reviews.journal import Journal, ReviewDecision
 from hmltc.web.reviews.precision import PrecisionEstimate
 from hmltc.web.reviews.queues import QueueName
-from hmltc.web.reviews.sheets import TopicLabel, topic_label
-from hmltc.web.reviews.workspace import FoundTopic, PaperSheet, Workspace
+from hmltc.web.reviews.workspace import FoundTopic, PaperView, Workspace
+from hmltc.web.views import TopicLabel, topic_label
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +68,7 @@ class ReviewSession:
 
     def next_paper(
         self, queue: QueueName, topic: str | None = None, tab: str = "", passed: Collection[str] = ()
-    ) -> PaperSheet | None:
+    ) -> PaperView | None:
         """None if the queue is empty, but for the papers that this tab has `passed`."""
         workspace = self._workspace
         if queue == "topic":
@@ -77,12 +77,12 @@ class ReviewSession:
         row = workspace.next_row(queue, topic, self._journal.latest(), tab, passed)
         if row is None:
             return None
-        return workspace.sheet(row, self._journal.history(workspace.papers.row(row)["id"]))
+        return workspace.view(row, self._journal.history(workspace.papers.row(row)["id"]))
 
-    def paper(self, id_: str) -> PaperSheet:
+    def paper(self, id_: str) -> PaperView:
         workspace = self._workspace
         self._journal.refresh()
-        return workspace.sheet(_row_of(id_, workspace), self._journal.history(id_))
+        return workspace.view(_row_of(id_, workspace), self._journal.history(id_))
 
     def find_topics(self, query: str) -> list[FoundTopic]:
         return self._workspace.find_topics(query)

@@ -15,8 +15,8 @@ from hmltc.web.reviews.corrections import file_times
 from hmltc.web.reviews.journal import ReviewDecision
 from hmltc.web.reviews.precision import PrecisionEstimate, estimate_precision
 from hmltc.web.reviews.queues import QueueName, Queues
-from hmltc.web.reviews.search import TopicSearch
-from hmltc.web.reviews.sheets import ShownText, ShownTopic, TopicLabel, shown_text, shown_topics, topic_label
+from hmltc.web.reviews.topic_search import TopicSearch
+from hmltc.web.views import ShownText, ShownTopic, TopicLabel, shown_text, shown_topics, topic_label
 
 _LEASE_SECONDS = 600
 _FOUND_TOPICS = 12
@@ -29,7 +29,7 @@ class PastDecision(TypedDict):
     topics: list[str]  # their names
 
 
-class PaperSheet(ShownText):
+class PaperView(ShownText):
     id: str
     topics: list[ShownTopic]
     history: list[PastDecision]  # oldest first
@@ -92,13 +92,13 @@ class Workspace:
             names.append("topic")
         return {name: int(self._queues.members(name, topic, is_decided).sum()) for name in names}
 
-    def sheet(self, number: int, history: Sequence[ReviewDecision]) -> PaperSheet:
+    def view(self, number: int, history: Sequence[ReviewDecision]) -> PaperView:
         row = self.papers.row(number)
         paper = self.papers.papers([number])
         decided = history[-1].topics if history and self._outranks_files(history[-1]) else None
         with self._model_lock:
             topics = shown_topics(row, paper, decided, self.papers.taxonomy, self.classifier)
-        return PaperSheet(
+        return PaperView(
             **shown_text(paper),
             id=row["id"],
             topics=topics,

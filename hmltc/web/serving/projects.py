@@ -16,7 +16,7 @@ from hmltc.features.entries import longest_row
 from hmltc.models.classifier import Classifier
 from hmltc.scoring.decisions.decider import SCORE_DECIMALS
 from hmltc.scoring.explanations.reasons import Reason
-from hmltc.web.reviews.sheets import ShownText, ShownTopic, shown_text, topic_label
+from hmltc.web.views import ShownText, ShownTopic, shown_text, topic_label
 
 _PAPERS_AT_ONCE = 256
 _SHOWN_ON_THE_PAGE = 8

@@ -11,7 +11,7 @@ from starlette.routing import Route
 
 from hmltc import __version__
 from hmltc.web.messages import read_form, read_json
-from hmltc.web.projects import Project, Subject
+from hmltc.web.serving.projects import Project, Subject
 
 _MOST_DOCUMENTS = 32
 _METADATA_PREFIX = "metadata_"

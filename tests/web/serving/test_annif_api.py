@@ -9,7 +9,7 @@ import hmltc
 from hmltc.commands.options.servers import ServeOptions
 from hmltc.commands.serve import load_projects, serving_application
 from hmltc.data.taxonomy import Taxonomy
-from hmltc.web.projects import Project
+from hmltc.web.serving.projects import Project
 
 TEXT = "We bound the chromatic number of planar graphs."
 SUGGEST = "v1/projects/model/suggest"

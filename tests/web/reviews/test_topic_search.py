@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from hmltc.data.taxonomy import Taxonomy, Topic
-from hmltc.web.reviews.search import TopicSearch
+from hmltc.web.reviews.topic_search import TopicSearch
 
 TAXONOMY = Taxonomy(
     [

@@ -1,0 +1,1 @@
+"""What `hmltc serve` does: Annif's REST API, and the page for trying a text."""
