@@ -79,8 +79,8 @@ def reasons(retriever: Retriever, papers: Papers, topics: Sequence[np.ndarray]) 
             rows = rows[np.argsort(-cosines, kind="stable")]
             labels = neighbours.labels[rows].tocoo()
             for reason, column in zip(found, columns, strict=True):
-                voters = rows[labels.row[labels.col == column]]
-                reason["neighbours"] = neighbours.ids.take(voters[:_NEIGHBOURS_SHOWN]).to_pylist()
+                having = rows[labels.row[labels.col == column]]
+                reason["neighbours"] = neighbours.ids.take(having[:_NEIGHBOURS_SHOWN]).to_pylist()
         yield found
 
 

@@ -14,16 +14,16 @@ from hmltc.features.entries import row_numbers
 from hmltc.features.products import matrix, row_maxima, row_sums, top_entries
 from hmltc.features.stem_vectors import Batch, TermIndex
 from hmltc.models.wide.mapped import load_mapped, save_mapped
-from hmltc.models.wide.sources.base import Candidates, CandidateSource, Found, log_scale
+from hmltc.models.wide.sources.base import Candidates, CandidateSource, SearchResult, log_scale
 from hmltc.models.wide.sources.table import SOURCES
 
-_LEADERS = 12
+_TOP_CANDIDATES = 12
 _OWN_FEATURES = (
     "examples",
     "has_examples",
-    "lead",
-    "best_lead",
-    "total_lead",
+    "top_score",
+    "best_top_score",
+    "total_top_score",
     "title_length",
     "abstract_length",
     "stop_words",
@@ -66,25 +66,25 @@ class Retriever:
     def retrieve(self, papers: Papers, sentences: np.ndarray | None = None) -> Retrieved:
         """`sentences` are the papers' vectors, if there is a pretrained source."""
         batch = self.read(papers, sentences)
-        beliefs = sparse.csr_array((len(papers), self.topics), dtype=np.float32)
-        leaders = beliefs
-        answers: list[Found] = []
+        probabilities = sparse.csr_array((len(papers), self.topics), dtype=np.float32)
+        top = probabilities
+        results: list[SearchResult] = []
         for source in self.sources.values():
-            answers.append(source.search(batch, leaders))
-            if answers[-1].belief is not None:
-                beliefs = _sum([beliefs, answers[-1].belief])
-                leaders = top_entries(beliefs, _LEADERS)
+            results.append(source.search(batch, top))
+            if results[-1].probabilities is not None:
+                probabilities = _sum([probabilities, results[-1].probabilities])
+                top = top_entries(probabilities, _TOP_CANDIDATES)
 
-        candidates = Candidates(_sum([answer.proposals for answer in answers]), leaders)
+        candidates = Candidates(_sum([result.proposals for result in results]), top)
         columns = np.empty((len(self.feature_names), candidates.pairs.nnz), np.float32)
         if candidates.pairs.nnz:
-            described = [column for answer in answers for column in answer.describe(candidates)]
+            described = [column for result in results for column in result.describe(candidates)]
             np.stack([*self._own_features(batch, candidates), *described], out=columns)
         return Retrieved(candidates.pairs, columns.T)
 
     def _own_features(self, batch: Batch, candidates: Candidates) -> list[np.ndarray]:
         paper = candidates.paper
-        leaders = candidates.leaders
+        top = candidates.top
         examples = self.statistics.papers_per_topic[candidates.topic]
         lengths = np.diff(batch.words.starts).reshape(-1, 2)
         content_words = np.diff(batch.words.counts.indptr[::2])
@@ -93,9 +93,9 @@ class Retriever:
         return [
             np.log1p(examples),
             examples > 0,
-            log_scale(candidates.lead, 0.02),
-            row_maxima(leaders, leaders.data)[paper],
-            np.log1p(row_sums(leaders, leaders.data))[paper],
+            log_scale(candidates.top_score, 0.02),
+            row_maxima(top, top.data)[paper],
+            np.log1p(row_sums(top, top.data))[paper],
             np.log1p(lengths[:, 0])[paper],
             np.log1p(lengths[:, 1])[paper],
             stop_words[paper],

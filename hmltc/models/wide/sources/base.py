@@ -69,7 +69,7 @@ class Candidates:
     """The topics that any source proposed for a batch."""
 
     pairs: sparse.csr_array  # papers × topics, with sorted indices
-    leaders: sparse.csr_array  # each paper's few likeliest topics, with rough probabilities
+    top: sparse.csr_array  # each paper's few likeliest topics, with rough probabilities
 
     @property
     def topic(self) -> np.ndarray:
@@ -80,20 +80,20 @@ class Candidates:
         return row_numbers(self.pairs)
 
     @cached_property
-    def lead(self) -> np.ndarray:
-        """Each candidate's own weight among the leaders. A likeness to the leaders must leave it out."""
-        return values_at(self.leaders, self.pairs)
+    def top_score(self) -> np.ndarray:
+        """Each candidate's own entry in `top`, or 0. A likeness to the top candidates must leave it out."""
+        return values_at(self.top, self.pairs)
 
 
 @dataclass(frozen=True)
-class Found:
+class SearchResult:
     """A source's answer for a batch."""
 
     proposals: sparse.csr_array  # papers × topics, with positive scores
     describe: Callable[
         [Candidates], list[np.ndarray]
     ]  # gives each of `CandidateSource.features` for all candidates
-    belief: sparse.csr_array | None = None  # its part in choosing the leaders: rough probabilities
+    probabilities: sparse.csr_array | None = None  # rough ones, whose sum over the sources picks `top`
 
 
 class CandidateSource(Protocol):
@@ -104,8 +104,8 @@ class CandidateSource(Protocol):
     @classmethod
     def fit(cls, data: SourceData) -> Self: ...
 
-    def search(self, batch: Batch, leaders: sparse.csr_array) -> Found:
-        """`leaders` are the likeliest topics by the sources that stand earlier in the table."""
+    def search(self, batch: Batch, top: sparse.csr_array) -> SearchResult:
+        """`top` has the likeliest topics by the sources that stand earlier in the table."""
 
 
 class Attributions(NamedTuple):

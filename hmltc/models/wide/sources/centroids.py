@@ -8,7 +8,7 @@ from scipy import sparse
 
 from hmltc.features.products import product, row_maxima, top_entries, unit_rows, values_at, with_values
 from hmltc.features.stem_vectors import Batch
-from hmltc.models.wide.sources.base import Candidates, CandidateSource, Found, SourceData, log_scale
+from hmltc.models.wide.sources.base import Candidates, CandidateSource, SearchResult, SourceData, log_scale
 
 _TERMS_PER_TOPIC = 500
 _TOPICS_PER_TERM = 100
@@ -30,11 +30,11 @@ class Centroids(CandidateSource):
         weighted = postings.data * data.papers_per_topic[postings.indices] ** _FREQUENCY_POWER
         return cls(top_entries(with_values(postings, weighted), _TOPICS_PER_TERM))
 
-    def search(self, batch: Batch, leaders: sparse.csr_array) -> Found:
+    def search(self, batch: Batch, top: sparse.csr_array) -> SearchResult:
         scores = product(batch.heaviest_terms, self.postings, _SCORED)
 
         def describe(candidates: Candidates) -> list[np.ndarray]:
             cosines = values_at(scores, candidates.pairs)
             return [cosines, log_scale(cosines, 0.02), row_maxima(scores, scores.data)[candidates.paper]]
 
-        return Found(top_entries(scores, _PROPOSALS), describe)
+        return SearchResult(top_entries(scores, _PROPOSALS), describe)

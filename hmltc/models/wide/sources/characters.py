@@ -18,7 +18,7 @@ from hmltc.features.products import (
     with_values,
 )
 from hmltc.features.stem_vectors import Batch, idf, tfidf
-from hmltc.models.wide.sources.base import Candidates, CandidateSource, Found, SourceData, log_scale
+from hmltc.models.wide.sources.base import Candidates, CandidateSource, SearchResult, SourceData, log_scale
 
 _FORMS_PER_GRAM = 100
 _PROPOSALS = 12
@@ -34,8 +34,8 @@ class Characters(CandidateSource):
         "text_weight",
         "qualifier_in_text",
         "name_length",
-        "like_leaders",
-        "within_leaders",
+        "like_top",
+        "within_top",
     )
 
     weights: np.ndarray  # of each n-gram
@@ -58,15 +58,15 @@ class Characters(CandidateSource):
         name_shares = with_values(whole, whole.data**2)
         return cls(weights, forms, forms.data**2, postings, names.topic, names.first_forms, name_shares)
 
-    def search(self, batch: Batch, leaders: sparse.csr_array) -> Found:
+    def search(self, batch: Batch, top: sparse.csr_array) -> SearchResult:
         titles = tfidf(batch.title_grams, self.weights)
         best = product(titles, self.postings, _PROPOSALS)
         proposals = matrix(best.data, self.topic[best.indices], best.indptr, len(self.first_forms) - 1)
 
         def describe(candidates: Candidates) -> list[np.ndarray]:
-            return [*self._in_text(batch, titles, candidates), *self._in_leaders(candidates)]
+            return [*self._in_text(batch, titles, candidates), *self._like_top(candidates)]
 
-        return Found(proposals, describe)
+        return SearchResult(proposals, describe)
 
     def _in_text(self, batch: Batch, titles: sparse.csr_array, candidates: Candidates) -> list[np.ndarray]:
         # Pair each paper with every form of each of its candidates.
@@ -91,21 +91,21 @@ class Characters(CandidateSource):
             np.log1p(np.diff(self.name_shares.indptr)[candidates.topic]),
         ]
 
-    def _in_leaders(self, candidates: Candidates) -> list[np.ndarray]:
+    def _like_top(self, candidates: Candidates) -> list[np.ndarray]:
         """Indexers seldom give "Energy" beside "Wind energy", and often give names that are merely alike."""
-        leaders = candidates.leaders
-        names = self.name_shares[leaders.indices]
-        weights = np.repeat(leaders.data, np.diff(names.indptr))
+        top = candidates.top
+        names = self.name_shares[top.indices]
+        weights = np.repeat(top.data, np.diff(names.indptr))
 
         def overlap(values: np.ndarray) -> np.ndarray:
-            grams = matrix(values, names.indices, names.indptr[leaders.indptr], GRAM_BUCKETS)
+            grams = matrix(values, names.indices, names.indptr[top.indptr], GRAM_BUCKETS)
             return dot_products(grams, self.name_shares, candidates.pairs)
 
         own_sharpness = row_sums(names, names.data**2)
-        own = values_at(with_values(leaders, leaders.data * own_sharpness), candidates.pairs)
+        own = values_at(with_values(top, top.data * own_sharpness), candidates.pairs)
         lengths = np.diff(self.name_shares.indptr)[candidates.topic]
         alike = (overlap(weights * names.data) - own) * lengths
-        within = overlap(weights) - candidates.lead
+        within = overlap(weights) - candidates.top_score
         return [log_scale(alike.clip(min=0), 0.1), log_scale(within.clip(min=0), 0.1)]
 
 

@@ -17,7 +17,7 @@ from hmltc.features.int8 import quantise_in_blocks, row_dots, widened
 from hmltc.features.products import matrix, row_maxima, row_sums, top_columns, values_at, with_values
 from hmltc.features.quantised import QuantisedTable
 from hmltc.features.stem_vectors import Batch, idf, tfidf
-from hmltc.models.wide.sources.base import Attributions, Candidates, CandidateSource, Found, SourceData
+from hmltc.models.wide.sources.base import Attributions, Candidates, CandidateSource, SearchResult, SourceData
 
 SCALE = 22.0  # from cosines to logits
 _TERMS = 300_000
@@ -69,7 +69,7 @@ class Embedding(CandidateSource):
         "name_cosine",
         "title_cosine",
         "title_name_cosine",
-        "like_leaders",
+        "like_top",
     )
 
     inputs: EncoderInputs
@@ -107,7 +107,7 @@ class Embedding(CandidateSource):
     def _searched_vectors(self) -> np.ndarray:
         return np.ascontiguousarray(SCALE * widened(self.topics, self.searched).T)
 
-    def search(self, batch: Batch, leaders: sparse.csr_array) -> Found:
+    def search(self, batch: Batch, top: sparse.csr_array) -> SearchResult:
         grams = self.table.weighted_sums(self.inputs.of_grams(batch.title_grams))
         terms = self.inputs.of_terms(batch.term_counts)
         papers = _unit(grams + self.table.weighted_sums(terms))
@@ -124,7 +124,7 @@ class Embedding(CandidateSource):
             titles = _unit(grams + self.table.weighted_sums(self.inputs.of_terms(batch.title_term_counts)))
             return self._describe(papers, titles, log_totals, candidates)
 
-        return Found(proposals, describe, proposals)
+        return SearchResult(proposals, describe, proposals)
 
     def _best_logits(self, papers: np.ndarray) -> sparse.csr_array:
         priors = self.priors[self.searched]
@@ -142,9 +142,9 @@ class Embedding(CandidateSource):
         topic = candidates.topic
         cosine = row_dots(papers, paper, self.topics, topic)
         log_probability = SCALE * cosine + self.priors[topic] - log_totals[paper]
-        leaders = candidates.leaders
-        to_leaders = row_dots(self.topics.weighted_sums(leaders), paper, self.topics, topic)
-        other_leaders = row_sums(leaders, leaders.data)[paper] - candidates.lead
+        top = candidates.top
+        to_top = row_dots(self.topics.weighted_sums(top), paper, self.topics, topic)
+        other_top = row_sums(top, top.data)[paper] - candidates.top_score
         return [
             cosine,
             row_maxima(candidates.pairs, cosine)[paper],
@@ -153,7 +153,7 @@ class Embedding(CandidateSource):
             row_dots(papers, paper, self.names, topic),
             row_dots(titles, paper, self.topics, topic),
             row_dots(titles, paper, self.names, topic),
-            (to_leaders - candidates.lead) / (other_leaders + 0.05),
+            (to_top - candidates.top_score) / (other_top + 0.05),
         ]
 
     def attribute(self, batch: Batch, asked: sparse.csr_array) -> Attributions:

@@ -12,7 +12,7 @@ from hmltc.features.products import top_columns, with_values
 from hmltc.features.quantised import QuantisedTable
 from hmltc.features.stem_vectors import Batch, tfidf
 from hmltc.models.wide.minibatches import LearningOptions, dropout, minibatches
-from hmltc.models.wide.sources.base import Candidates, CandidateSource, Found, SourceData
+from hmltc.models.wide.sources.base import Candidates, CandidateSource, SearchResult, SourceData
 
 _TOPICS = 512
 _TERMS = 50_000
@@ -45,7 +45,7 @@ class LinearClassifiers(CandidateSource):
         column[topics] = np.arange(len(topics))
         return cls(term_weights, QuantisedTable.quantise(weights), bias, topics, column)
 
-    def search(self, batch: Batch, leaders: sparse.csr_array) -> Found:
+    def search(self, batch: Batch, top: sparse.csr_array) -> SearchResult:
         vectors = _vectors(batch.term_counts, self.term_weights)
         logits = self.table.weighted_sums(vectors) + self.bias
         best = top_columns(logits, self.topics, len(self.column), _PROPOSALS)
@@ -62,7 +62,7 @@ class LinearClassifiers(CandidateSource):
                 has_classifier,
             ]
 
-        return Found(proposals, describe)
+        return SearchResult(proposals, describe)
 
 
 def _vectors(counts: sparse.csr_array, term_weights: np.ndarray) -> sparse.csr_array:

@@ -11,7 +11,7 @@ from hmltc.features.analysis import StemmedTexts
 from hmltc.features.products import contains, matrix, row_maxima, top_entries, values_at, with_values
 from hmltc.features.stem_vectors import Batch
 from hmltc.models.wide.name_index import WHOLE, Matches, NameIndex
-from hmltc.models.wide.sources.base import Attributions, Candidates, CandidateSource, Found, SourceData
+from hmltc.models.wide.sources.base import Attributions, Candidates, CandidateSource, SearchResult, SourceData
 
 _PROPOSALS = 30
 
@@ -75,38 +75,38 @@ class Names(CandidateSource):
         right = np.zeros((topics, _KINDS), np.float32)
         first = 0
         for batch in data.batches:
-            tally = _MatchSums.of(index.match(batch.words), batch.words, index.topic, topics)
-            is_label = values_at(data.labels[first : first + len(batch)], tally.cells)
-            cell, kind = np.nonzero(tally.counts)
-            np.add.at(matched, (tally.cells.indices[cell], kind), 1)
-            np.add.at(right, (tally.cells.indices[cell], kind), is_label[cell])
+            sums = _MatchSums.of(index.match(batch.words), batch.words, index.topic, topics)
+            is_label = values_at(data.labels[first : first + len(batch)], sums.cells)
+            cell, kind = np.nonzero(sums.counts)
+            np.add.at(matched, (sums.cells.indices[cell], kind), 1)
+            np.add.at(right, (sums.cells.indices[cell], kind), is_label[cell])
             first += len(batch)
         return cls(index, matched, right)
 
-    def search(self, batch: Batch, leaders: sparse.csr_array) -> Found:
+    def search(self, batch: Batch, top: sparse.csr_array) -> SearchResult:
         matches = self.index.match(batch.words)
-        tally = _MatchSums.of(matches, batch.words, self.index.topic, len(self.matched))
+        sums = _MatchSums.of(matches, batch.words, self.index.topic, len(self.matched))
         # Repeats count for less than independent matches would.
-        log_misses = self._log_misses.take(tally.cells.indices, axis=0)
-        chance = -np.expm1(np.einsum("ij,ij->i", log_misses, np.sqrt(tally.counts)))
-        describe = partial(self._describe, batch.words, matches, tally, chance)
-        proposals = top_entries(with_values(tally.cells, chance), _PROPOSALS)
-        return Found(proposals, describe, proposals / 2)
+        log_misses = self._log_misses.take(sums.cells.indices, axis=0)
+        chance = -np.expm1(np.einsum("ij,ij->i", log_misses, np.sqrt(sums.counts)))
+        describe = partial(self._describe, batch.words, matches, sums, chance)
+        proposals = top_entries(with_values(sums.cells, chance), _PROPOSALS)
+        return SearchResult(proposals, describe, proposals / 2)
 
     def _describe(
         self,
         words: StemmedTexts,
         matches: Matches,
-        tally: _MatchSums,
+        sums: _MatchSums,
         chance: np.ndarray,
         candidates: Candidates,
     ) -> list[np.ndarray]:
         # Most matches are of topics that no source proposed, so keep only the candidates' from here on.
         numbers = with_values(candidates.pairs, np.arange(1, candidates.pairs.nnz + 1))
-        candidate_of_cell = values_at(numbers, tally.cells).astype(np.int64) - 1
+        candidate_of_cell = values_at(numbers, sums.cells).astype(np.int64) - 1
         cells = np.flatnonzero(candidate_of_cell >= 0)
-        kept = np.flatnonzero(candidate_of_cell[tally.cell_of_match] >= 0)
-        candidate = candidate_of_cell[tally.cell_of_match[kept]]
+        kept = np.flatnonzero(candidate_of_cell[sums.cell_of_match] >= 0)
+        candidate = candidate_of_cell[sums.cell_of_match[kept]]
         matches = Matches(*(column[kept] for column in matches))
 
         def of_cells(values: np.ndarray) -> np.ndarray:
@@ -119,8 +119,8 @@ class Names(CandidateSource):
             np.maximum.at(found, candidate, values.astype(np.float32))
             return found
 
-        counts = tally.counts.take(cells, axis=0).T
-        precision = self._precision.take(tally.cells.indices[cells], axis=0).T
+        counts = sums.counts.take(cells, axis=0).T
+        precision = self._precision.take(sums.cells.indices[cells], axis=0).T
         title_precision = np.maximum.reduce([precision[kind] * (counts[kind] > 0) for kind in range(3)])
         is_alone = (matches.way == WHOLE) & ~matches.is_nested
         stands_alone = np.bincount(candidate, is_alone, candidates.pairs.nnz).astype(np.float32)
@@ -137,7 +137,7 @@ class Names(CandidateSource):
             greatest(1 / np.log2(2 + position / 4)),
             self._commonness[candidates.topic],
             self._recall[candidates.topic],
-            row_maxima(tally.cells, chance)[candidates.paper],
+            row_maxima(sums.cells, chance)[candidates.paper],
         ]
 
     def attribute(self, batch: Batch, asked: sparse.csr_array) -> Attributions:

@@ -20,7 +20,7 @@ from hmltc.features.products import (
     with_values,
 )
 from hmltc.features.stem_vectors import Batch
-from hmltc.models.wide.sources.base import Candidates, CandidateSource, Found, SourceData, log_scale
+from hmltc.models.wide.sources.base import Candidates, CandidateSource, SearchResult, SourceData, log_scale
 
 _PAPERS_PER_TERM = 200
 _SHORTLIST = 60
@@ -34,7 +34,7 @@ class Neighbours(CandidateSource):
         "votes",
         "vote_share",
         "sharp_vote_share",
-        "voters",
+        "neighbours",
         "split_votes",
         "nearest",
         "nearest_gap",
@@ -59,21 +59,25 @@ class Neighbours(CandidateSource):
         cosines = dot_products(batch.vectors, self.vectors, shortlist)
         return top_entries(with_values(shortlist, cosines), _NEIGHBOURS)
 
-    def search(self, batch: Batch, leaders: sparse.csr_array) -> Found:
+    def search(self, batch: Batch, top: sparse.csr_array) -> SearchResult:
         nearest = self.nearest(batch)
         votes = product(with_values(nearest, nearest.data**2), self.labels, _PROPOSALS)
         total = row_sums(nearest, nearest.data**2)[row_numbers(votes)]
-        return Found(votes, partial(self._describe, nearest), with_values(votes, votes.data / total / 2))
+        return SearchResult(
+            votes, partial(self._describe, nearest), with_values(votes, votes.data / total / 2)
+        )
 
     def _describe(self, nearest: sparse.csr_array, candidates: Candidates) -> list[np.ndarray]:
         paper = candidates.paper
         voted = self.labels[nearest.indices]
         label_counts = np.diff(voted.indptr)
         # A row for each paper, with an entry for each label of each of its neighbours.
-        ballots = matrix(voted.data, voted.indices, voted.indptr[nearest.indptr], voted.shape[1])
+        neighbour_labels = matrix(voted.data, voted.indices, voted.indptr[nearest.indptr], voted.shape[1])
 
-        def tally(weights: np.ndarray) -> np.ndarray:
-            return values_at(with_values(ballots, np.repeat(weights, label_counts)), candidates.pairs)
+        def votes_by(weights: np.ndarray) -> np.ndarray:
+            return values_at(
+                with_values(neighbour_labels, np.repeat(weights, label_counts)), candidates.pairs
+            )
 
         def total(weights: np.ndarray) -> np.ndarray:
             return np.maximum(row_sums(nearest, weights), 1e-30)[paper]
@@ -81,15 +85,15 @@ class Neighbours(CandidateSource):
         best = row_maxima(nearest, nearest.data)
         squares = nearest.data**2
         sharp = (nearest.data / best[row_numbers(nearest)]) ** 8
-        votes = tally(squares)
-        sharp_votes = tally(sharp)
-        soft_maximum = sharp_votes ** (1 / 8)  # of the voters' cosines, as a share of the best
+        votes = votes_by(squares)
+        sharp_votes = votes_by(sharp)
+        soft_maximum = sharp_votes ** (1 / 8)  # of the cosines of those that have it, as a share of the best
         return [
             log_scale(votes, 0.01),
             np.sqrt(votes / total(squares)),
             np.sqrt(sharp_votes / total(sharp)),
-            np.log1p(tally(np.ones_like(squares))),
-            log_scale(tally(squares / np.maximum(label_counts, 1)), 0.005),
+            np.log1p(votes_by(np.ones_like(squares))),
+            log_scale(votes_by(squares / np.maximum(label_counts, 1)), 0.005),
             soft_maximum * best[paper],
             soft_maximum,
             best[paper],

@@ -19,7 +19,7 @@ from hmltc.features.products import (
 )
 from hmltc.features.quantised import QuantisedTable
 from hmltc.features.stem_vectors import Batch
-from hmltc.models.wide.sources.base import Candidates, CandidateSource, Found, SourceData, log_scale
+from hmltc.models.wide.sources.base import Candidates, CandidateSource, SearchResult, SourceData, log_scale
 
 _SEARCHED_PAPERS = 200_000  # The search is exact, and with this many it still costs less than the encoder.
 _BLOCK_ROWS = 16_384
@@ -40,7 +40,7 @@ class PretrainedSpace(CandidateSource):
         "vote_share",
         "log_vote_share",
         "best_cosine",
-        "like_leaders",
+        "like_top",
     )
 
     centre: np.ndarray  # What all the papers have in common says nothing about a topic.
@@ -74,7 +74,7 @@ class PretrainedSpace(CandidateSource):
             to_names=to_names,
         )
 
-    def search(self, batch: Batch, leaders: sparse.csr_array) -> Found:
+    def search(self, batch: Batch, top: sparse.csr_array) -> SearchResult:
         assert batch.sentences is not None
         papers = _unit(batch.sentences - self.centre)
         by_name = _nearest(papers, self.names, _PROPOSALS)
@@ -90,8 +90,8 @@ class PretrainedSpace(CandidateSource):
             name_cosine = row_dots(papers, paper, self.names, topic)
             prototype_cosine = row_dots(papers, paper, self.prototypes, topic)
             vote_share = values_at(votes, candidates.pairs)
-            to_leaders = row_dots(self.names.weighted_sums(candidates.leaders), paper, self.names, topic)
-            other_leaders = row_sums(candidates.leaders, candidates.leaders.data)[paper] - candidates.lead
+            to_top = row_dots(self.names.weighted_sums(candidates.top), paper, self.names, topic)
+            other_top = row_sums(candidates.top, candidates.top.data)[paper] - candidates.top_score
             return [
                 name_cosine,
                 np.log(row_maxima(by_name, by_name.data))[paper] - name_cosine,
@@ -101,11 +101,11 @@ class PretrainedSpace(CandidateSource):
                 np.sqrt(vote_share),
                 log_scale(vote_share, 0.02),
                 np.log(row_maxima(neighbours, neighbours.data))[paper],
-                (to_leaders - candidates.lead) / (other_leaders + 0.05),
+                (to_top - candidates.top_score) / (other_top + 0.05),
             ]
 
         proposals = by_name + by_prototype + top_entries(votes, _PROPOSALS)
-        return Found(proposals, describe, with_values(votes, votes.data / 2))
+        return SearchResult(proposals, describe, with_values(votes, votes.data / 2))
 
 
 def _nearest(queries: np.ndarray, table: QuantisedTable, count: int) -> sparse.csr_array:

@@ -1,4 +1,4 @@
-"""Topics that indexers give together with a paper's leading candidates, or that stand beside them in the tree."""
+"""Topics that indexers give together with a paper's top candidates, or that stand beside them in the tree."""
 
 from dataclasses import dataclass
 from typing import ClassVar, Self
@@ -9,7 +9,7 @@ from scipy import sparse
 from hmltc.features.entries import row_numbers
 from hmltc.features.products import dot_products, matrix, product, top_entries, values_at, with_values
 from hmltc.features.stem_vectors import Batch
-from hmltc.models.wide.sources.base import Candidates, CandidateSource, Found, SourceData, log_scale
+from hmltc.models.wide.sources.base import Candidates, CandidateSource, SearchResult, SourceData, log_scale
 
 _PARTNERS = 200
 _PROPOSALS = 20
@@ -19,11 +19,11 @@ _SMOOTHING = 2  # papers added to each topic's count, so that one chance meeting
 @dataclass(frozen=True)
 class Related(CandidateSource):
     features: ClassVar = (
-        "follows_leaders",
-        "implies_leaders",
-        "parent_of_leader",
-        "child_of_leader",
-        "sibling_of_leader",
+        "follows_top",
+        "implies_top",
+        "parent_of_top",
+        "child_of_top",
+        "sibling_of_top",
     )
 
     follows: sparse.csr_array  # row a, column b: P(b | a)
@@ -41,26 +41,26 @@ class Related(CandidateSource):
         parents = with_values(data.parents, np.ones(data.parents.nnz))
         return cls(top_entries(follows, _PARTNERS), top_entries(implies, _PARTNERS), parents)
 
-    def search(self, batch: Batch, leaders: sparse.csr_array) -> Found:
-        return Found(product(leaders, self.follows, _PROPOSALS), self._describe)
+    def search(self, batch: Batch, top: sparse.csr_array) -> SearchResult:
+        return SearchResult(product(top, self.follows, _PROPOSALS), self._describe)
 
     def _describe(self, candidates: Candidates) -> list[np.ndarray]:
-        leaders = candidates.leaders
+        top = candidates.top
         pairs = candidates.pairs
-        leaders_parents = _spread(leaders, self.parents)
-        own_parents = candidates.lead * np.diff(self.parents.indptr)[candidates.topic]
-        siblings = dot_products(leaders_parents, self.parents, pairs) - own_parents
+        top_parents = _spread(top, self.parents)
+        own_parents = candidates.top_score * np.diff(self.parents.indptr)[candidates.topic]
+        siblings = dot_products(top_parents, self.parents, pairs) - own_parents
         return [
-            log_scale(values_at(_spread(leaders, self.follows), pairs), 0.003),
-            log_scale(values_at(_spread(leaders, self.implies), pairs), 0.003),
-            log_scale(values_at(leaders_parents, pairs), 0.1),
-            log_scale(dot_products(leaders, self.parents, pairs), 0.1),
+            log_scale(values_at(_spread(top, self.follows), pairs), 0.003),
+            log_scale(values_at(_spread(top, self.implies), pairs), 0.003),
+            log_scale(values_at(top_parents, pairs), 0.1),
+            log_scale(dot_products(top, self.parents, pairs), 0.1),
             log_scale(siblings.clip(min=0), 0.1),
         ]
 
 
-def _spread(leaders: sparse.csr_array, links: sparse.csr_array) -> sparse.csr_array:
-    """`leaders @ links`, with repeated entries left unsummed."""
-    linked = links[leaders.indices]
-    weights = linked.data * np.repeat(leaders.data, np.diff(linked.indptr))
-    return matrix(weights, linked.indices, linked.indptr[leaders.indptr], links.shape[1])
+def _spread(top: sparse.csr_array, links: sparse.csr_array) -> sparse.csr_array:
+    """`top @ links`, with repeated entries left unsummed."""
+    linked = links[top.indices]
+    weights = linked.data * np.repeat(top.data, np.diff(linked.indptr))
+    return matrix(weights, linked.indices, linked.indptr[top.indptr], links.shape[1])

@@ -1,4 +1,4 @@
-"""The table of sources. They search in this order, and each sees the leaders of those before it."""
+"""The table of sources. They search in this order, and each sees the top candidates of those before it."""
 
 from hmltc.models.wide.sources.base import CandidateSource
 from hmltc.models.wide.sources.centroids import Centroids
