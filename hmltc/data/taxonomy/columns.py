@@ -26,10 +26,16 @@ GIVEN = pa.schema(
         "description": pa.large_string(),  # Together they may be over the 2 GB that a string array holds.
         "other_names": TEXT_LIST,
         "other_ids": TEXT_LIST,
+        "kind": pa.string(),
+        "heading": pa.string(),
     }
 )
+# Only authority data fill these. Where they are empty, they are no part of a topic's JSON or fingerprint.
+OPTIONAL = ("kind", "heading")
 # Topics in the taxonomy's order, with the row numbers of their parents.
 ORDERED = GIVEN.set(GIVEN.get_field_index("parents"), pa.field("parents", pa.list_(pa.int32())))
+
+KINDS = ("person", "body", "meeting", "title", "event", "period", "topic", "place", "genre", "class")
 
 _ROWS_PER_DIGEST_UPDATE = 50_000
 
@@ -45,6 +51,8 @@ def ordered(given: pa.RecordBatch) -> tuple[pa.RecordBatch, list[str]]:
     repeated = ids[1:].filter(pc.equal(ids[1:], ids[:-1]))
     if len(repeated):
         raise InputError(f"The topic id {repeated[0].as_py()!r} is defined twice.")
+    if unknown := set(given["kind"].unique().to_pylist()) - {"", *KINDS}:
+        raise InputError(f"A topic has the kind {min(unknown)!r}, which is not one of {', '.join(KINDS)}.")
 
     parents, problems = _link_parents(ids, topics["parents"])
     order = np.argsort(_generations(ids, parents), kind="stable")
@@ -56,6 +64,8 @@ def ordered(given: pa.RecordBatch) -> tuple[pa.RecordBatch, list[str]]:
         "description": topics["description"],
         "other_names": _sorted_sets(topics["other_names"], without=topics["name"]),
         "other_ids": _sorted_sets(topics["other_ids"], without=ids),
+        "kind": topics["kind"],
+        "heading": topics["heading"],
     }
     return pa.record_batch(columns, schema=ORDERED).take(order), problems
 
@@ -156,8 +166,12 @@ def fingerprint_topics(topics: pa.RecordBatch, replaced: Mapping[str, Sequence[s
 
 
 def _json_objects(rows: pa.RecordBatch) -> Iterable[str]:
-    template = "{" + ", ".join(f'"{name}": %s' for name in rows.schema.names) + "}"
-    return map(template.__mod__, zip(*map(_json_values, rows.columns), strict=True))
+    required = rows.drop_columns(list(OPTIONAL))
+    template = "{" + ", ".join(f'"{name}": %s' for name in required.schema.names) + "%s" * len(OPTIONAL) + "}"
+    values = list(map(_json_values, required.columns))
+    for name in OPTIONAL:
+        values.append([f', "{name}": {text}' if text != '""' else "" for text in _json_values(rows[name])])
+    return map(template.__mod__, zip(*values, strict=True))
 
 
 def _json_values(column: pa.Array) -> list[str]:

@@ -7,15 +7,24 @@ from hmltc.data.taxonomy.names import is_uri
 
 
 class _AuthorityFile(NamedTuple):
+    code: str  # in the Library of Congress's list of subject sources
     number: str  # a pattern for the part that tells one subject from another
     prefixes: tuple[str, ...]  # URIs are under http only, since the lookup takes https for the same
 
 
 _AUTHORITY_FILES = (
-    _AuthorityFile(r"[\dX-]+", ("(DE-588)", "gnd:", "http://d-nb.info/gnd/")),
-    _AuthorityFile(r"sh\d+", ("(DLC)", "lcsh:", "http://id.loc.gov/authorities/subjects/")),
-    _AuthorityFile(r"[A-Z]\d+", ("(DNLM)", "mesh:", "MESH:", "http://id.nlm.nih.gov/mesh/")),
+    _AuthorityFile("gnd", r"[\dX-]+", ("(DE-588)", "gnd:", "http://d-nb.info/gnd/")),
+    _AuthorityFile("lcsh", r"sh\d+", ("(DLC)", "lcsh:", "http://id.loc.gov/authorities/subjects/")),
+    _AuthorityFile("mesh", r"[A-Z]\d+", ("(DNLM)", "mesh:", "MESH:", "http://id.nlm.nih.gov/mesh/")),
 )
+
+
+class _Identifier(NamedTuple):
+    spellings: list[str]
+    local_part: str
+    authority_file: str | None = None
+
+
 _FAST = re.compile(r"(?:\(OCoLC\)fst|fst|http://id\.worldcat\.org/fast/)0*(\d+)")
 _OBO_PURL = re.compile(r"http://purl\.obolibrary\.org/obo/(\w+)_(\w+)")
 _AGENCY = re.compile(r"\A\([\w:-]{2,20}\)")
@@ -40,24 +49,30 @@ def split_identifiers(label: str) -> tuple[str, list[str]]:
 
 def spellings(identifier: str) -> list[str]:
     """The ways to write an identifier that still tell its scheme."""
-    return _parse(identifier)[0]
+    return _parse(identifier).spellings
 
 
 def local_part(identifier: str) -> str:
     """An identifier without its scheme or agency, such as `4047704-6`. Another scheme may have it too."""
-    return _parse(identifier)[1]
+    return _parse(identifier).local_part
 
 
-def _parse(identifier: str) -> tuple[list[str], str]:
+def authority_file(identifier: str) -> str | None:
+    """`gnd`, `lcsh`, `mesh` or `fast`, if the identifier shows that it is from one of them."""
+    return _parse(identifier).authority_file
+
+
+def _parse(identifier: str) -> _Identifier:
     compact = "".join(identifier.split()).replace("https://", "http://")
     if fast := _FAST.fullmatch(compact):
         padded = f"fst{fast[1]:0>8}"
-        return [f"(OCoLC){padded}", padded, f"http://id.worldcat.org/fast/{fast[1]}"], fast[1]
+        known = [f"(OCoLC){padded}", padded, f"http://id.worldcat.org/fast/{fast[1]}"]
+        return _Identifier(known, fast[1], "fast")
     if term := _OBO_PURL.fullmatch(compact):
-        return [compact], f"{term[1]}:{term[2]}"
+        return _Identifier([compact], f"{term[1]}:{term[2]}")
     for scheme in _AUTHORITY_FILES:
         for prefix in scheme.prefixes:
             number = compact.removeprefix(prefix)
             if compact.startswith(prefix) and re.fullmatch(scheme.number, number):
-                return [other + number for other in scheme.prefixes], number
-    return [compact], _AGENCY.sub("", compact)
+                return _Identifier([other + number for other in scheme.prefixes], number, scheme.code)
+    return _Identifier([compact], _AGENCY.sub("", compact))

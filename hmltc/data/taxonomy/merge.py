@@ -36,6 +36,8 @@ def merge_names(taxonomy: Taxonomy, earlier: Taxonomy | None = None) -> Taxonomy
             pa.concat_arrays([taxonomy.id_array, other_ids.flatten()]),
             len(ids),
         ),
+        "kind": taxonomy.table["kind"].take(kept),
+        "heading": taxonomy.table["heading"].take(kept),
     }
     # One name may lie above another in one branch, and below it in the next.
     highest_levels = np.full(len(ids), taxonomy.depth)
@@ -49,6 +51,7 @@ def merge_names(taxonomy: Taxonomy, earlier: Taxonomy | None = None) -> Taxonomy
         raise InputError(f"Topics that share a name cannot be merged. {error}") from None
     merged.names_merged = True
     merged.language = taxonomy.language
+    merged.concept_scheme = taxonomy.concept_scheme
     return merged
 
 

@@ -9,12 +9,12 @@ import pyarrow as pa
 from hmltc.core.errors import InputError
 from hmltc.core.storage import Location
 from hmltc.core.versioning import check_format_version
-from hmltc.data.taxonomy.columns import ORDERED
+from hmltc.data.taxonomy.columns import OPTIONAL, ORDERED
 from hmltc.data.taxonomy.tree import Taxonomy, Topic
 
 PARQUET_FILE = "taxonomy.parquet"
 JSON_FILE = "taxonomy.json"
-_FORMAT_VERSION = 1
+_FORMAT_VERSION = 2  # Version 1 had no kinds or headings.
 _METADATA_KEY = b"hmltc.taxonomy"
 _TOPIC_KEYS = {field.name for field in fields(Topic)}
 
@@ -24,6 +24,7 @@ class _Metadata(TypedDict):
     fingerprint: str
     names_merged: bool
     language: NotRequired[str | None]
+    concept_scheme: NotRequired[str | None]
     replaced: dict[str, tuple[str, ...]]
 
 
@@ -33,6 +34,7 @@ def save_taxonomy(folder: Location, taxonomy: Taxonomy) -> None:
         fingerprint=taxonomy.fingerprint,
         names_merged=taxonomy.names_merged,
         language=taxonomy.language,
+        concept_scheme=taxonomy.concept_scheme,
         replaced=taxonomy.replaced,
     )
     table = pa.table(taxonomy.table).replace_schema_metadata({_METADATA_KEY: json.dumps(metadata)})
@@ -63,11 +65,15 @@ def read_parquet(file: Location) -> Taxonomy:
     try:
         metadata: _Metadata = json.loads(stored)
         check_format_version(file, metadata["format_version"], _FORMAT_VERSION)
+        if metadata["format_version"] == 1:
+            for name in OPTIONAL:
+                table = table.append_column(name, pa.repeat("", len(table)))
         (topics,) = table.cast(ORDERED).combine_chunks().to_batches()
         taxonomy = Taxonomy.restore(
             topics, metadata["replaced"], metadata["fingerprint"], metadata["names_merged"]
         )
         taxonomy.language = metadata.get("language")
+        taxonomy.concept_scheme = metadata.get("concept_scheme")
         return taxonomy
     except (ValueError, KeyError) as error:
         raise InputError(f"{file} is damaged: {error}") from None
@@ -82,9 +88,14 @@ def is_stored_json(stored: Any) -> bool:
 
 
 def _is_topic(stored: Any) -> bool:
-    if not isinstance(stored, dict) or stored.keys() != _TOPIC_KEYS:
+    if not isinstance(stored, dict) or {*stored, *OPTIONAL} != _TOPIC_KEYS:
         return False
-    texts = [stored["id"], stored["name"], stored["description"]]
+    texts = [
+        stored["id"],
+        stored["name"],
+        stored["description"],
+        *(stored.get(name, "") for name in OPTIONAL),
+    ]
     return all(map(_are_texts, (texts, stored["parents"], stored["other_names"], stored["other_ids"])))
 
 

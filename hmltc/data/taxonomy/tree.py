@@ -17,6 +17,7 @@ from hmltc.core.storage import PathLike
 from hmltc.data.taxonomy.columns import (
     GIVEN,
     MAX_TOPICS,
+    OPTIONAL,
     fingerprint_topics,
     ordered,
     owners,
@@ -36,6 +37,10 @@ class Topic:
         description: A definition or scope note, which helps a model that has few examples.
         other_names: Synonyms, and names in other languages.
         other_ids: URIs and notations that also mean this topic.
+        kind: What it names, if the vocabulary says: "person", "body", "meeting", "title", "event", "period",
+            "topic", "place", "genre", or "class" for a class number. It decides the topic's MARC tag.
+        heading: Its MARC subfields, if the vocabulary gives them, such as `$aTides$zMaine$xHistory`.
+            A first indicator may stand in front.
 
     Example:
         >>> Topic("optics", "Optics", parents=("physics",), other_names=("Light",)).name
@@ -48,6 +53,8 @@ class Topic:
     description: str = ""
     other_names: tuple[str, ...] = ()
     other_ids: tuple[str, ...] = ()
+    kind: str = ""
+    heading: str = ""
 
 
 class Taxonomy:
@@ -77,6 +84,7 @@ class Taxonomy:
     problems: tuple[str, ...]
     names_merged: bool = False  # whether topics that shared a name were made one
     language: str | None = None  # of the names, if the user said which
+    concept_scheme: str | None = None  # of the file's, if the user said which
 
     def __init__(
         self,
@@ -94,21 +102,22 @@ class Taxonomy:
         self.replaced = {old: tuple(sorted(new)) for old, new in sorted(replaced.items())}
 
     @staticmethod
-    def load(path: PathLike, language: str | None = None) -> "Taxonomy":
+    def load(path: PathLike, language: str | None = None, concept_scheme: str | None = None) -> "Taxonomy":
         """Read a taxonomy in any known format, which is found from the content.
 
         Args:
             path: A file, or a corpus, model or index folder. It may be a URI, such as `s3://…`.
             language: The language of the names, such as "de", where the file has several. By default English.
+            concept_scheme: The URI of the scheme to read, where an RDF file has several.
 
         Raises:
             InputError: The file is missing, damaged or not a taxonomy.
-            UsageError: The file has no names in this language.
+            UsageError: The file has no names in this language, or no such scheme.
         """
         # The readers build taxonomies, so this is the package's one import that goes upward.
         from hmltc.data.taxonomy.formats import read_taxonomy
 
-        return read_taxonomy(path, language)
+        return read_taxonomy(path, language, concept_scheme)
 
     @classmethod
     def from_table(
@@ -143,11 +152,15 @@ class Taxonomy:
 
     def to_json(self) -> dict[str, Any]:
         """The topics and replacements as plain values. `load` reads a JSON file of them."""
-        return {"topics": [dict(vars(topic)) for topic in self.topics], "replaced": self.replaced}
+        topics = [
+            {name: value for name, value in vars(topic).items() if value or name not in OPTIONAL}
+            for topic in self.topics
+        ]
+        return {"topics": topics, "replaced": self.replaced}
 
     def __getstate__(self) -> dict[str, Any]:
         """What was made on first use stays behind when a taxonomy is sent to a task."""
-        names = ("table", "replaced", "problems", "names_merged", "language", "fingerprint")
+        names = ("table", "replaced", "problems", "names_merged", "language", "concept_scheme", "fingerprint")
         return {name: getattr(self, name) for name in names}
 
     def __len__(self) -> int:
@@ -269,6 +282,8 @@ class Taxonomy:
             self.description_array[column].as_py(),
             tuple(self.other_names_array[column].as_py()),
             tuple(self.other_ids_array[column].as_py()),
+            self.table["kind"][column].as_py(),
+            self.table["heading"][column].as_py(),
         )
 
     def path(self, id_: str) -> list[Topic]:

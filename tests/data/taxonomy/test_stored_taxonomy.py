@@ -9,7 +9,11 @@ from hmltc.data.taxonomy import Taxonomy, Topic
 from hmltc.data.taxonomy.stored_taxonomy import open_taxonomy, save_taxonomy
 
 TAXONOMY = Taxonomy(
-    [Topic("z", "Zoölogy"), Topic("b", "Birds", ("z",), "With feathers", ("Aves",), ("598",))], {"old": ["b"]}
+    [
+        Topic("z", "Zoölogy", kind="topic", heading="$aZoölogy"),
+        Topic("b", "Birds", ("z",), "With feathers", ("Aves",), ("598",)),
+    ],
+    {"old": ["b"]},
 )
 
 
@@ -28,9 +32,12 @@ def test_what_is_saved_opens_and_pickles(folder):
         assert copy.lineage.toarray().tolist() == [[True, False], [True, True]]
 
 
-def test_a_folder_of_the_first_release_keeps_its_fingerprint():
-    corpus = Location.of(Path(__file__).parents[2] / "releases/0.1.0/corpus")
-    assert open_taxonomy(corpus).fingerprint == (corpus / "manifest.json").read_json()["inputs"]["taxonomy"]
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+def test_a_folder_of_an_earlier_release_keeps_its_fingerprint(release):
+    corpus = Location.of(Path(__file__).parents[2] / "releases" / release / "corpus")
+    opened = open_taxonomy(corpus)
+    stored = (corpus / "manifest.json").read_json()["inputs"]["taxonomy"]
+    assert opened.fingerprint == Taxonomy(opened.topics, opened.replaced).fingerprint == stored
 
 
 def test_a_file_that_was_cut_short(folder):

@@ -74,7 +74,9 @@ def topic_lists(draw):
     topics = []
     for position, id_ in enumerate(ids):
         parents = draw(st.lists(st.sampled_from(ids[:position]), max_size=3)) if position else []
-        topics.append(Topic(id_, draw(texts), tuple(parents), draw(texts), draw(lists), draw(lists)))
+        topics.append(
+            Topic(id_, draw(texts), tuple(parents), draw(texts), draw(lists), draw(lists), "", draw(texts))
+        )
     return topics
 
 
@@ -95,7 +97,12 @@ def test_the_arrays_agree_with_plain_python(topics):
         )
         for topic in sorted(topics, key=lambda topic: (longest[topic.id], topic.id))
     ]
-    text = json.dumps({"topics": list(map(asdict, expected)), "replaced": {"é": []}})
+    # A topic with no kind or heading has the JSON, and so the fingerprint, that it had before topics had those.
+    objects = [
+        {key: value for key, value in asdict(topic).items() if value or key not in ("kind", "heading")}
+        for topic in expected
+    ]
+    text = json.dumps({"topics": objects, "replaced": {"é": []}})
 
     taxonomy = Taxonomy(topics, {"é": []})
     assert [taxonomy[topic.id] for topic in expected] == expected

@@ -21,6 +21,7 @@ from hmltc.data.taxonomy.formats.eprints import (
     read_eprints_list,
     read_eprints_xml,
 )
+from hmltc.data.taxonomy.formats.kinds import read_kinds
 from hmltc.data.taxonomy.formats.levels import read_levels
 from hmltc.data.taxonomy.formats.links import read_links
 from hmltc.data.taxonomy.formats.mesh import is_mesh, read_mesh
@@ -67,6 +68,8 @@ def _is_marc(head: str) -> bool:
 def _read_table(file: Location, language: str | None) -> Taxonomy:
     table = Table.read(file, language)
     builder = TaxonomyBuilder(file)
+    if table.has("kind") or table.has("subfields"):
+        read_kinds(table, builder.problems)
     if table.headings.levels:
         read_levels(table, builder)
     elif table.has("path") and not table.has("parent"):
@@ -109,10 +112,11 @@ def find_format(path: PathLike) -> tuple[Location, str]:
     return file, name
 
 
-def read_taxonomy(path: PathLike, language: str | None = None) -> Taxonomy:
+def read_taxonomy(path: PathLike, language: str | None = None, concept_scheme: str | None = None) -> Taxonomy:
     file, name = find_format(path)
     taxonomy = read_as(name, file, language)
     taxonomy.language = taxonomy.language or language
+    taxonomy.concept_scheme = taxonomy.concept_scheme or concept_scheme
     return taxonomy
 
 

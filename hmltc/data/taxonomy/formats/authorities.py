@@ -10,17 +10,18 @@ from pymarc import Field, Record
 
 from hmltc.core.errors import InputError
 from hmltc.core.storage import Location
-from hmltc.data.files.marc import DamagedRecord, heading, is_binary_marc, read_marc
+from hmltc.data.files.marc import DamagedRecord, heading, is_binary_marc, read_marc, without_non_sorting_marks
 from hmltc.data.files.source import head_bytes
 from hmltc.data.taxonomy.columns import MAX_TOPICS
 from hmltc.data.taxonomy.formats.builder import TaxonomyBuilder, too_many_topics
 from hmltc.data.taxonomy.formats.elements import one_line
 from hmltc.data.taxonomy.identifiers import local_part, spellings
 from hmltc.data.taxonomy.names import folded, is_uri
+from hmltc.data.taxonomy.subject_headings import KIND_OF_DIGITS, format_heading
 from hmltc.data.taxonomy.tree import Taxonomy, Topic
 
-# The last two digits of the tags of headings: names, titles, events, periods, topics, places and genres.
-_HEADING_TYPES = ("00", "10", "11", "30", "47", "48", "50", "51", "55", "62")
+_KINDS = KIND_OF_DIGITS | {"62": "topic"}  # A medium of performance has no subject field of its own.
+_NOT_IN_HEADING = "eiw"  # relator, relationship, control
 _DELETED = "dosx"  # leader/05
 _NOT_ESTABLISHED = ("b", "c", "d", "g")  # 008/09: references and subdivisions
 _BROADER_RELATION = re.compile(r"ob(al|ge|in|pa)$|.*#broader")  # $4, as GND uses it
@@ -35,7 +36,7 @@ class _Reference(NamedTuple):
     """A field that points to another record."""
 
     identifiers: tuple[str, ...]
-    heading_type: str
+    kind: str
     name: str
 
 
@@ -44,7 +45,8 @@ class _Authority:
     line: int
     id: str
     name: str
-    heading_type: str
+    kind: str
+    heading: str
     note: str
     other_names: tuple[str, ...]
     other_ids: tuple[str, ...]
@@ -65,7 +67,14 @@ def read_authorities(file: Location, language: str | None) -> Taxonomy:
     for authority in authorities:
         parents = (*map(targets.find, authority.broader), *broader.get(authority.id, ()))
         topic = Topic(
-            authority.id, authority.name, parents, authority.note, authority.other_names, authority.other_ids
+            id=authority.id,
+            name=authority.name,
+            parents=parents,
+            description=authority.note,
+            other_names=authority.other_names,
+            other_ids=authority.other_ids,
+            kind=authority.kind,
+            heading=authority.heading,
         )
         builder.add(topic, authority.line)
         if authority.is_deleted:
@@ -109,7 +118,8 @@ def _authority(line: int, record: Record) -> _Authority | None:
         line=line,
         id=identifiers[0] if identifiers else name,
         name=name,
-        heading_type=headings[0].tag[1:] if headings else "",
+        kind=_KINDS[headings[0].tag[1:]] if headings else "",
+        heading=_coded(headings[0]) if headings else "",
         note=one_line(" ".join(notes)),
         other_names=tuple(filter(None, map(_name, _fields(record, "4") + _fields(record, "7")))),
         other_ids=tuple(identifiers[1:]),
@@ -121,11 +131,29 @@ def _authority(line: int, record: Record) -> _Authority | None:
 
 
 def _fields(record: Record, hundred: str) -> list[Field]:
-    return [field for field in record.fields if field.tag[:1] == hundred and field.tag[1:] in _HEADING_TYPES]
+    return [field for field in record.fields if field.tag[:1] == hundred and field.tag[1:] in _KINDS]
 
 
 def _name(field: Field) -> str:
     return one_line(heading(field.subfields))
+
+
+def _coded(field: Field) -> str:
+    subfields = [
+        (code, text)
+        for code, value in field.subfields
+        if code.isalpha()
+        and code not in _NOT_IN_HEADING
+        and (text := one_line(without_non_sorting_marks(value)))
+    ]
+    # An authority's title counts its non-filing characters in the second indicator, and a subject in the first.
+    indicator = {
+        "100": field.indicator1,
+        "110": field.indicator1,
+        "111": field.indicator1,
+        "130": field.indicator2,
+    }
+    return format_heading(subfields, indicator.get(field.tag, ""))
 
 
 def _control(record: Record, tag: str) -> str:
@@ -156,7 +184,7 @@ def _is_broader(field: Field) -> bool:
 
 def _reference(field: Field) -> _Reference:
     identifiers = tuple(value.removeprefix("(uri)") for value in field.get_subfields("0", "1"))
-    return _Reference(identifiers, field.tag[1:], _name(field))
+    return _Reference(identifiers, _KINDS[field.tag[1:]], _name(field))
 
 
 def _successors(record: Record) -> Iterator[_Reference]:
@@ -197,9 +225,7 @@ class _Targets:
             if found and (not named or any(authority.id == found for authority in named)):
                 return found
         named = [authority for authority in named if not authority.is_deleted] or named
-        named = [
-            authority for authority in named if authority.heading_type == reference.heading_type
-        ] or named
+        named = [authority for authority in named if authority.kind == reference.kind] or named
         return named[0].id if len(named) == 1 else reference.name or "".join(reference.identifiers[:1])
 
     def successors(self, deleted: _Authority) -> list[str]:

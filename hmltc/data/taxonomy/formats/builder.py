@@ -83,6 +83,8 @@ def _merge_rows(first: Topic, repeats: list[Topic]) -> Topic:
         description=" ".join(sorted({row.description for row in rows} - {""})),
         other_names=tuple(name for row in rows for name in row.other_names),
         other_ids=tuple(id_ for row in rows for id_ in row.other_ids),
+        kind=max(row.kind for row in rows),
+        heading=max(row.heading for row in rows),
     )
 
 

@@ -36,9 +36,14 @@ def implied_parents(codes: Collection[str], is_dewey: bool = False) -> dict[str,
     return {code: parents.get(code, ()) if is_tree else () for code in codes}
 
 
+def dewey_number(code: str) -> str:
+    """As Dewey writes it, whatever a spreadsheet made of it."""
+    return next(iter(_dewey_classes({code: code})), code)
+
+
 def _scheme(codes: Collection[str], is_dewey: bool) -> tuple[dict[str, str], _Ancestors]:
     """The codes by a normal form of each, and the rule that gives that form's ancestors."""
-    if _is_msc(codes):
+    if is_msc(codes):
         return {code.upper(): code for code in codes}, _msc_ancestors
     by_key = {code.removesuffix("."): code for code in codes}
     if not is_dewey and _grow_by_digits(by_key):
@@ -106,7 +111,7 @@ def _without_zero_parts(by_key: dict[str, str]) -> dict[str, str]:
     return unpadded if len(unpadded) == len(by_key) else by_key
 
 
-def _is_msc(codes: Collection[str]) -> bool:
+def is_msc(codes: Collection[str]) -> bool:
     fitting = [code for code in codes if _MSC.fullmatch(code)]
     return 2 * len(fitting) > len(codes) and any(code.upper().endswith("XX") for code in fitting)
 
@@ -145,7 +150,7 @@ def _grown_ancestors(code: str) -> Iterator[str]:
 
 def restore_msc_codes(file: Location, lines: Sequence[int], codes: Sequence[str]) -> list[str]:
     """Spreadsheets take MSC's 11E04 for a number, and save 110000. The heading 11Exx tells what it was."""
-    if not _is_msc(codes):
+    if not is_msc(codes):
         return list(codes)
     sections = [code[:2] for code in codes if code[2:].lower() == "exx"]
     current: list[str] = []

@@ -20,14 +20,24 @@ _SPELLINGS = {
     "other_ids": "otherids",
     "successors": "replacedby isreplacedby successor successors",
     "retired": "deprecated obsolete retired",
+    "kind": "kind marctag headingtype entitytype type tag",
+    "subfields": "subfields marcsubfields marc marcheading",
 }
 _MEANINGS = {
     spelling: (role, rank)
     for role, known in _SPELLINGS.items()
     for rank, spelling in enumerate(known.split())
 }
-# Headings for the id, where the table has no other.
-_CLASS_NUMBERS = ("ddc", "dewey", "deweynumber", "ddcnumber", "udc", "lcc", "classnumber", "classmark")
+# Headings for the id, where the table has no other, each with MARC's code for its classification.
+CLASS_NUMBERS = {
+    **dict.fromkeys(("ddc", "dewey", "deweynumber", "ddcnumber"), "ddc"),
+    "udc": "udc",
+    "lcc": "lcc",
+    "rvk": "rvk",
+    "msc": "msc",
+    "classnumber": "",
+    "classmark": "",
+}
 _QUALIFIER = re.compile(
     r"\A(?:skos|dcterms|dct|owl|rdfs|topic|subject|category|concept|class|term|node|child)"
 )
@@ -61,8 +71,9 @@ class TopicHeadings:
         self.columns: dict[str, list[int]] = defaultdict(list)
         for (role, _), column in sorted(found):
             self.columns[role].append(column)
+        del self.columns["kind"][1:]
         if not self.columns["id"] and not self.columns["parent"]:
-            self.columns["id"] = [c for c, cell in enumerate(cells) if squeezed(cell) in _CLASS_NUMBERS][:1]
+            self.columns["id"] = [c for c, cell in enumerate(cells) if squeezed(cell) in CLASS_NUMBERS][:1]
         self.levels = [] if self.columns["parent"] else _levels(cells)
         for level in self.levels:
             for columns in self.columns.values():
@@ -87,9 +98,11 @@ class TopicHeadings:
     @property
     def strength(self) -> int:
         """How many columns make sense, or 0 if they cannot make a taxonomy."""
-        if not (self.levels or any(self.columns[role] for role in ("id", "name", "path"))):
+        if not (self.levels or any(self.columns[role] for role in ("id", "name", "path", "subfields"))):
             return 0
-        return 2 * len(self.levels) + sum(bool(columns) for columns in self.columns.values())
+        # Too many tables of other things have a column called type.
+        roles = [role for role, columns in self.columns.items() if columns and role != "kind"]
+        return 2 * len(self.levels) + len(roles)
 
 
 def squeezed(heading: str) -> str:

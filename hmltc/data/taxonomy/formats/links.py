@@ -11,6 +11,7 @@ from hmltc.data.files.table import read_rows
 from hmltc.data.taxonomy.formats.builder import TaxonomyBuilder
 from hmltc.data.taxonomy.formats.codes import implied_parents, restore_msc_codes
 from hmltc.data.taxonomy.formats.headings import squeezed
+from hmltc.data.taxonomy.formats.kinds import mark_class_numbers
 from hmltc.data.taxonomy.formats.nesting import nesting_evidence
 from hmltc.data.taxonomy.formats.table import Table, split_cell
 from hmltc.data.taxonomy.names import bare, folded
@@ -35,6 +36,8 @@ def read_links(table: Table, builder: TaxonomyBuilder) -> None:
         builder.problems.append(note)
     if not any(parents) and (note := _flat_list_note(table, ids, names)):
         builder.problems.append(note)
+    if table.has("id"):
+        mark_class_numbers(table, ids)
     table.add_topics(builder, ids, names, parents)
 
 

@@ -11,6 +11,8 @@ from hmltc.data.taxonomy.formats.elements import text_at, texts_at
 from hmltc.data.taxonomy.tree import Taxonomy, Topic
 
 _URI = "http://id.nlm.nih.gov/mesh/"
+# By DescriptorClass. The other classes, topical descriptors and check tags, are topics.
+_KINDS = {"2": "genre", "4": "place"}
 
 
 def is_mesh(head: str) -> bool:
@@ -46,6 +48,7 @@ def _topic(record: Element, tree_numbers: list[str]) -> Topic:
         description=scope_note or text_at(record, "ConceptList/Concept/ScopeNote"),
         other_names=tuple(texts_at(record, "ConceptList/Concept/TermList/Term/String")),
         other_ids=(_URI + id_, *tree_numbers),
+        kind=_KINDS.get(record.get("DescriptorClass", ""), ""),
     )
 
 

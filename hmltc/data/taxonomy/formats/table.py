@@ -91,6 +91,16 @@ class Table:
             found = [cell or other for cell, other in zip(found, column, strict=True)]
         return found
 
+    def put(self, role: str, cells: list[str]) -> None:
+        """Replace the first column of this role, or add one."""
+        positions = self.headings.columns[role]
+        if positions:
+            self.cells[positions[0]] = cells
+        else:
+            positions.append(len(self.cells))
+            self.headings.cells = [*self.headings.cells, role]
+            self.cells.append(cells)
+
     def keep_rows(self, rows: Sequence[int]) -> None:
         self.lines = [self.lines[row] for row in rows]
         self.cells = [[column[row] for row in rows] for column in self.cells]
@@ -107,7 +117,9 @@ class Table:
         more_ids = [list(map(bare, column)) for column in self.columns("id") if column != ids]
         other_names = self._items("synonyms", translations)
         other_ids = self._items("other_ids", more_ids)
-        topics = map(Topic, ids, names, parents, descriptions, other_names, other_ids)
+        kinds = self.first("kind")
+        headings = self.first("subfields")
+        topics = map(Topic, ids, names, parents, descriptions, other_names, other_ids, kinds, headings)
         for topic, line in zip(topics, self.lines, strict=True):
             builder.add(topic, line)
         if self.has("retired") or self.has("successors"):

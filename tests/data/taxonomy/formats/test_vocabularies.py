@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from hmltc.core.errors import InputError
 from hmltc.data.taxonomy import Taxonomy, Topic
 from hmltc.data.taxonomy.labels import LabelResolver
+from hmltc.data.taxonomy.subject_headings import subject_heading
 
 
 def descriptor(id_, name, numbers, more=""):
@@ -169,14 +170,35 @@ def test_marc_authorities(load, write):
     taxonomy = load(write(*AUTHORITIES))
     uri = "http://id.loc.gov/authorities/subjects/sh99000001"
     assert taxonomy.topics == (
-        Topic("1", "Birds", (), "All that fly.", ("Vögel",), ("(XX-1)1", uri, "sh99000001")),
-        Topic("2", "Owls", ("1",), "", ("Night birds",), ("(XX-1)2",)),
-        Topic("3", "Gulls", ("1",), "", (), ("(XX-1)3",)),
-        Topic("4", "Owls -- History", ("2",), "", (), ("(XX-1)4",)),
+        Topic(
+            "1", "Birds", (), "All that fly.", ("Vögel",), ("(XX-1)1", uri, "sh99000001"), "topic", "$aBirds"
+        ),
+        Topic("2", "Owls", ("1",), "", ("Night birds",), ("(XX-1)2",), "topic", "$aOwls"),
+        Topic("3", "Gulls", ("1",), "", (), ("(XX-1)3",), "topic", "$aGulls"),
+        Topic("4", "Owls -- History", ("2",), "", (), ("(XX-1)4",), "topic", "$aOwls$xHistory"),
     )
     assert taxonomy.replaced == {"5": ("2",), "6": ("3",)}
     assert taxonomy.problems[0].endswith("subdivisions are left out: 1.")
     assert list(LabelResolver(taxonomy).topics("Owls <(DLC)sh 99000001>")) == ["1"]
+
+
+def test_marc_authorities_keep_their_kinds_and_subfields(load):
+    fields = ["151 $aMaine$xHistory$y19th century$vMaps", "155 $aAtlases", "100 $aPlato$tMeno"]
+    records = [authority(str(number), field) for number, field in enumerate(fields)]
+    records[2]["100"].indicator1 = "0"
+    assert [subject_heading(topic) for topic in load(marcxml(*records))] == [
+        ("place", "651", " ", [("a", "Maine"), ("x", "History"), ("y", "19th century"), ("v", "Maps")]),
+        ("genre", "655", " ", [("a", "Atlases")]),
+        ("person", "600", "0", [("a", "Plato"), ("t", "Meno")]),
+    ]
+
+
+def test_mesh_has_places_and_publication_types(load):
+    records = [
+        descriptor(f"D{number}", "Name", "").replace("Record>", f'Record DescriptorClass="{number}">', 1)
+        for number in range(1, 5)
+    ]
+    assert [subject_heading(topic).tag for topic in load(mesh(*records))] == ["650", "655", "650", "651"]
 
 
 @pytest.mark.parametrize(
