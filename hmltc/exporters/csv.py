@@ -6,6 +6,7 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hmltc.data.files.formulas import guard_formulas
 from hmltc.exporters.base import Exporter, Names
 from hmltc.exporters.rows import Rows
 from hmltc.exporters.texts import concat, csv_cells, plain_texts
@@ -39,10 +40,7 @@ def _render(rows: Rows, names: Names) -> pa.StringArray:
 
 
 def _cells(texts: pa.StringArray) -> pa.StringArray:
-    """An apostrophe keeps a spreadsheet from running the text. One that is already there gets another, so
-    that taking one off always gives the text back."""
-    is_formula = pc.match_substring_regex(texts, r"^(['\t\r\n]|[\s\pZ]*[-=+@－＝＋＠])")
-    return csv_cells(pc.if_else(is_formula, concat("'", texts), texts))
+    return csv_cells(guard_formulas(texts))
 
 
 def _with_kept(exporter: Exporter, kept: Sequence[str]) -> Exporter:
