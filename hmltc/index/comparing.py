@@ -1,4 +1,4 @@
-"""Setting a night's records against the index. Keys are hashed into buckets, and each bucket gets a ledger."""
+"""Setting a night's records against the index. Keys are hashed into buckets, and each is matched apart."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,15 +13,15 @@ import xxhash
 
 from hmltc.core.storage import Location
 from hmltc.index.data_files import TABLES, IndexFile, Table
-from hmltc.index.ledger import ENTRY, RECORD, ROW_BITS, Rules, build_ledger, keys_of
 from hmltc.index.local_keys import KEYS, Identity, assign_to_records
-from hmltc.index.orders import POOLED, KeyChanges, Orders, OrderWriter
+from hmltc.index.matching import ENTRY, RECORD, ROW_BITS, MatchRules, keys_of, match_papers
 from hmltc.index.runner import GROUP, Emitted, Grouped
 from hmltc.index.scans import SCANNED
 from hmltc.index.stored_rows import STORED
+from hmltc.index.work_lists import UNPUBLISHED, KeyChanges, WorkList, WorkPlanner
 from hmltc.index.writer import with_columns
 
-Origin: TypeAlias = Table | Literal["scored", "left"]
+Origin: TypeAlias = Table | Literal["scored", "resumed"]
 """A table of the last version; or rows that are not yet published, of this run or of one that died."""
 
 _KNOWN_KEY = pa.schema([("position", pa.int64()), *KEYS])
@@ -94,16 +94,19 @@ class Bucketing:
             done += len(rows)
             if known.origin == "keys":
                 yield "keys", placed.select(_KNOWN_KEY.names)
-            elif known.origin in ("scored", "left"):
-                is_left = pa.repeat(known.origin == "left", len(rows))
-                yield "pooled", with_columns(placed, {"is_left": is_left}).select(POOLED.names)
+            elif known.origin in ("scored", "resumed"):
+                is_resumed = pa.repeat(known.origin == "resumed", len(rows))
+                yield (
+                    "unpublished",
+                    with_columns(placed, {"is_resumed": is_resumed}).select(UNPUBLISHED.names),
+                )
             else:
                 yield "entries", _as_entries(placed, known.origin)
 
     def _columns(self, origin: Origin) -> pa.Schema:
         if origin == "keys":
             return KEYS
-        if origin in ("scored", "left"):
+        if origin in ("scored", "resumed"):
             return pa.schema(map(STORED.field, ("id", "text_hash", "kept_hash")))
         return pa.schema(map(STORED.field, ("id", *_STATE, *["evidence"] * self.needs_evidence)))
 
@@ -120,7 +123,7 @@ def _as_entries(rows: pa.RecordBatch, table: Table) -> pa.RecordBatch:
     return with_columns(rows, columns).select(ENTRY.names)
 
 
-def compare_bucket(rules: Rules, writer: OrderWriter, _bucket: int, rows: Grouped) -> Orders:
+def compare_bucket(rules: MatchRules, planner: WorkPlanner, _bucket: int, rows: Grouped) -> WorkList:
     records = _one_batch(rows, "records", RECORD).sort_by("position")
     entries = _one_batch(rows, "entries", ENTRY)
     is_complete = not rules.delta and not rules.has_nameless_reject
@@ -132,8 +135,8 @@ def compare_bucket(rules: Rules, writer: OrderWriter, _bucket: int, rows: Groupe
             pc.index_in(usable["position"], pa.array(keys.renamed))
         )
         usable = with_columns(usable, {"id": pc.coalesce(own_ids, usable["id"])})
-    ledger = build_ledger(usable, records["id"].filter(records["rejected"]), entries, rules)
-    return writer.write(ledger, keys, _one_batch(rows, "pooled", POOLED))
+    matches = match_papers(usable, records["id"].filter(records["rejected"]), entries, rules)
+    return planner.plan(matches, keys, _one_batch(rows, "unpublished", UNPUBLISHED))
 
 
 def _one_batch(rows: Grouped, kind: str, schema: pa.Schema) -> pa.RecordBatch:

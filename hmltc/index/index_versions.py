@@ -27,7 +27,7 @@ from hmltc.core.storage import Location, PathLike
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.data.taxonomy.stored_taxonomy import open_taxonomy
 from hmltc.index.data_files import IndexFile, Table
-from hmltc.index.upkeep import check_shared_files, delete_unlisted, listed_files
+from hmltc.index.shared_files import check_shared_files, delete_unlisted, listed_files
 
 log = logging.getLogger(__name__)
 

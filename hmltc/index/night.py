@@ -19,14 +19,14 @@ from hmltc.index.data_files import TABLES, IndexFile
 from hmltc.index.guards import check_deletions, check_lost_text
 from hmltc.index.inputs import FileGroup, content_digests, group_files, reading_tasks, unchanged_meanwhile
 from hmltc.index.job import ClassifyJob, NightOutcome
-from hmltc.index.ledger import Rules, keys_of
-from hmltc.index.orders import Orders, OrderWriter
-from hmltc.index.outcome import Contents, near_ids_in, night_counts, unmatched_corrections
+from hmltc.index.matching import MatchRules, keys_of
+from hmltc.index.outcome import VersionContents, near_ids_in, night_counts, unmatched_corrections
 from hmltc.index.revising import Reviser, edits_by_task, plan_revision
 from hmltc.index.runner import TaskRunner
 from hmltc.index.scans import Scan, group_scans, scan_parts, write_rejects
 from hmltc.index.scoring import Scored, Scoring, Spreading, left_by_dead_run, wanted_by_scan
-from hmltc.index.upkeep import CHANGES, SCANS
+from hmltc.index.shared_files import CHANGES, SCANS
+from hmltc.index.work_lists import WorkList, WorkPlanner
 from hmltc.index.writer import RowTally
 
 # Work is reckoned in papers that a fast model would score in the same time.
@@ -71,17 +71,17 @@ class Night:
         check_rejects(counts["read"], counts["rejected"], rejects, job.max_rejects)
         self._score_spread()
 
-        orders = self._compare([] if self._repeated else flat, counts)
-        counts.update(self._repeated["counts"] if self._repeated else orders.counts)
+        todo = self._compare([] if self._repeated else flat, counts)
+        counts.update(self._repeated["counts"] if self._repeated else todo.counts)
         if job.previous and not job.delta:
             check_deletions(counts, job.indexed, job.max_deletions)
-        self._score(flat, orders)
+        self._score(flat, todo)
         self._score_spread()
-        stored = self._revise(orders)
+        stored = self._revise(todo)
         if job.previous:
             check_lost_text(self._lost_text, job.indexed, job.max_deletions)
 
-        conflicts = self._repeated["id_conflicts"] if self._repeated else orders.id_conflicts()
+        conflicts = self._repeated["id_conflicts"] if self._repeated else todo.id_conflicts()
         if job.delta:
             earlier = job.previous.manifest if job.previous else None
             kept_scans = earlier["scans"] if earlier else []
@@ -89,7 +89,7 @@ class Night:
         else:
             by_content = dict(zip(contents, scans, strict=True))
             kept_scans = [scan.stored for own in by_content.values() for scan in own]
-            snapshot = self._repeated or orders.if_repeated(contents, job.explain)
+            snapshot = self._repeated or todo.if_repeated(contents, job.explain)
         return NightOutcome(
             tables=stored.tables,
             scans=kept_scans,
@@ -101,7 +101,7 @@ class Night:
             drift=stored.tally.drift,
             rejects=rejects,
             id_conflicts=conflicts,
-            unmatched_corrections=unmatched_corrections(job, orders, partial(self._near_ids, stored)),
+            unmatched_corrections=unmatched_corrections(job, todo, partial(self._near_ids, stored)),
             stage_seconds={stage: round(seconds, 2) for stage, seconds in self._seconds.items()},
         )
 
@@ -134,7 +134,7 @@ class Night:
         if scored:
             with self._stage("score", is_small=False) as runner:
                 found = runner.map(partial(left_by_dead_run, job.destination), scored)
-            self._files += [KnownFile("left", data) for data in found if data]
+            self._files += [KnownFile("resumed", data) for data in found if data]
 
     def _hash(self, groups: Sequence[FileGroup]) -> list[str]:
         job = self._job
@@ -180,7 +180,7 @@ class Night:
             scans[number].append(scan)
         return scans
 
-    def _compare(self, scans: Sequence[Scan], counts: Counter[str]) -> Orders:
+    def _compare(self, scans: Sequence[Scan], counts: Counter[str]) -> WorkList:
         job = self._job
         records = sum(scan.stored["counts"].get("read", 0) for scan in scans)
         corrected = job.maker.corrections.table["id"].combine_chunks()
@@ -191,21 +191,23 @@ class Night:
             ids = [ids for scan in scans for ids in scan.file.read_table(["id"])["id"].chunks]
             only = pc.unique(keys_of(pa.concat_arrays([corrected, recorrected, *ids])))
         size = max(records, job.indexed if only is None else len(only))
-        rules = Rules(is_delta, job.keeps_scores, job.explain, has_nameless_reject=bool(counts["nameless"]))
-        writer = OrderWriter(job.destination, job.scratch, corrected, recorrected)
-        orders = Orders()
+        rules = MatchRules(
+            is_delta, job.keeps_scores, job.explain, has_nameless_reject=bool(counts["nameless"])
+        )
+        planner = WorkPlanner(job.destination, job.scratch, corrected, recorrected)
+        todo = WorkList()
         if only is not None and not len(only):
-            return orders
+            return todo
         with self._stage("compare", self._is_small(records + job.indexed / _LOOKUPS_PER_PAPER)) as runner:
             buckets = max(
                 1, math.ceil(size / _BUCKET_RECORDS), min(runner.cores, size // _LEAST_BUCKET_RECORDS)
             )
             bucketing = Bucketing([scan.file for scan in scans], self._files, buckets, only, job.explain)
             for own in runner.regroup(
-                bucketing.emit, bucketing.items, partial(compare_bucket, rules, writer), buckets
+                bucketing.emit, bucketing.items, partial(compare_bucket, rules, planner), buckets
             ):
-                orders.add(own)
-        return orders
+                todo.add(own)
+        return todo
 
     def _scoring(self, runner: TaskRunner, papers: int) -> Scoring:
         job = self._job
@@ -219,17 +221,17 @@ class Night:
             scratch=job.scratch,
         )
 
-    def _score(self, scans: Sequence[Scan], orders: Orders) -> None:
-        if not orders.wanted:
+    def _score(self, scans: Sequence[Scan], todo: WorkList) -> None:
+        if not todo.to_score:
             return
-        numbers = sorted(orders.wanted_by_scan)
+        numbers = sorted(todo.to_score_by_scan)
         groups = np.full(len(scans), -1, np.int32)
         groups[numbers] = range(len(numbers))
         to_read = sum(scans[number].stored["counts"]["read"] for number in numbers)
         with self._stage("score", self._is_small(to_read) and not self._job.is_slow) as runner:
-            scoring = self._scoring(runner, orders.wanted_by_scan.total())
+            scoring = self._scoring(runner, todo.to_score_by_scan.total())
             work = partial(scoring.reread_and_score, [scans[number] for number in numbers])
-            results = runner.regroup(partial(wanted_by_scan, groups), orders.wanted, work, len(numbers))
+            results = runner.regroup(partial(wanted_by_scan, groups), todo.to_score, work, len(numbers))
         self._take_in(results)
 
     def _score_spread(self) -> None:
@@ -248,14 +250,14 @@ class Night:
                 self._tallies[len(self._files)] = written.tally
                 self._files.append(KnownFile("scored", IndexFile(self._job.destination.index, written.entry)))
 
-    def _revise(self, orders: Orders) -> Contents:
+    def _revise(self, todo: WorkList) -> VersionContents:
         job = self._job
-        plan = plan_revision(self._files, orders, is_whole=job.destination.is_whole)
-        stored = Contents.starting_from(None if job.destination.is_whole else job.previous)
+        plan = plan_revision(self._files, todo, is_whole=job.destination.is_whole)
+        stored = VersionContents.starting_from(None if job.destination.is_whole else job.previous)
         for number in plan.untouched:
             known = self._files[number]
             stored.add(known.table, known.data.entry, self._tallies.get(number))
-        written = list(orders.written)
+        written = list(todo.written)
         if plan.tasks:
             tasks = np.full(len(self._files), -1, np.int32)
             for group, task in enumerate(plan.tasks):
@@ -264,7 +266,7 @@ class Night:
             work = plan.rewritten_rows / _REWRITES_PER_PAPER + job.indexed / _LOOKUPS_PER_PAPER
             with self._stage("write", self._is_small(work)) as runner:
                 results = runner.regroup(
-                    partial(edits_by_task, tasks), orders.edits, reviser.run, len(plan.tasks)
+                    partial(edits_by_task, tasks), todo.edits, reviser.run, len(plan.tasks)
                 )
             for revised in results:
                 self._lost_text += revised.lost_text
@@ -276,7 +278,9 @@ class Night:
             stored.add(file.table, file.entry, file.tally)
         return stored
 
-    def _near_ids(self, stored: Contents, unmatched: list[str], only_new_files: bool) -> dict[str, str]:
+    def _near_ids(
+        self, stored: VersionContents, unmatched: list[str], only_new_files: bool
+    ) -> dict[str, str]:
         job = self._job
         files = [
             IndexFile(job.destination.index, entry)

@@ -11,8 +11,8 @@ from hmltc.index.data_files import TABLES, IndexFile, Table
 from hmltc.index.index_versions import Version
 from hmltc.index.job import ClassifyJob
 from hmltc.index.near_ids import near_ids
-from hmltc.index.orders import Orders
 from hmltc.index.report import read_report
+from hmltc.index.work_lists import WorkList
 from hmltc.index.writer import RowTally
 from hmltc.scoring.decisions import STATUSES
 
@@ -30,14 +30,14 @@ _AS_COUNTED = (
 
 
 @dataclass(frozen=True)
-class Contents:
+class VersionContents:
     """A version's files, and what their rows add up to. Totals are carried forward, never counted again."""
 
     tables: dict[str, list[TableFile]]
     tally: RowTally
 
     @classmethod
-    def starting_from(cls, previous: Version | None) -> "Contents":
+    def starting_from(cls, previous: Version | None) -> "VersionContents":
         """With no files yet, and the totals of the version whose files are to be shared."""
         tally = RowTally()
         if previous:
@@ -58,8 +58,8 @@ class Contents:
         return sum(entry["rows"] - entry["deleted"] for entry in self.tables[table])
 
 
-def night_counts(counted: Counter[str], stored: Contents) -> dict[str, int]:
-    """`counted` has the counts of the scans and of the ledger."""
+def night_counts(counted: Counter[str], stored: VersionContents) -> dict[str, int]:
+    """`counted` has the counts of the scans and of the matching."""
     scored: dict[str, int] = {status: stored.tally.tonight[status] for status in STATUSES}
     if (found := sum(scored.values())) != counted["wanted"]:
         raise ClusterError(
@@ -78,13 +78,13 @@ def night_counts(counted: Counter[str], stored: Contents) -> dict[str, int]:
 
 
 def unmatched_corrections(
-    job: ClassifyJob, orders: Orders, find_near: Callable[[list[str], bool], dict[str, str]]
+    job: ClassifyJob, todo: WorkList, find_near: Callable[[list[str], bool], dict[str, str]]
 ) -> list[UnmatchedId]:
     """Those for which the index has no paper. An old one whose paper has since left is no news.
 
     `find_near` is told whether it may keep to the files that this run wrote.
     """
-    matched = orders.corrected_here | (orders.corrected_gone - job.corrected_tonight)
+    matched = todo.corrected_here | (todo.corrected_gone - job.corrected_tonight)
     unmatched = sorted(set(job.maker.corrections.table["id"].to_pylist()) - matched)
     if not unmatched:
         return []

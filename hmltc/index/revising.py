@@ -12,12 +12,12 @@ from hmltc.core.folders.index_manifest import TableFile
 from hmltc.core.storage import Location
 from hmltc.index.comparing import KnownFile, Origin, table_of
 from hmltc.index.data_files import TABLES
-from hmltc.index.ledger import ROW_BITS
-from hmltc.index.orders import EDIT, Orders
+from hmltc.index.matching import ROW_BITS
 from hmltc.index.runner import GROUP, Emitted, Grouped
 from hmltc.index.scoring import count_lost_text
+from hmltc.index.shared_files import CHANGES
 from hmltc.index.stored_rows import SCHEMAS, STORED
-from hmltc.index.upkeep import CHANGES
+from hmltc.index.work_lists import EDIT, WorkList
 from hmltc.index.writer import (
     ROWS_PER_FILE,
     TALLIED,
@@ -52,12 +52,12 @@ class RevisionPlan:
     rewritten_rows: int
 
 
-def plan_revision(files: Sequence[KnownFile], orders: Orders, *, is_whole: bool) -> RevisionPlan:
+def plan_revision(files: Sequence[KnownFile], todo: WorkList, *, is_whole: bool) -> RevisionPlan:
     """A file that is in no task and not untouched has no rows left, and is simply let go."""
     left = [
-        orders.revised_by_file[number]
-        if known.origin == "left"
-        else len(known.data) - orders.dropped_by_file[number]
+        todo.revised_by_file[number]
+        if known.origin == "resumed"
+        else len(known.data) - todo.dropped_by_file[number]
         for number, known in enumerate(files)
     ]
     small = Counter(
@@ -67,7 +67,7 @@ def plan_revision(files: Sequence[KnownFile], orders: Orders, *, is_whole: bool)
     open_tasks: dict[tuple[Origin, bool], RevisionTask] = {}
     untouched = []
     for number, known in enumerate(files):
-        edits = orders.dropped_by_file[number] + orders.revised_by_file[number]
+        edits = todo.dropped_by_file[number] + todo.revised_by_file[number]
         is_published = known.origin in TABLES
         is_counted = is_published and not is_whole  # Its rows must be taken off the totals.
         if not left[number] and not is_counted:
@@ -89,7 +89,7 @@ def plan_revision(files: Sequence[KnownFile], orders: Orders, *, is_whole: bool)
             tasks.append(task)
         task.files.append(number)
     rewritten = sum(left[number] for task in tasks if task.rewrites for number in task.files)
-    return RevisionPlan(tasks, untouched, rewritten + orders.revised_by_file.total())
+    return RevisionPlan(tasks, untouched, rewritten + todo.revised_by_file.total())
 
 
 def _is_full(task: RevisionTask, rows_left: Sequence[int]) -> bool:

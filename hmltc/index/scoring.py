@@ -13,11 +13,11 @@ from hmltc.data.papers import Papers, rebatch
 from hmltc.data.readers.base import BATCH_ROWS
 from hmltc.index.data_files import IndexFile, new_file
 from hmltc.index.inputs import ReadingTask
-from hmltc.index.ledger import EARLIER_STATE, ROW_BITS
+from hmltc.index.matching import EARLIER_STATE, ROW_BITS
 from hmltc.index.runner import GROUP, Emitted, Grouped, ModelLoader
 from hmltc.index.scans import Scan, Scanner
+from hmltc.index.stored_evidence import explained_batches
 from hmltc.index.stored_rows import EVIDENCE
-from hmltc.index.stored_words import explained_batches
 from hmltc.index.writer import Destination, RowMaker, TableWriter, WrittenFile, with_columns
 from hmltc.models.classifier import Classifier
 from hmltc.scoring.decisions import Scores, pack, unpack

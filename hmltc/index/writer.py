@@ -16,8 +16,8 @@ from hmltc.index.corrections import Corrections
 from hmltc.index.data_files import Table, new_file, stored_file
 from hmltc.index.digests import RowDigests
 from hmltc.index.index_versions import version_folder
+from hmltc.index.shared_files import CHANGES
 from hmltc.index.stored_rows import STORED, check_index_limit
-from hmltc.index.upkeep import CHANGES
 from hmltc.scoring.decisions import Policy, Scores, to_rows
 from hmltc.scoring.drift import DriftSums, Signals
 

@@ -10,7 +10,7 @@ from support.nights import exported, predicted, rows_of, without_spark
 
 import hmltc
 from hmltc.core.errors import InputError
-from hmltc.index import inputs, scoring, upkeep
+from hmltc.index import inputs, scoring, shared_files
 from hmltc.index.index_versions import Version
 from hmltc.web.reviews.journal import Journal, ReviewDecision
 
@@ -55,12 +55,12 @@ def test_checksums_take_turns_and_sizes_are_always_checked(night, index, sample_
     (first,) = (index / "versions/000001/rows").iterdir()
     whole = first.read_bytes()
     first.write_bytes(whole.replace(b"parquet-cpp", b"parquet-cpq"))
-    monkeypatch.setattr(upkeep, "_BYTES_PER_TURN", len(whole))
+    monkeypatch.setattr(shared_files, "_BYTES_PER_TURN", len(whole))
     files = Version.current(index).shared_files
 
     def passes(turn):
         try:
-            upkeep.check_shared_files(Version.current(index).index, files, "", turn)
+            shared_files.check_shared_files(Version.current(index).index, files, "", turn)
         except InputError:
             return False
         return True

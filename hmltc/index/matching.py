@@ -1,4 +1,4 @@
-"""The ledger of `classify`: for each paper that has a record tonight or an entry in the index, what to do."""
+"""Matching tonight's records with the index's entries, and choosing what to do with each paper."""
 
 from dataclasses import dataclass
 from enum import IntEnum, auto
@@ -54,7 +54,7 @@ LEAVE = (Action.DELETED, Action.ABSENT, Action.TRIMMED)
 
 
 @dataclass(frozen=True)
-class Rules:
+class MatchRules:
     delta: bool
     keeps_scores: bool  # whether the last version's scores can be used
     needs_evidence: bool
@@ -62,7 +62,7 @@ class Rules:
 
 
 @dataclass(frozen=True)
-class Ledger:
+class PaperMatches:
     """All its arrays and tables have a row per paper."""
 
     ids: pa.StringArray
@@ -80,7 +80,7 @@ class Ledger:
         return _is_in(self.entries, *tables)
 
 
-def flags(values: pa.BooleanArray) -> np.ndarray:
+def as_mask(values: pa.BooleanArray) -> np.ndarray:
     """With false for null."""
     return values.fill_null(False).to_numpy(zero_copy_only=False)
 
@@ -93,9 +93,9 @@ def keys_of(ids: pa.StringArray) -> pa.StringArray:
     return keys
 
 
-def build_ledger(
-    records: pa.RecordBatch, rejected_ids: pa.StringArray, entries: pa.RecordBatch, rules: Rules
-) -> Ledger:
+def match_papers(
+    records: pa.RecordBatch, rejected_ids: pa.StringArray, entries: pa.RecordBatch, rules: MatchRules
+) -> PaperMatches:
     """`records` are those that are not rejected, in the input's order. Each key must come with all that it has."""
     encoded = pc.dictionary_encode(pa.concat_arrays([records["id"], entries["id"]]))
     ids = encoded.dictionary
@@ -103,12 +103,12 @@ def build_ledger(
     record = _last_of_each(records, paper_of_record, len(ids))
     entry = _last_of_each(entries, paper_of_entry, len(ids))
 
-    has_no_record = flags(record["id"].is_null())
+    has_no_record = as_mask(record["id"].is_null())
     has_row = _is_in(entry, "rows")
     is_usable = has_row & rules.keeps_scores
-    is_current = is_usable & flags(pc.equal(record["text_hash"], entry["text_hash"]))
+    is_current = is_usable & as_mask(pc.equal(record["text_hash"], entry["text_hash"]))
     if rules.needs_evidence:
-        is_current &= flags(entry["has_evidence"])
+        is_current &= as_mask(entry["has_evidence"])
     is_missing = has_no_record & _is_in(entry, "rows", "withheld")
     is_trimmed, is_named = _relatives(ids, is_missing, records["id"], rejected_ids)
     # Absence must be proved. A rejected record spares the papers that it names, and with no id spares all.
@@ -121,14 +121,14 @@ def build_ledger(
         Action.WITHHELD: is_missing & ~is_usable,
         Action.CARRIED: is_missing & rules.delta,
         Action.SPARED: is_missing,
-        Action.DELETED: flags(record["deleted"]),
+        Action.DELETED: as_mask(record["deleted"]),
         Action.UNCHANGED: is_current,
     }
     actions = np.select(list(cases.values()), list(cases), Action.SCORE)  # The first that holds is taken.
     is_unproved = is_missing & ~is_trimmed & ~is_named & (not rules.delta and rules.has_nameless_reject)
     duplicates = len(records) - int((~has_no_record).sum())
     differing = _differing(records, record, paper_of_record)
-    return Ledger(ids, record, entry, actions, is_unproved, duplicates, differing)
+    return PaperMatches(ids, record, entry, actions, is_unproved, duplicates, differing)
 
 
 def _is_in(entries: pa.RecordBatch, *tables: Table) -> np.ndarray:
@@ -149,10 +149,10 @@ def _relatives(
     is_named = np.zeros(len(ids), dtype=bool)
     if is_missing.any():
         as_read = trimmed_ids(ids.filter(is_missing))
-        is_trimmed[is_missing] = flags(pc.is_in(as_read, recorded))
+        is_trimmed[is_missing] = as_mask(pc.is_in(as_read, recorded))
         # A record's own id may have a suffix already, and a bare key may be that of any paper that shares it.
         as_key = pc.replace_substring_regex(as_read, SUFFIX_PATTERN, "")
-        is_named[is_missing] = flags(pc.or_(pc.is_in(as_read, rejected), pc.is_in(as_key, rejected)))
+        is_named[is_missing] = as_mask(pc.or_(pc.is_in(as_read, rejected), pc.is_in(as_key, rejected)))
     return is_trimmed, is_named
 
 

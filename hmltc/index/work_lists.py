@@ -1,4 +1,4 @@
-"""From a bucket's ledger to orders: the records to score, and the stored rows to drop or to decide anew."""
+"""What a bucket's matches call for: the records to score, and the stored rows to drop or to decide anew."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -11,12 +11,25 @@ from hmltc.core.folders.index_manifest import SnapshotOutcome
 from hmltc.core.folders.schemas import IdConflicts
 from hmltc.core.storage import Location
 from hmltc.index.data_files import Table, new_file
-from hmltc.index.ledger import EARLIER_STATE, KEEP_ROW, LEAVE, ROW_BITS, Action, Ledger, flags, keys_of
+from hmltc.index.matching import (
+    EARLIER_STATE,
+    KEEP_ROW,
+    LEAVE,
+    ROW_BITS,
+    Action,
+    PaperMatches,
+    as_mask,
+    keys_of,
+)
 from hmltc.index.stored_rows import SCHEMAS, STORED
 from hmltc.index.writer import Destination, TableWriter, WrittenFile
 
-POOLED = pa.schema(
-    [("position", pa.int64()), *map(STORED.field, ("id", "text_hash", "kept_hash")), ("is_left", pa.bool_())]
+UNPUBLISHED = pa.schema(
+    [
+        ("position", pa.int64()),
+        *map(STORED.field, ("id", "text_hash", "kept_hash")),
+        ("is_resumed", pa.bool_()),
+    ]
 )
 """A row that is scored and not yet published. One that a dead run has left may be decided by other rules."""
 EDIT = pa.schema([("position", pa.int64()), *map(STORED.field, ("id", "kept", "kept_hash")), *EARLIER_STATE])
@@ -33,13 +46,13 @@ class KeyChanges:
 
 
 @dataclass
-class Orders:
+class WorkList:
     """Of one bucket, or of all."""
 
-    wanted: list[Location] = field(default_factory=list)  # scratch files of the records to score
+    to_score: list[Location] = field(default_factory=list)  # scratch files of the records to score
     edits: list[Location] = field(default_factory=list)  # scratch files of `EDIT`
     written: list[WrittenFile] = field(default_factory=list)  # additions to the other tables
-    wanted_by_scan: Counter[int] = field(default_factory=Counter)
+    to_score_by_scan: Counter[int] = field(default_factory=Counter)
     dropped_by_file: Counter[int] = field(default_factory=Counter)
     revised_by_file: Counter[int] = field(default_factory=Counter)
     counts: Counter[str] = field(default_factory=Counter)
@@ -48,11 +61,11 @@ class Orders:
     corrected_here: set[str] = field(default_factory=set)  # ids of corrections whose paper is in the index
     corrected_gone: set[str] = field(default_factory=set)  # and of those whose paper has left it
 
-    def add(self, other: "Orders") -> None:
-        self.wanted += other.wanted
+    def add(self, other: "WorkList") -> None:
+        self.to_score += other.to_score
         self.edits += other.edits
         self.written += other.written
-        self.wanted_by_scan.update(other.wanted_by_scan)
+        self.to_score_by_scan.update(other.to_score_by_scan)
         self.dropped_by_file.update(other.dropped_by_file)
         self.revised_by_file.update(other.revised_by_file)
         self.counts.update(other.counts)
@@ -70,7 +83,7 @@ class Orders:
         )
 
     def if_repeated(self, contents: list[str], explained: bool) -> SnapshotOutcome:
-        """What the same snapshot would find once these orders are carried out."""
+        """What the same snapshot would find once this work is done."""
         counts = {name: self.counts[name] for name in ("duplicate", "deleted", "spared", "unproved")}
         counts["unchanged"] = self.counts["unchanged"] + self.counts["wanted"]
         return SnapshotOutcome(
@@ -79,56 +92,58 @@ class Orders:
 
 
 @dataclass(frozen=True)
-class OrderWriter:
+class WorkPlanner:
     destination: Destination
     scratch: Location
     corrected: pa.StringArray  # the ids of all corrections
     recorrected: pa.StringArray  # those whose correction is new, changed or withdrawn
 
-    def write(self, ledger: Ledger, keys: KeyChanges, pooled: pa.RecordBatch) -> Orders:
-        needs_scores = np.flatnonzero(ledger.has(Action.SCORE))
-        pool_rows = _pool_rows(ledger, needs_scores, pooled)
-        wanted = _wanted(ledger, needs_scores[pool_rows < 0])
+    def plan(self, matches: PaperMatches, keys: KeyChanges, unpublished: pa.RecordBatch) -> WorkList:
+        needs_scores = np.flatnonzero(matches.has(Action.SCORE))
+        scored_rows = _rows_with_scores(matches, needs_scores, unpublished)
+        wanted = _wanted(matches, needs_scores[scored_rows < 0])
         edits = pa.concat_batches(
             [
-                _drops(ledger.entries["position"].filter(_is_outdated(ledger))),
+                _drops(matches.entries["position"].filter(_is_outdated(matches))),
                 _drops(pa.array(keys.outdated, pa.int64())),
-                self._revisions(ledger),
-                *_pool_edits(ledger, needs_scores[pool_rows >= 0], pooled, pool_rows[pool_rows >= 0]),
+                self._revisions(matches),
+                *_unpublished_edits(
+                    matches, needs_scores[scored_rows >= 0], unpublished, scored_rows[scored_rows >= 0]
+                ),
             ]
         )
         is_drop = edits["id"].is_null()
         own_ids = sorted(set(keys.renamed.values()))
-        counts = _counts(ledger)
+        counts = _counts(matches)
         counts["shared_key_papers"] = len(own_ids)
-        counts["resumed"] = pooled["is_left"].take(pool_rows[pool_rows >= 0]).true_count
-        is_corrected = flags(pc.is_in(ledger.ids, self.corrected))
-        is_here = ledger.has(Action.SCORE, Action.WITHHELD, *KEEP_ROW)
-        return Orders(
-            wanted=self._to_scratch(wanted),
+        counts["resumed"] = unpublished["is_resumed"].take(scored_rows[scored_rows >= 0]).true_count
+        is_corrected = as_mask(pc.is_in(matches.ids, self.corrected))
+        is_here = matches.has(Action.SCORE, Action.WITHHELD, *KEEP_ROW)
+        return WorkList(
+            to_score=self._to_scratch(wanted),
             edits=self._to_scratch(edits),
-            written=self._additions(ledger, keys),
-            wanted_by_scan=_by_file(wanted["position"]),
+            written=self._additions(matches, keys),
+            to_score_by_scan=_by_file(wanted["position"]),
             dropped_by_file=_by_file(edits["position"].filter(is_drop)),
             revised_by_file=_by_file(edits["position"].filter(pc.invert(is_drop))),
             counts=counts,
-            differing_ids=pc.unique(ledger.differing).sort()[:EXAMPLES].to_pylist(),
+            differing_ids=pc.unique(matches.differing).sort()[:EXAMPLES].to_pylist(),
             shared_key_ids=own_ids[:EXAMPLES],
-            corrected_here=set(ledger.ids.filter(is_corrected & is_here).to_pylist()),
-            corrected_gone=set(ledger.ids.filter(is_corrected & ~is_here).to_pylist()),
+            corrected_here=set(matches.ids.filter(is_corrected & is_here).to_pylist()),
+            corrected_gone=set(matches.ids.filter(is_corrected & ~is_here).to_pylist()),
         )
 
-    def _revisions(self, ledger: Ledger) -> pa.RecordBatch:
+    def _revisions(self, matches: PaperMatches) -> pa.RecordBatch:
         """A row whose kept values or whose correction changed needs no new scores."""
-        has_other_values = flags(pc.not_equal(ledger.records["kept_hash"], ledger.entries["kept_hash"]))
-        is_recorrected = flags(pc.is_in(ledger.ids, self.recorrected))
-        papers = np.flatnonzero(ledger.has(*KEEP_ROW) & (has_other_values | is_recorrected))
-        return _revised(ledger, papers, ledger.entries["position"].take(papers))
+        has_other_values = as_mask(pc.not_equal(matches.records["kept_hash"], matches.entries["kept_hash"]))
+        is_recorrected = as_mask(pc.is_in(matches.ids, self.recorrected))
+        papers = np.flatnonzero(matches.has(*KEEP_ROW) & (has_other_values | is_recorrected))
+        return _revised(matches, papers, matches.entries["position"].take(papers))
 
-    def _additions(self, ledger: Ledger, keys: KeyChanges) -> list[WrittenFile]:
-        removed = ledger.ids.filter(ledger.has(*LEAVE) & ledger.is_in("rows", "withheld"))
+    def _additions(self, matches: PaperMatches, keys: KeyChanges) -> list[WrittenFile]:
+        removed = matches.ids.filter(matches.has(*LEAVE) & matches.is_in("rows", "withheld"))
         tonight = pa.repeat(pa.scalar(self.destination.number, pa.int32()), len(removed))
-        withheld = ledger.ids.filter(ledger.has(Action.WITHHELD) & ledger.is_in("rows"))
+        withheld = matches.ids.filter(matches.has(Action.WITHHELD) & matches.is_in("rows"))
         tables: dict[Table, pa.RecordBatch] = {
             "removed": pa.record_batch([removed, tonight], schema=SCHEMAS["removed"]),
             "withheld": pa.record_batch([withheld], schema=SCHEMAS["withheld"]),
@@ -144,38 +159,38 @@ class OrderWriter:
     def _to_scratch(self, rows: pa.RecordBatch) -> list[Location]:
         if not len(rows):
             return []
-        file = new_file(self.scratch, "orders")
+        file = new_file(self.scratch, "work")
         file.write_table(pa.table(rows))
         return [file]
 
 
-def _counts(ledger: Ledger) -> Counter[str]:
+def _counts(matches: PaperMatches) -> Counter[str]:
     masks = {
-        "wanted": ledger.has(Action.SCORE),
-        "unchanged": ledger.has(Action.UNCHANGED),
-        "deleted": ledger.has(Action.DELETED),
-        "spared": ledger.has(Action.SPARED),
-        "unproved": ledger.is_unproved,
-        "lacking": ledger.has(Action.ABSENT, Action.DELETED) & ledger.is_in("rows", "withheld"),
-        "trimmed": ledger.has(Action.TRIMMED),
+        "wanted": matches.has(Action.SCORE),
+        "unchanged": matches.has(Action.UNCHANGED),
+        "deleted": matches.has(Action.DELETED),
+        "spared": matches.has(Action.SPARED),
+        "unproved": matches.is_unproved,
+        "lacking": matches.has(Action.ABSENT, Action.DELETED) & matches.is_in("rows", "withheld"),
+        "trimmed": matches.has(Action.TRIMMED),
     }
     counts = Counter({name: int(mask.sum()) for name, mask in masks.items()})
-    counts.update(duplicate=ledger.duplicates, differing_duplicates=len(ledger.differing))
+    counts.update(duplicate=matches.duplicates, differing_duplicates=len(matches.differing))
     return counts
 
 
-def _is_outdated(ledger: Ledger) -> np.ndarray:
+def _is_outdated(matches: PaperMatches) -> np.ndarray:
     """Whether a paper's entry no longer belongs in its table."""
     return (
-        (ledger.is_in("rows") & ~ledger.has(*KEEP_ROW))
-        | (ledger.is_in("withheld") & ~ledger.has(Action.WITHHELD))
-        | (ledger.is_in("removed") & ledger.has(Action.SCORE))
+        (matches.is_in("rows") & ~matches.has(*KEEP_ROW))
+        | (matches.is_in("withheld") & ~matches.has(Action.WITHHELD))
+        | (matches.is_in("removed") & matches.has(Action.SCORE))
     )
 
 
-def _wanted(ledger: Ledger, papers: np.ndarray) -> pa.RecordBatch:
-    columns = {name: ledger.records[name] for name in ("position", "id", "text_hash")}
-    return pa.record_batch(columns | {name: ledger.entries[name] for name in EARLIER_STATE.names}).take(
+def _wanted(matches: PaperMatches, papers: np.ndarray) -> pa.RecordBatch:
+    columns = {name: matches.records[name] for name in ("position", "id", "text_hash")}
+    return pa.record_batch(columns | {name: matches.entries[name] for name in EARLIER_STATE.names}).take(
         papers
     )
 
@@ -185,20 +200,20 @@ def _drops(positions: pa.Int64Array) -> pa.RecordBatch:
     return pa.record_batch([positions, *nulls], schema=EDIT)
 
 
-def _revised(ledger: Ledger, papers: np.ndarray, positions: pa.Int64Array) -> pa.RecordBatch:
-    records = ledger.records.select(["kept", "kept_hash"]).take(papers)
-    earlier = ledger.entries.select(EARLIER_STATE.names).take(papers)
+def _revised(matches: PaperMatches, papers: np.ndarray, positions: pa.Int64Array) -> pa.RecordBatch:
+    records = matches.records.select(["kept", "kept_hash"]).take(papers)
+    earlier = matches.entries.select(EARLIER_STATE.names).take(papers)
     return pa.record_batch(
-        [positions, ledger.ids.take(papers), *records.columns, *earlier.columns], schema=EDIT
+        [positions, matches.ids.take(papers), *records.columns, *earlier.columns], schema=EDIT
     )
 
 
-def _pool_rows(ledger: Ledger, papers: np.ndarray, pooled: pa.RecordBatch) -> np.ndarray:
-    """For each of these papers, a row of the pool that was scored on its text, or -1. No row serves two."""
-    if not len(pooled):
+def _rows_with_scores(matches: PaperMatches, papers: np.ndarray, unpublished: pa.RecordBatch) -> np.ndarray:
+    """For each of these papers, an unpublished row that was scored on its text, or -1. No row serves two."""
+    if not len(unpublished):
         return np.full(len(papers), -1)
-    keys = pc.dictionary_encode(keys_of(pa.concat_arrays([ledger.ids.take(papers), pooled["id"]])))
-    hashes = np.concatenate([ledger.records["text_hash"].take(papers), pooled["text_hash"]])
+    keys = pc.dictionary_encode(keys_of(pa.concat_arrays([matches.ids.take(papers), unpublished["id"]])))
+    hashes = np.concatenate([matches.records["text_hash"].take(papers), unpublished["text_hash"]])
     wanted, offered = np.split(hashes + keys.indices.to_numpy(), [len(papers)])
     found = pc.index_in(wanted, pa.array(offered)).fill_null(-1).to_numpy()
     rows = np.full(len(papers), -1)
@@ -207,19 +222,19 @@ def _pool_rows(ledger: Ledger, papers: np.ndarray, pooled: pa.RecordBatch) -> np
     return rows
 
 
-def _pool_edits(
-    ledger: Ledger, papers: np.ndarray, pooled: pa.RecordBatch, rows: np.ndarray
+def _unpublished_edits(
+    matches: PaperMatches, papers: np.ndarray, unpublished: pa.RecordBatch, rows: np.ndarray
 ) -> list[pa.RecordBatch]:
-    """These rows of the pool serve these papers. The others lost to a later record, or their text has changed."""
-    is_unused = np.ones(len(pooled), dtype=bool)
+    """These unpublished rows serve these papers. The others lost to a later record, or their text has changed."""
+    is_unused = np.ones(len(unpublished), dtype=bool)
     is_unused[rows] = False
-    used = pooled.take(rows)
-    has_other_id = flags(pc.not_equal(used["id"], ledger.ids.take(papers)))
-    has_other_values = flags(pc.not_equal(used["kept_hash"], ledger.records["kept_hash"].take(papers)))
-    differs = flags(used["is_left"]) | has_other_id | has_other_values
+    used = unpublished.take(rows)
+    has_other_id = as_mask(pc.not_equal(used["id"], matches.ids.take(papers)))
+    has_other_values = as_mask(pc.not_equal(used["kept_hash"], matches.records["kept_hash"].take(papers)))
+    differs = as_mask(used["is_resumed"]) | has_other_id | has_other_values
     return [
-        _drops(pooled["position"].filter(is_unused)),
-        _revised(ledger, papers[differs], used["position"].filter(differs)),
+        _drops(unpublished["position"].filter(is_unused)),
+        _revised(matches, papers[differs], used["position"].filter(differs)),
     ]
 
 
