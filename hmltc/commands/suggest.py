@@ -40,6 +40,10 @@ class SuggestResult(TypedDict):
     model: str
     direct: list[str]
     familiar: bool | None
+    direct_scores: list[float]
+    expected_precision: float | None
+    expected_recall: float | None
+    accepted: bool | None
     ranking_names: list[str]
     calibrated: bool
     keywords: NotRequired[list[str]]  # from a model that finds them
@@ -72,7 +76,9 @@ def suggest(options: SuggestOptions) -> SuggestResult:
     taxonomy = classifier.taxonomy
     title, _, abstract = options.text.strip().partition("\n")
     paper = as_papers({"title": title, "abstract": abstract} if abstract else {"abstract": title})
-    (result,) = classifier.predict(paper, options.limit).to_pylist()
+    (result,) = classifier.predict(
+        paper, options.limit, precision=options.precision, recall=options.recall or 0
+    ).to_pylist()
     assigned = _columns([topic["id"] for topic in result["topics"]], taxonomy)
     for topic, column in zip(result["topics"], assigned, strict=True):
         topic["parents"] = list(taxonomy.topic_at(column).parents)

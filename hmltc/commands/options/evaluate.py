@@ -5,7 +5,29 @@ from typing import Annotated
 
 from hmltc.commands.options.base import OnePath, Option, Options, Paths
 from hmltc.commands.options.shared import LabelledPaths, LabelOptions, ModelPath
-from hmltc.core.limits import RANKING_LENGTH
+from hmltc.core.limits import FLOOR, RANKING_LENGTH
+
+Precision = Annotated[
+    float | None,
+    Option(
+        "choose subjects and accept papers so that at least this share of the accepted papers' subjects is right",
+        "P",
+        minimum=0.01,
+        maximum=1,
+        advice="It is a share: for nine in ten, give 0.9.",
+    ),
+]
+Recall = Annotated[
+    float | None,
+    Option(
+        "with --precision, accept a paper only if it is expected to get this share of its subjects",
+        "R",
+        unset="0",
+        minimum=0,
+        maximum=1,
+        advice="It is a share: for half, give 0.5.",
+    ),
+]
 
 
 @dataclass(frozen=True)
@@ -13,6 +35,12 @@ class EvaluateOptions(LabelOptions):
     model: ModelPath
     inputs: LabelledPaths
     _: KW_ONLY
+    threshold: Annotated[
+        float | None,
+        Option("one threshold for every topic", "T", "the model's own", minimum=FLOOR, maximum=1),
+    ] = None
+    precision: Precision = None
+    recall: Recall = None
     report: Annotated[
         OnePath | None, Option("also write a web page of charts, which works offline", "FILE.html")
     ] = None
@@ -25,6 +53,8 @@ class SuggestOptions(Options):
     _: KW_ONLY
     explain: Annotated[bool, Option("add what speaks for each topic")] = False
     limit: Annotated[int, Option("the length of the ranking", "N", minimum=1)] = RANKING_LENGTH
+    precision: Precision = None
+    recall: Recall = None
 
 
 @dataclass(frozen=True)

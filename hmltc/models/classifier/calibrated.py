@@ -1,24 +1,26 @@
 """A scorer with its calibration: from papers to the scores on which topics are decided."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from hmltc.core.folders.checksums import file_checksums, file_sizes, fingerprint_files
+from hmltc.core.folders.model_manifest import ModelFiles
 from hmltc.core.storage import Location
 from hmltc.data.papers import Papers
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.features.entries import Matrix, from_entries, select
 from hmltc.models.base import Scorer, SparseScorer, batch_size
-from hmltc.models.classifier.model_folder import describe_files
 from hmltc.models.classifier.topics import ModelTopics, TopicFacts, save_topics
 from hmltc.scoring.decisions import KEPT_PLACES, Calibration, Decider, Scores, with_ancestors
+from hmltc.scoring.decisions.estimates import Estimates
 from hmltc.scoring.decisions.hierarchy import raise_dense
 
 _SPARSE_BATCH_SIZE = 2048
+_DEFAULT_FIELDS = ("title", "abstract", "keywords")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,12 @@ class CalibratedScorer:
     scorer: Scorer | SparseScorer
     calibration: Calibration
     facts: TopicFacts
+    estimates: Estimates | None = field(default=None, kw_only=True)
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """The fields of a paper that the model reads."""
+        return tuple(getattr(self.scorer, "fields", _DEFAULT_FIELDS))
 
     @cached_property
     def decider(self) -> Decider:
@@ -85,29 +93,24 @@ class CalibratedScorer:
 
     def probabilities(self, papers: Papers) -> np.ndarray:
         """Calibrated scores for one batch as a dense papers × topics array. No topic outscores its parents."""
-        return self._raised(self.calibrated_scores(papers))
-
-    def own_probabilities(self, papers: Papers) -> np.ndarray:
-        """The same before any parent is raised to the score of its child."""
         scores = self.calibrated_scores(papers)
-        return scores if isinstance(scores, np.ndarray) else scores.toarray()
-
-    def calibrate(self, raw: Matrix) -> np.ndarray:
-        """`probabilities` from what the scorer gave."""
-        return self._raised(self.apply_calibration(raw))
-
-    def save(self, folder: Location) -> dict[str, Any]:
-        """Write all but the manifest, and give the fields that the manifest needs for loading."""
-        self.scorer.save(folder / "scorer")
-        save_topics(folder, self._topics)
-        return {"scorer": self.scorer.kind, **describe_files(folder)}
-
-    @property
-    def _topics(self) -> ModelTopics:
-        return ModelTopics(self.taxonomy, self.facts, self.calibration)
-
-    def _raised(self, scores: Matrix) -> np.ndarray:
         if not isinstance(scores, np.ndarray):
             return with_ancestors(scores, self.taxonomy).toarray()
         raise_dense(scores, self.taxonomy)
         return scores
+
+    def save(self, folder: Location) -> ModelFiles:
+        """Write all but the manifest."""
+        self.scorer.save(folder / "scorer")
+        save_topics(folder, self._topics)
+        return ModelFiles(
+            scorer=self.scorer.kind,
+            fields=list(self.fields),
+            fingerprint=fingerprint_files(folder.files()),
+            files=file_sizes(folder),
+            checksums=file_checksums(folder),
+        )
+
+    @property
+    def _topics(self) -> ModelTopics:
+        return ModelTopics(self.taxonomy, self.facts, self.calibration, self.estimates)

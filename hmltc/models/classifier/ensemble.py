@@ -35,6 +35,10 @@ class _Ensemble:
     members: Sequence[Member]
     weights: Sequence[float]
 
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for member in self.members for name in member.model.fields))
+
     def contributions(self, papers: Papers, topics: Sequence[np.ndarray]) -> Iterator[Contributions]:
         """The members' own, weighted. Occlusion would see nothing where the members are sure, and clipped."""
         for each in zip(*(member.contributions(papers, topics) for member in self.members), strict=True):

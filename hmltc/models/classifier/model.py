@@ -1,5 +1,6 @@
 """The classifier that users load: predict and explain."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, cast, runtime_checkable
@@ -7,7 +8,7 @@ from typing import Any, Protocol, cast, runtime_checkable
 import numpy as np
 import pyarrow as pa
 
-from hmltc.core.folders import ModelManifest
+from hmltc.core.folders.model_manifest import ModelFiles, ModelManifest
 from hmltc.core.storage import Location, PathLike
 from hmltc.data.papers import Papers
 from hmltc.features.terms import Terms
@@ -21,6 +22,8 @@ from hmltc.scoring.drift import Profile, Signals, load_profile
 from hmltc.scoring.explanations.explain import TopicIds, explain, find_reasons
 from hmltc.scoring.explanations.phrases import Evidence
 from hmltc.scoring.explanations.reasons import Reason
+
+log = logging.getLogger(__name__)
 
 __all__ = ["Classifier", "TopicFacts", "load_topics"]
 
@@ -66,6 +69,8 @@ class Classifier(CalibratedScorer):
         threshold: float | None = None,
         max_topics: int | None = None,
         block: str | Sequence[str] = (),
+        precision: float | None = None,
+        recall: float = 0.0,
     ) -> pa.Table:
         """Give the papers their topics, exactly as `classify` would.
 
@@ -75,20 +80,26 @@ class Classifier(CalibratedScorer):
             threshold: One threshold for every topic, from 0.02 to 1, in place of the model's own.
             max_topics: The most direct topics that a paper gets. Their ancestors come on top.
             block: Ids of topics that are never given, with all that is below them.
+            precision: Choose the topics, and mark papers as `accepted`, so that at least this share of the
+                accepted papers' direct topics is right. A model that cannot promise it warns, and accepts none.
+            recall: With `precision`, the least `expected_recall` of an accepted paper.
 
         Returns:
-            A row for each paper, in order: `id`, `status`, `topics`, `ranking`, `model`, `direct` and `familiar`.
+            A row for each paper, in order: `id`, `status`, `topics`, `ranking`, `model`, `direct`, `familiar`,
+            `direct_scores`, `expected_precision`, `expected_recall` and `accepted`.
 
         Raises:
             InputError: The papers have no text columns, or values that are not text.
             UsageError: An argument is out of range, or `block` names no topic.
         """
         blocked = (block,) if isinstance(block, str) else tuple(block)
-        policy = Policy(self.decider, self.taxonomy, threshold, max_topics, blocked, limit)
-        rows = [
-            to_rows(batch.ids, policy.decide(scores), self.taxonomy, self.fingerprint, signals.familiar)
-            for batch, scores, signals in self.assess_batches(as_papers(papers), policy.places_needed)
-        ]
+        policy = Policy(self.decider, self.taxonomy, threshold, max_topics, blocked, limit, precision, recall)
+        if policy.promise and policy.promise["threshold"] is None:
+            log.warning("%s", policy.promise["summary"])
+        rows = []
+        for batch, scores, signals in self.assess_batches(as_papers(papers), policy.places_needed):
+            decisions = policy.decide(scores, signals.familiar)
+            rows.append(to_rows(batch.ids, decisions, self.taxonomy, self.fingerprint, signals.familiar))
         return pa.Table.from_batches(rows, ROWS)
 
     def assess_batches(
@@ -141,7 +152,7 @@ class Classifier(CalibratedScorer):
         """
         return find_reasons(self, as_papers(papers), topics)
 
-    def save(self, folder: Location) -> dict[str, Any]:
+    def save(self, folder: Location) -> ModelFiles:
         if self.profile:
             self.profile.save(folder)
         return super().save(folder)
@@ -153,4 +164,13 @@ class Classifier(CalibratedScorer):
         manifest = check_model(folder)
         topics = load_topics(folder)
         scorer = load_scorer(manifest["scorer"], folder / "scorer")
-        return cls(topics.taxonomy, scorer, topics.calibration, topics.facts, manifest, load_profile(folder))
+        profile = load_profile(folder)
+        return cls(
+            topics.taxonomy,
+            scorer,
+            topics.calibration,
+            topics.facts,
+            manifest,
+            profile,
+            estimates=topics.estimates,
+        )

@@ -1,33 +1,21 @@
 """A model's folder: what its manifest says of the files, and the check against it."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from hmltc.core.errors import InputError
-from hmltc.core.folders import FORMAT_VERSIONS, file_sizes, fingerprint_files, open_folder, write_manifest
+from hmltc.core.folders import FORMAT_VERSIONS, fingerprint_files, open_folder, write_manifest
 from hmltc.core.folders.checksums import file_checksums
-from hmltc.core.folders.model_manifest import ModelManifest
+from hmltc.core.folders.model_manifest import ModelFiles, ModelManifest
 from hmltc.core.storage import Location
 
 _MOST_BYTES_HASHED = 2 << 30  # Past this, SHA-256 would slow each worker's start too much.
 
 
-def describe_files(folder: Location) -> dict[str, Any]:
-    """The manifest's fields that identify a model."""
-    return {
-        "fingerprint": fingerprint_files(folder.files()),
-        "files": file_sizes(folder),
-        "checksums": file_checksums(folder),
-    }
-
-
-def finish_member(folder: Location, fields: Mapping[str, Any]) -> None:
+def finish_member(folder: Location, files: ModelFiles) -> None:
     """Write the manifest of a model that is saved inside another.
 
     It has no date and no library versions, so that the same members give the same fingerprint.
     """
     head = {"kind": "model", "format_version": FORMAT_VERSIONS["model"]}
-    write_manifest(folder, {**head, **fields, "checksums": file_checksums(folder)})
+    write_manifest(folder, {**head, **files, "checksums": file_checksums(folder)})
 
 
 def check_model(folder: Location) -> ModelManifest:

@@ -5,13 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hmltc.core.arrays import load_arrays, save_arrays
+from hmltc.core.arrays import load_arrays, load_versioned, save_arrays, save_versioned
 from hmltc.core.storage import Location
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.data.taxonomy.stored_taxonomy import open_taxonomy, save_taxonomy
 from hmltc.scoring.decisions import Calibration, Decider
+from hmltc.scoring.decisions.estimates import Estimates
 
 _ARRAYS = "topics.safetensors"
+_ESTIMATES = "estimates.safetensors"
+_ESTIMATES_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -30,15 +33,21 @@ class ModelTopics(NamedTuple):
     taxonomy: Taxonomy
     facts: TopicFacts
     calibration: Calibration
+    estimates: Estimates | None = None
 
     @property
     def decider(self) -> Decider:
-        return Decider(self.taxonomy, self.facts.thresholds, self.facts.own_labels)
+        is_calibrated = not self.calibration.is_identity
+        return Decider(
+            self.taxonomy, self.facts.thresholds, self.facts.own_labels, is_calibrated, self.estimates
+        )
 
 
 def save_topics(folder: Location, topics: ModelTopics) -> None:
     save_taxonomy(folder, topics.taxonomy)
     save_arrays(folder / _ARRAYS, vars(topics.facts) | vars(topics.calibration))
+    if topics.estimates:
+        save_versioned(folder / _ESTIMATES, _ESTIMATES_VERSION, topics.estimates.to_arrays())
 
 
 def load_topics(folder: Location) -> ModelTopics:
@@ -53,4 +62,8 @@ def load_topics(folder: Location) -> ModelTopics:
         own_papers=arrays.get("own_papers", arrays["training_papers"]),
         own_labels=bool(arrays.get("own_labels", False)),
     )
-    return ModelTopics(open_taxonomy(folder), facts, Calibration(arrays["slope"], arrays["intercept"]))
+    estimates = None
+    if (folder / _ESTIMATES).exists():
+        estimates = Estimates.from_arrays(load_versioned(folder / _ESTIMATES, _ESTIMATES_VERSION))
+    calibration = Calibration(arrays["slope"], arrays["intercept"])
+    return ModelTopics(open_taxonomy(folder), facts, calibration, estimates)

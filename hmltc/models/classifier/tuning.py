@@ -14,10 +14,13 @@ from hmltc.models.base import Fitted, SparseScorer
 from hmltc.models.classifier.model import Classifier
 from hmltc.models.classifier.topics import TopicFacts
 from hmltc.scoring.decisions import Calibration, Scores, tune_thresholds, with_ancestors
+from hmltc.scoring.decisions.estimates import DevSample, Estimates, OwnLabelModel, RecallModel
+from hmltc.scoring.decisions.scores import is_above_floor
 
 log = logging.getLogger(__name__)
 
 MIN_DEV_PAPERS = 10
+_FOLDS = 5
 _UNTUNED_THRESHOLD = 0.35  # The F1-best threshold of a calibrated score is half of the best F1.
 
 # Up to this many topics, a dense scorer is tuned on all its scores, and every topic is fitted by itself.
@@ -69,7 +72,8 @@ def build_classifier(fitted: Fitted, taxonomy: Taxonomy, dev: Papers) -> tuple[C
     else:
         raised = with_ancestors(classifier.calibration.apply(raw), taxonomy)
         classifier = _with_thresholds(classifier, tune_thresholds(raised, truth, is_pooled))
-    return classifier, _dev_scores(classifier, raw, dev.has_text())
+    scores = _cross_fitted_scores(classifier, raw, truth, is_pooled, dev.has_text())
+    return replace(classifier, estimates=_fit_estimates(classifier, [DevSample(scores, labels)])), scores
 
 
 def _untuned_facts(fitted: Fitted, taxonomy: Taxonomy) -> TopicFacts:
@@ -122,10 +126,38 @@ def _with_thresholds(classifier: Classifier, thresholds: np.ndarray) -> Classifi
     return replace(classifier, facts=replace(classifier.facts, thresholds=thresholds))
 
 
-def _dev_scores(classifier: Classifier, raw: sparse.csr_array, has_text: np.ndarray) -> Scores:
+def _cross_fitted_scores(
+    classifier: Classifier,
+    raw: sparse.csr_array,
+    truth: sparse.csr_array,
+    is_pooled: np.ndarray,
+    has_text: np.ndarray,
+) -> Scores:
+    """Each dev paper's scores under a calibration that is fitted to the other folds, as if the paper were new."""
+    papers = np.arange(len(has_text))
     batches = []
-    for start in range(0, len(has_text), classifier.batch_size):
-        rows = slice(start, start + classifier.batch_size)
-        batch = raw[rows] if classifier.facts.own_labels else raw[rows].toarray()
-        batches.append(classifier.with_places(classifier.apply_calibration(batch), has_text[rows]))
+    for fold in np.array_split(papers, _FOLDS):
+        others = np.delete(papers, fold)
+        held_out = replace(classifier, calibration=Calibration.fit(raw[others], truth[others], is_pooled))
+        for start in range(0, len(fold), classifier.batch_size):
+            rows = fold[start : start + classifier.batch_size]
+            batch = raw[rows] if classifier.facts.own_labels else raw[rows].toarray()
+            batches.append(classifier.with_places(held_out.apply_calibration(batch), has_text[rows]))
     return Scores.concat(batches)
+
+
+def _fit_estimates(classifier: Classifier, samples: list[DevSample]) -> Estimates:
+    facts = classifier.facts
+    samples = [
+        replace(sample, scores=sample.scores.select(is_above_floor(sample.scores.probabilities)))
+        for sample in samples
+    ]
+    own_labels = None
+    if not facts.own_labels:
+        own_labels = OwnLabelModel.fit(samples, classifier.taxonomy, facts.training_papers, facts.own_papers)
+    judged = []
+    for sample in samples:
+        scores = sample.scores
+        direct_scores = own_labels.direct_scores(scores) if own_labels else scores.probabilities.data
+        judged.append(DevSample(replace(scores, direct_scores=direct_scores), sample.labels))
+    return Estimates(own_labels, RecallModel.fit(judged), tuple(judged))

@@ -19,6 +19,7 @@ from hmltc.scoring.decisions.decider import (
 )
 from hmltc.scoring.decisions.hierarchy import most_specific, with_ancestors
 from hmltc.scoring.decisions.policy import Policy
+from hmltc.scoring.decisions.promise import Promise, precision_interval
 from hmltc.scoring.decisions.rows import ROWS, to_rows
 from hmltc.scoring.decisions.scores import Scores
 from hmltc.scoring.decisions.succession import Succession, SuccessionSummary, successors
@@ -36,12 +37,14 @@ __all__ = [
     "Decider",
     "Decisions",
     "Policy",
+    "Promise",
     "Scores",
     "Status",
     "Succession",
     "SuccessionSummary",
     "most_specific",
     "pack",
+    "precision_interval",
     "read_candidates",
     "row_numbers",
     "successors",

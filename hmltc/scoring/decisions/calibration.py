@@ -33,6 +33,10 @@ class Calibration:
         """The calibration that changes nothing, for a model with no dev papers."""
         return cls(np.ones(n_topics, np.float32), np.zeros(n_topics, np.float32))
 
+    @property
+    def is_identity(self) -> bool:
+        return bool((self.slope == 1).all() and not self.intercept.any())
+
     @classmethod
     def fit(cls, scores: Matrix, truth: Matrix, is_pooled: np.ndarray | None = None) -> Self:
         """Fit one line to all dev papers × topics, and with that as its prior, a line for each topic.

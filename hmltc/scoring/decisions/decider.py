@@ -1,7 +1,6 @@
 """From a batch of scores to each paper's topics, direct topics and ranking."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 import numpy as np
@@ -10,15 +9,13 @@ from scipy import sparse
 from hmltc.core.limits import FLOOR, LONGEST_RANKING, RANKING_LENGTH
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.features.entries import (
-    best_first,
-    keep_best,
     longest_row,
     ranks_in_rows,
     row_numbers,
     select,
-    take,
     with_values,
 )
+from hmltc.scoring.decisions.estimates import Estimates
 from hmltc.scoring.decisions.hierarchy import (
     has_marked_descendant,
     most_specific,
@@ -26,15 +23,14 @@ from hmltc.scoring.decisions.hierarchy import (
     rank_entries,
     with_ancestors,
 )
-from hmltc.scoring.decisions.scores import UNRANKED, Scores
+from hmltc.scoring.decisions.scores import MOST_ABOVE_FLOOR, SCORE_DECIMALS, UNRANKED, Scores, is_above_floor
 
 Status = Literal["classified", "no_topic", "no_text"]
 STATUSES: tuple[Status, ...] = get_args(Status)
-SCORE_DECIMALS = 4
 
-_MOST_ABOVE_FLOOR = 100
 SPARE_PLACES = 5  # They move up when a ranked topic is blocked or retired.
 KEPT_PLACES = LONGEST_RANKING + SPARE_PLACES
+_LEAST_STORED = np.float32(1e-9)  # Adding sparse matrices drops zeros.
 
 
 @dataclass(frozen=True)
@@ -43,6 +39,11 @@ class Decisions:
     direct: sparse.csr_array  # those given in their own right; greater values, then lower columns, come first
     ranking: np.ndarray  # papers × limit columns, padded with -1
     has_text: np.ndarray
+    direct_scores: np.ndarray  # for each entry of `direct`
+    # For each paper, and NaN where the model cannot tell.
+    expected_precision: np.ndarray
+    expected_recall: np.ndarray
+    accepted: np.ndarray | None = None  # None unless a precision was asked for
 
     @property
     def status(self) -> np.ndarray:
@@ -62,8 +63,18 @@ class Decisions:
             return select(matrix, ~is_corrected[row_numbers(matrix)])
 
         topics = others(self.topics) + with_ancestors(direct, taxonomy)
-        direct = others(self.direct) + direct
-        return Decisions(topics.sorted_indices(), direct.sorted_indices(), ranking, self.has_text)
+        direct_scores = others(with_values(self.direct, self.direct_scores.clip(min=_LEAST_STORED))) + direct
+        certain_precision = np.where(np.diff(direct.indptr) > 0, 1, np.nan)
+        return Decisions(
+            topics=topics.sorted_indices(),
+            direct=(others(self.direct) + direct).sorted_indices(),
+            ranking=ranking,
+            has_text=self.has_text,
+            direct_scores=direct_scores.sorted_indices().data,
+            expected_precision=np.where(is_corrected, certain_precision, self.expected_precision),
+            expected_recall=np.where(is_corrected, 1, self.expected_recall),
+            accepted=None if self.accepted is None else self.accepted | is_corrected,
+        )
 
 
 @dataclass(frozen=True)
@@ -73,15 +84,56 @@ class Decider:
     taxonomy: Taxonomy
     thresholds: np.ndarray
     own_labels: bool = False  # whether a score is the probability of being one of the paper's own labels
+    is_calibrated: bool = False
+    estimates: Estimates | None = None  # None without dev papers, and for a model of format 1 or 2
 
     def decide(self, scores: Scores, limit: int = RANKING_LENGTH, max_topics: int | None = None) -> Decisions:
         """`scores` must have kept at least `limit` places. `max_topics` caps the direct topics."""
+        scores = self.with_direct_scores(scores)
         probabilities = scores.probabilities
-        has_passed = probabilities.data >= self.thresholds[probabilities.indices]
-        assign = self._assign_own_labels if self.own_labels else self._assign_most_specific
-        topics, direct = assign(probabilities, has_passed, max_topics)
-        ranking = np.append(probabilities.indices, -1).astype(np.int32)[self.rank(scores, limit)]
-        return Decisions(topics, direct, ranking, scores.has_text)
+        is_direct = probabilities.data >= self.thresholds[probabilities.indices]
+        if not self.own_labels:
+            is_direct &= ~has_marked_descendant(probabilities, is_direct, self.taxonomy)
+        if max_topics:
+            passed = select(with_values(probabilities, self._priorities(scores)), is_direct)
+            is_direct[np.flatnonzero(is_direct)] = ranks_in_rows(passed) < max_topics
+        return self.assign(scores, is_direct, limit)
+
+    def assign(self, scores: Scores, is_direct: np.ndarray, limit: int) -> Decisions:
+        """The decisions in which the marked entries are the direct topics."""
+        probabilities = scores.probabilities
+        direct = select(probabilities, is_direct)
+        priorities = self._priorities(scores)[is_direct]
+        if self.own_labels:
+            topics = with_ancestors(direct, self.taxonomy)
+        else:
+            is_above = has_marked_descendant(probabilities, is_direct, self.taxonomy)
+            topics = select(probabilities, is_direct | is_above)
+            # Ordered by the scores as a row shows them.
+            priorities = priorities.astype(np.float64).round(SCORE_DECIMALS).astype(np.float32)
+        direct_scores = self.direct_scores(scores)[is_direct]
+        return Decisions(
+            topics=topics,
+            direct=with_values(direct, priorities.clip(min=_LEAST_STORED)),
+            ranking=np.append(probabilities.indices, -1).astype(np.int32)[self.rank(scores, limit)],
+            has_text=scores.has_text,
+            direct_scores=direct_scores,
+            expected_precision=self._expected_precision(with_values(direct, direct_scores)),
+            expected_recall=self._expected_recall(scores, is_direct),
+        )
+
+    def direct_scores(self, scores: Scores) -> np.ndarray:
+        """For each entry, the probability that the topic is one of the paper's labels in its own right."""
+        if scores.direct_scores is not None:
+            return scores.direct_scores
+        if self.own_labels:
+            return scores.probabilities.data
+        if self.estimates and self.estimates.own_labels:
+            return self.estimates.own_labels.direct_scores(scores)
+        return scores.rank_scores.clip(min=0)  # What the narrower topics leave over.
+
+    def with_direct_scores(self, scores: Scores) -> Scores:
+        return replace(scores, direct_scores=self.direct_scores(scores))
 
     def rank(self, scores: Scores, length: int) -> np.ndarray:
         """The entries of the best places. Only own labels may stand beside an ancestor or a descendant."""
@@ -111,7 +163,7 @@ class Decider:
             self.thresholds,
             self.taxonomy,
             floor=FLOOR,
-            most_above_floor=_MOST_ABOVE_FLOOR,
+            most_above_floor=MOST_ABOVE_FLOOR,
             places=places,
         )
         return Scores(matrix, rank_scores, has_text)
@@ -119,47 +171,23 @@ class Decider:
     def is_reachable(self, scores: Scores, places: int) -> np.ndarray:
         """For each entry, whether some threshold could assign it, or it is among this many best places."""
         probabilities = scores.probabilities
-        is_reachable = probabilities.data >= self._lowest_threshold
-        entries = np.flatnonzero(is_reachable)
-        high = take(probabilities, entries)
-        is_reachable[entries] = high.data >= np.minimum(_floors(high), self.thresholds[high.indices])
+        is_reachable = is_above_floor(probabilities)
+        is_reachable |= probabilities.data >= self.thresholds[probabilities.indices]
         ranked = self.rank(scores, min(places, longest_row(probabilities)))
         is_reachable[ranked[ranked >= 0]] = True
         return is_reachable
 
-    @cached_property
-    def _lowest_threshold(self) -> np.float32:
-        return np.float32(min(FLOOR, self.thresholds.min()))
+    def _priorities(self, scores: Scores) -> np.ndarray:
+        """What orders and caps the direct topics. Without estimates, direct scores are too rough for that."""
+        return self.direct_scores(scores) if self.estimates else scores.probabilities.data
 
-    def _assign_own_labels(
-        self, probabilities: sparse.csr_array, has_passed: np.ndarray, max_topics: int | None
-    ) -> tuple[sparse.csr_array, sparse.csr_array]:
-        direct = select(probabilities, has_passed)
-        if max_topics:
-            direct = keep_best(direct, max_topics)
-        return with_ancestors(direct, self.taxonomy), direct
+    def _expected_precision(self, direct_scores: sparse.csr_array) -> np.ndarray:
+        counts = np.diff(direct_scores.indptr)
+        sums = np.bincount(row_numbers(direct_scores), direct_scores.data, len(counts))
+        can_tell = (counts > 0) & self.is_calibrated
+        return np.where(can_tell, sums / counts.clip(min=1), np.nan).round(SCORE_DECIMALS)
 
-    def _assign_most_specific(
-        self, probabilities: sparse.csr_array, has_passed: np.ndarray, max_topics: int | None
-    ) -> tuple[sparse.csr_array, sparse.csr_array]:
-        is_direct = has_passed & ~has_marked_descendant(probabilities, has_passed, self.taxonomy)
-        if max_topics:
-            is_direct[np.flatnonzero(is_direct)] = (
-                ranks_in_rows(select(probabilities, is_direct)) < max_topics
-            )
-        is_assigned = is_direct | has_marked_descendant(probabilities, is_direct, self.taxonomy)
-        direct = select(probabilities, is_direct)
-        # Ordered by the scores that a row shows, so that `direct` follows from `topics` alone. None becomes 0.
-        shown = np.maximum(direct.data.astype(np.float64).round(SCORE_DECIMALS), 1e-9).astype(np.float32)
-        return select(probabilities, is_assigned), with_values(direct, shown)
-
-
-def _floors(probabilities: sparse.csr_array) -> np.ndarray:
-    """For each entry, FLOOR; or where a paper has too many above that, the last score that there is room for."""
-    counts = np.diff(probabilities.indptr)
-    floors = np.full(len(counts), FLOOR, np.float32)
-    is_crowded = counts > _MOST_ABOVE_FLOOR
-    if is_crowded.any():
-        last_kept = best_first(probabilities)[probabilities.indptr[:-1][is_crowded] + _MOST_ABOVE_FLOOR - 1]
-        floors[is_crowded] = np.maximum(probabilities.data[last_kept], np.float32(FLOOR))
-    return np.repeat(floors, counts)
+    def _expected_recall(self, scores: Scores, is_direct: np.ndarray) -> np.ndarray:
+        if self.estimates is None:
+            return np.full(len(scores), np.nan)
+        return np.where(scores.has_text, self.estimates.recall.expected_recall(scores, is_direct), np.nan)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 
 from hmltc.core.errors import InputError, UsageError, choices_hint
 from hmltc.data.taxonomy import Taxonomy
@@ -17,7 +18,9 @@ from hmltc.scoring.decisions.decider import (
     Decider,
     Decisions,
 )
+from hmltc.scoring.decisions.estimates import DevSample
 from hmltc.scoring.decisions.hierarchy import subtrees
+from hmltc.scoring.decisions.promise import Promise, Selector, find_promise, no_promise
 from hmltc.scoring.decisions.scores import Scores
 from hmltc.scoring.decisions.succession import Succession, successors
 
@@ -30,6 +33,8 @@ class Policy:
     max_topics: int | None = None  # direct topics; their ancestors come on top
     blocked: tuple[str, ...] = ()  # with all that is below them
     limit: int = RANKING_LENGTH
+    precision: float | None = None  # the least share of the accepted papers' direct topics that is right
+    recall: float = 0.0  # the least `expected_recall` of an accepted paper
 
     def __post_init__(self) -> None:
         if self.threshold is not None and not FLOOR <= self.threshold <= 1:
@@ -39,6 +44,16 @@ class Policy:
         if not isinstance(self.limit, int | np.integer) or self.limit < 1:
             raise UsageError(
                 f"The limit is the length of the ranking: a whole number from 1, not {self.limit!r}."
+            )
+        if self.precision is not None and not 0 < self.precision <= 1:
+            raise UsageError(
+                f"The precision is a share above 0 and up to 1, such as 0.9, not {self.precision}."
+            )
+        if not 0 <= self.recall <= 1:
+            raise UsageError(f"The recall is a share from 0 to 1, such as 0.5, not {self.recall}.")
+        if self.recall and self.precision is None:
+            raise UsageError(
+                "A recall only holds back papers that a precision accepts. Give a precision too."
             )
         for id_ in self.blocked:
             if id_ not in self.taxonomy and id_ not in self.model.taxonomy:
@@ -58,17 +73,61 @@ class Policy:
             return max(KEPT_PLACES, self.limit + SPARE_PLACES)
         return self.limit
 
-    def decide(self, scores: Scores) -> Decisions:
-        """Takes scores in the model's columns, and gives decisions in those of `taxonomy`."""
+    @cached_property
+    def promise(self) -> Promise | None:
+        """None without a precision. It is found on the dev papers, with the other settings in force."""
+        if self.precision is None:
+            return None
+        estimates = self.model.estimates
+        if estimates is None and self.model.is_calibrated:
+            reason = "it was trained before release 0.3.0, and kept no results of its dev papers"
+            return no_promise(self.precision, self.recall, reason, "Train it again.")
+        if estimates is None:
+            advice = "Train it with a dev split of a few hundred labelled papers."
+            return no_promise(self.precision, self.recall, "it had no dev papers to be measured on", advice)
+        samples = [self._adapt_sample(sample) for sample in estimates.samples]
+        return find_promise(samples, estimates.recall, self._selector, self.recall)
+
+    def decide(self, scores: Scores, familiar: pa.BooleanArray | None = None) -> Decisions:
+        """Takes scores in the model's columns, and gives decisions in those of `taxonomy`.
+
+        A paper whose `familiar` is false is never accepted.
+        """
+        scores = self._adapt(self.model.with_direct_scores(scores))
+        # A huge limit, given to mean all, must not cost memory.
+        limit = min(self.limit, max(LONGEST_RANKING, longest_row(scores.probabilities)))
+        if self.promise is None:
+            return self._decider.decide(scores, limit, self.max_topics)
+        if self.promise["threshold"] is None:
+            decisions = self._decider.decide(scores, limit, self.max_topics)
+            return replace(decisions, accepted=np.zeros(len(scores), dtype=bool))
+
+        decisions = self._decider.assign(
+            scores, self._selector.merits(scores) >= self.promise["threshold"], limit
+        )
+        accepted = (np.diff(decisions.direct.indptr) > 0) & (decisions.expected_recall >= self.recall)
+        if familiar is not None:
+            accepted &= familiar.fill_null(True).to_numpy(zero_copy_only=False)
+        return replace(decisions, accepted=accepted)
+
+    def _adapt(self, scores: Scores) -> Scores:
+        """Into the columns of `taxonomy`, and without the blocked topics."""
         if self._has_other_taxonomy:
             scores = self.succession.carry_scores(scores)
         if self.blocked:
             scores = scores.select(~self._is_blocked[scores.probabilities.indices])
         if self._has_other_taxonomy and not self.model.own_labels:
             scores = scores.with_ancestors(self.taxonomy)
-        # A huge limit, given to mean all, must not cost memory.
-        limit = min(self.limit, max(LONGEST_RANKING, longest_row(scores.probabilities)))
-        return self._decider.decide(scores, limit, self.max_topics)
+        return scores
+
+    def _adapt_sample(self, sample: DevSample) -> DevSample:
+        labels = self.succession.carry_labels(sample.labels) if self._has_other_taxonomy else sample.labels
+        return DevSample(self._adapt(sample.scores), labels)
+
+    @property
+    def _selector(self) -> Selector:
+        assert self.precision is not None
+        return Selector(self.precision, self.threshold, self.max_topics)
 
     @cached_property
     def _has_other_taxonomy(self) -> bool:

@@ -6,11 +6,14 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+from hmltc.core.limits import FLOOR
 from hmltc.data.taxonomy import Taxonomy
-from hmltc.features.entries import take
+from hmltc.features.entries import best_first, take
 from hmltc.scoring.decisions.hierarchy import closure, fill_closure
 
 UNRANKED = np.float32(-np.inf)
+SCORE_DECIMALS = 4
+MOST_ABOVE_FLOOR = 100
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class Scores:
     probabilities: sparse.csr_array
     rank_scores: np.ndarray  # for each entry, how good a place the topic is to file the paper; or UNRANKED
     has_text: np.ndarray
+    # For each entry, the probability of being a label in its own right. `Decider.with_direct_scores` adds it.
+    direct_scores: np.ndarray | None = None
 
     @classmethod
     def of_own_labels(cls, probabilities: sparse.csr_array, has_text: np.ndarray) -> Self:
@@ -32,6 +37,7 @@ class Scores:
 
     @classmethod
     def concat(cls, batches: list[Self]) -> Self:
+        """Without their direct scores."""
         return cls(
             sparse.vstack([batch.probabilities for batch in batches], format="csr"),
             np.concatenate([batch.rank_scores for batch in batches]),
@@ -43,10 +49,33 @@ class Scores:
 
     def select(self, is_kept: np.ndarray) -> Self:
         kept = np.flatnonzero(is_kept)
-        return type(self)(take(self.probabilities, kept), self.rank_scores[kept], self.has_text)
+        direct_scores = None if self.direct_scores is None else self.direct_scores[kept]
+        return type(self)(
+            take(self.probabilities, kept), self.rank_scores[kept], self.has_text, direct_scores
+        )
 
     def with_ancestors(self, taxonomy: Taxonomy) -> Self:
-        """Closed, with parents raised to their children. An added ancestor is not ranked."""
+        """Closed, with parents raised to their children. An added ancestor is not ranked, and is no label."""
         closed = closure(self.probabilities, taxonomy)
+        raised = fill_closure(closed, self.probabilities.data, taxonomy)
         rank_scores = np.append(self.rank_scores, UNRANKED)[closed.data]
-        return type(self)(fill_closure(closed, self.probabilities.data, taxonomy), rank_scores, self.has_text)
+        direct_scores = None
+        if self.direct_scores is not None:
+            direct_scores = np.append(self.direct_scores, np.float32(0))[closed.data]
+        return type(self)(raised, rank_scores, self.has_text, direct_scores)
+
+
+def is_above_floor(probabilities: sparse.csr_array) -> np.ndarray:
+    """For each entry, whether it reaches FLOOR and is among its paper's MOST_ABOVE_FLOOR best.
+
+    These entries are always kept, so what depends on them alone is the same in `predict` and in an index.
+    """
+    is_above = probabilities.data >= np.float32(FLOOR)
+    counts = np.diff(probabilities.indptr)
+    is_crowded = counts > MOST_ABOVE_FLOOR
+    if is_crowded.any():
+        last_kept = best_first(probabilities)[probabilities.indptr[:-1][is_crowded] + MOST_ABOVE_FLOOR - 1]
+        floors = np.zeros(len(counts), np.float32)
+        floors[is_crowded] = probabilities.data[last_kept]
+        is_above &= probabilities.data >= np.repeat(floors, counts)
+    return is_above

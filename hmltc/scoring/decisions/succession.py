@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from hmltc.data.taxonomy import Taxonomy
-from hmltc.features.entries import from_entries, row_numbers
+from hmltc.features.entries import from_entries, row_numbers, select
 from hmltc.scoring.decisions.scores import Scores
 
 
@@ -67,7 +67,17 @@ class Succession:
         rank_scores = np.maximum.reduceat(scores.rank_scores[sources[order]], firsts)
         starts = np.searchsorted(cells, np.arange(len(scores) + 1) * len(self.new))
         carried = from_entries(values, cells % len(self.new), starts, len(self.new))
-        return Scores(carried, rank_scores, scores.has_text)
+        direct_scores = None
+        if scores.direct_scores is not None:
+            # Nothing tells which part of a split topic is the label, so the parts share its probability.
+            shares = scores.direct_scores / np.diff(links.indptr).clip(min=1).astype(np.float32)
+            direct_scores = np.maximum.reduceat(shares[sources[order]], firsts)
+        return Scores(carried, rank_scores, scores.has_text, direct_scores)
+
+    def carry_labels(self, labels: sparse.csr_array) -> sparse.csr_array:
+        """The labels in the new columns. That of a split topic is dropped, since it proves no part right."""
+        has_one_successor = np.diff(self.matrix.indptr) == 1
+        return select(labels, has_one_successor[labels.indices]) @ self.matrix
 
     def carry_thresholds(self, thresholds: np.ndarray) -> np.ndarray:
         """Of merged topics the lowest wins. A topic that the model does not know is given only as an ancestor."""

@@ -1,0 +1,191 @@
+"""`--precision`: the most lenient threshold at which dev papers show that enough direct topics are right."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, TypedDict
+
+import numpy as np
+from scipy.special import betaincinv
+
+from hmltc.core.limits import FLOOR
+from hmltc.features.entries import ranks_in_rows, row_numbers, select, values_at, with_values
+from hmltc.scoring.decisions.estimates import DevSample, RecallModel
+from hmltc.scoring.decisions.scores import Scores, is_above_floor
+
+_RISK = 0.05  # that the true precision lies beyond either end of `precision_interval`
+_THRESHOLDS = np.arange(round(FLOOR * 200), 200) / 200
+_PAPER_WORTH = 1  # in right topics: what it is worth that one more paper needs no person
+
+
+class Promise(TypedDict):
+    """What a model makes of `precision` and `recall`, under the other settings."""
+
+    precision: float
+    recall: float
+    threshold: float | None  # on direct scores. None if the model cannot promise it, and so accepts nothing.
+    dev_papers: int
+    dev_accepted: float  # the share of them
+    dev_precision: float | None  # of the accepted ones' direct topics
+    summary: str
+
+
+@dataclass(frozen=True)
+class Selector:
+    """Chooses the direct topics under a precision."""
+
+    precision: float
+    min_score: float | None = None  # a threshold that the user set as well
+    max_topics: int | None = None
+
+    def merits(self, scores: Scores) -> np.ndarray:
+        """For each entry, the highest threshold at which it is chosen; 0 if at none.
+
+        That is its direct score, but a paper's best topic gets in earlier, since it also spares a person the
+        paper. The formula maximises the right topics plus the worth of the papers, at a given precision.
+        """
+        assert scores.direct_scores is not None
+        is_eligible = is_above_floor(scores.probabilities) & (scores.direct_scores >= FLOOR)
+        if self.min_score is not None:
+            is_eligible &= scores.probabilities.data >= np.float32(self.min_score)
+        eligible = select(with_values(scores.probabilities, scores.direct_scores), is_eligible)
+        ranks = ranks_in_rows(eligible)
+        own = eligible.data.astype(np.float64)
+        as_first = (own + _PAPER_WORTH) / (1 + _PAPER_WORTH / self.precision)
+        own = np.where(ranks == 0, np.maximum(own, as_first), own)
+        if self.max_topics:
+            own[ranks >= self.max_topics] = 0
+        merits = np.zeros(len(is_eligible))
+        merits[is_eligible] = own
+        return merits
+
+
+def precision_interval(right: np.ndarray, given: np.ndarray) -> tuple[float, float]:
+    """One-sided 95% bounds on the precision, from each paper's right and given topics.
+
+    A paper's topics tend to be right or wrong together. So these are the bounds of Clopper and Pearson for an
+    effective number of topics (Korn and Graubard 1998), which lies between that of papers and that of topics.
+    """
+    papers = np.count_nonzero(given)
+    if not papers:
+        return 0.0, 1.0
+    topics = given.sum()
+    precision = right.sum() / topics
+    variance = ((right - precision * given) ** 2).sum() / topics**2 * papers / max(papers - 1, 1)
+    effective = min(precision * (1 - precision) / variance, topics) if variance > 0 else papers
+    hits = effective * precision
+    misses = effective - hits
+    low = betaincinv(hits, misses + 1, _RISK) if precision > 0 else 0
+    high = betaincinv(hits + 1, misses, 1 - _RISK) if precision < 1 else 1
+    return float(low), float(high)
+
+
+class _Tally(NamedTuple):
+    """For each dev paper: its direct topics, and the right ones among them. Both are 0 if it is not accepted."""
+
+    right: np.ndarray
+    given: np.ndarray
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """What each threshold would give on a sample."""
+
+    sample: DevSample
+    merits: np.ndarray
+    recall_model: RecallModel
+
+    def may_reach(self, precision: float) -> np.ndarray:
+        """For each of the thresholds, whether both the labels and the scores put the precision that high.
+
+        Asking the scores too keeps a lucky run of right topics from making a promise.
+        """
+        assert self.sample.scores.direct_scores is not None
+        passed = np.searchsorted(_THRESHOLDS, self.merits, side="right")
+
+        def sums(values: np.ndarray | None) -> np.ndarray:
+            return np.bincount(passed, values, len(_THRESHOLDS) + 1)[::-1].cumsum()[::-1][1:]
+
+        right = np.minimum(sums(self._is_label), sums(self.sample.scores.direct_scores))
+        return (right > 0) & (right >= precision * sums(None))
+
+    def tally(self, threshold: float, recall: float) -> _Tally:
+        scores = self.sample.scores
+        is_direct = self.merits >= threshold
+        if recall:
+            is_direct &= (self.recall_model.expected_recall(scores, is_direct) >= recall)[self._rows]
+        right = np.bincount(self._rows[is_direct & self._is_label], minlength=len(scores))
+        return _Tally(right, np.bincount(self._rows[is_direct], minlength=len(scores)))
+
+    @cached_property
+    def _rows(self) -> np.ndarray:
+        return row_numbers(self.sample.scores.probabilities)
+
+    @cached_property
+    def _is_label(self) -> np.ndarray:
+        return values_at(self.sample.labels, self._rows, self.sample.scores.probabilities.indices) > 0
+
+
+def find_promise(
+    samples: Sequence[DevSample], recall_model: RecallModel, selector: Selector, recall: float
+) -> Promise:
+    """The promise must hold on every sample. It must hold without `recall` too, so that only holds papers back."""
+    precision = selector.precision
+    trials = [_Trial(sample, selector.merits(sample.scores), recall_model) for sample in samples]
+    papers = len(samples[0].scores)
+
+    def holds(threshold: float, recall: float) -> bool:
+        return all(precision_interval(*trial.tally(threshold, recall))[0] >= precision for trial in trials)
+
+    plausible = _THRESHOLDS[np.all([trial.may_reach(precision) for trial in trials], axis=0)]
+    kept = (threshold for threshold in plausible.tolist() if holds(threshold, 0))
+    has_precision = False
+    for threshold in kept:
+        has_precision = True
+        if not recall or holds(threshold, recall):
+            return _promise(precision, recall, threshold, trials[0].tally(threshold, recall))
+
+    if has_precision:
+        reason = f"too few of its {papers:,} dev papers have an expected recall of {_percent(recall)}"
+        return no_promise(precision, recall, reason, "Ask for a lower recall.", papers)
+    reason = f"its {papers:,} dev papers do not show that for any threshold"
+    advice = "Ask for a lower precision, or train with more labelled papers and a larger dev split."
+    return no_promise(precision, recall, reason, advice, papers)
+
+
+def no_promise(precision: float, recall: float, reason: str, advice: str, dev_papers: int = 0) -> Promise:
+    summary = (
+        f"No paper is accepted. The model cannot promise that {_percent(precision)} of the subjects are right, "
+        f"since {reason}. {advice}"
+    )
+    return Promise(
+        precision=precision,
+        recall=recall,
+        threshold=None,
+        dev_papers=dev_papers,
+        dev_accepted=0.0,
+        dev_precision=None,
+        summary=summary,
+    )
+
+
+def _promise(precision: float, recall: float, threshold: float, tally: _Tally) -> Promise:
+    accepted = np.count_nonzero(tally.given) / len(tally.given)
+    reached = float(tally.right.sum() / tally.given.sum())
+    summary = (
+        f"At least {_percent(precision)} of the accepted papers' subjects should be right. Of the model's "
+        f"{len(tally.given):,} dev papers, {accepted:.0%} were accepted, with {reached:.1%} right."
+    )
+    return Promise(
+        precision=precision,
+        recall=recall,
+        threshold=threshold,
+        dev_papers=len(tally.given),
+        dev_accepted=round(float(accepted), 4),
+        dev_precision=round(reached, 4),
+        summary=summary,
+    )
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:g}%"
