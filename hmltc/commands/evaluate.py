@@ -11,9 +11,12 @@ from hmltc.data.taxonomy.labels import LabelResolver
 from hmltc.models.classifier import Classifier
 from hmltc.models.classifier.evaluating import measure_outcomes, outcomes_on
 from hmltc.models.classifier.learned import Learned
+from hmltc.scoring.decisions import Policy, Promise
 from hmltc.scoring.evaluation.figures import Figures, LeftOut, MainMeasure
-from hmltc.scoring.evaluation.metrics import main_measure
+from hmltc.scoring.evaluation.metrics import in_words
 from hmltc.scoring.evaluation.mistakes import SurestMistakes
+from hmltc.scoring.evaluation.ranking import JUDGED_LENGTH
+from hmltc.scoring.evaluation.settings_table import PrecisionRow, SettingsTable, ThresholdRow
 from hmltc.scoring.evaluation.testset import TestSet
 from hmltc.tracking.locating import model_folder
 from hmltc.tracking.runs import tracked
@@ -26,6 +29,12 @@ class EvaluateResult(Figures):
 
     model: str  # its fingerprint
     main_measure: MainMeasure
+    summary: str  # the main figures in words
+    threshold: float | None  # as given
+    promise: Promise | None  # with `precision`
+    acceptance: PrecisionRow | None  # with `precision`: what it gives on these papers
+    by_threshold: list[ThresholdRow]
+    by_precision: list[PrecisionRow]
     left_out: LeftOut
     test_data: str  # identifies the papers and labels that were scored
     papers_per_second: float
@@ -42,7 +51,9 @@ def evaluate(options: EvaluateOptions) -> EvaluateResult:
 
     Returns:
         The figures, from 0 to 1, overall and by level, branch, topic and number of training examples.
-        `main_measure` names the one to read first. They are also recorded in an MLflow run.
+        Read `direct_micro_precision`, `direct_micro_recall` and `direct_micro_f1` first: they are of the topics
+        that a catalogue gets. `by_threshold` and `by_precision` show what other settings would give. They
+        are also recorded in an MLflow run.
 
     Raises:
         InputError: The model or a file cannot be read, or no labelled paper is left to score.
@@ -50,33 +61,53 @@ def evaluate(options: EvaluateOptions) -> EvaluateResult:
 
     Example:
         >>> figures = hmltc.evaluate("model", "corpus", report="report.html")
-        >>> print(figures["micro_f1"], figures["ndcg_at_20"])
+        >>> print(figures["direct_micro_f1"], figures["ndcg_at_20"])
     """
     file = None if options.report is None else report_file(options.report)
     folder = model_folder(options.model)
     classifier = Classifier.load(folder)
+    policy = Policy(
+        classifier.decider,
+        classifier.taxonomy,
+        options.threshold,
+        limit=JUDGED_LENGTH,
+        precision=options.precision,
+        recall=options.recall or 0,
+    )
+    table = SettingsTable(policy)
     resolver = LabelResolver.of(classifier.taxonomy, options.branches)
     tests = TestSet.open(as_paths(options.inputs), options.labels, options.reading)
     settings = {
         "recipe": classifier.manifest["recipe"],
         "settings": classifier.manifest["settings"],
         "inputs": {"model": classifier.fingerprint, "papers": tests.fingerprint},
+        "threshold": options.threshold,
+        "precision": options.precision,
+        "recall": options.recall,
     }
     with tracked("evaluate", settings) as run:
         mistakes = SurestMistakes(classifier.taxonomy)
         started = time.perf_counter()
         outcomes = outcomes_on(
-            tests, classifier, resolver, Learned.load(folder), mistakes.see if file else None
+            tests, classifier, resolver, Learned.load(folder), mistakes.see if file else None, policy, table
         )
-        seconds = time.perf_counter() - started
+        seconds = time.perf_counter() - started - table.seconds
+        figures = measure_outcomes(classifier, outcomes)
+        by_precision = table.by_precision()
         result: EvaluateResult = {
             "model": classifier.fingerprint,
-            "main_measure": main_measure(len(classifier.taxonomy), classifier.decider.own_labels),
+            "main_measure": "direct_micro_f1",
+            "summary": in_words(figures),
+            "threshold": options.threshold,
+            "promise": policy.promise,
+            "acceptance": next((row for row in by_precision if row["requested"] == options.precision), None),
+            "by_threshold": table.by_threshold(),
+            "by_precision": by_precision,
             "left_out": tests.left_out,
             "test_data": tests.scored,
             "papers_per_second": len(outcomes) / seconds,
             "notes": tests.notes(resolver),
-            **measure_outcomes(classifier, outcomes),
+            **figures,
         }
         run.log_metrics(dict(result))  # Lists, such as `by_topic`, are not logged as metrics.
         # With an indent, json falls back on its Python encoder, which takes seconds for so many topics.

@@ -11,12 +11,10 @@ from typing import Any
 import hmltc
 from hmltc.cli.terminal import Printer
 from hmltc.core.errors import UsageError, choices_hint
+from hmltc.core.limits import LARGE_VOCABULARY
 
-# The default columns, by the comparison's main measure.
-_METRICS = {
-    "micro_f1": ("macro_precision", "macro_recall", "micro_f1", "macro_f1", "top_1_accuracy"),
-    "ndcg_at_20": ("ndcg_at_20", "f1_at_5", "recall_at_20", "direct_micro_f1", "micro_f1"),
-}
+_DIRECT = ("direct_micro_precision", "direct_micro_recall", "direct_micro_f1")
+_HEADINGS = dict(zip(_DIRECT, ("precision", "recall", "F1"), strict=True))
 _COSTS = {
     "papers_per_second": ("papers/s", ",.0f"),
     "train_seconds": ("train s", ",.1f"),
@@ -61,7 +59,9 @@ def show(result: dict[str, Any], out: Printer) -> None:
         for move in (*row["gained"], *row["lost"][::-1])
     ]
     if moves:
-        out.line("\nThe topics that gained and lost most against the baseline:\n")
+        out.line(
+            "\nThe topics that gained and lost most against the baseline, each with its narrower topics:\n"
+        )
         _table(out, is_markdown)(["name", "topic", "papers", "F1", "change"], moves)
     if is_markdown:  # Warnings go to standard error, and a pasted table must not lose them.
         for warning in result["warnings"]:
@@ -69,7 +69,7 @@ def show(result: dict[str, Any], out: Printer) -> None:
 
 
 def show_table(result: Mapping[str, Any], out: Printer) -> None:
-    metrics = result.get("metrics", _METRICS[result["main_measure"]])
+    metrics = result.get("metrics") or _default_metrics(result)
     is_markdown = result.get("to") == "markdown"
     rows = [
         [row["name"], len(row["seeds"])]
@@ -77,10 +77,24 @@ def show_table(result: Mapping[str, Any], out: Printer) -> None:
         + [_cost(row["metrics"].get(name), style) for name, (_, style) in _COSTS.items()]
         for row in result["rows"]
     ]
-    _table(out, is_markdown)(["name", "seeds", *metrics, *(heading for heading, _ in _COSTS.values())], rows)
+    headings = metrics if "metrics" in result else [_HEADINGS.get(name, name) for name in metrics]
+    _table(out, is_markdown)(["name", "seeds", *headings, *(heading for heading, _ in _COSTS.values())], rows)
+    if "F1" in headings:
+        out.line(
+            "\nPrecision, recall and F1 are of the direct topics, which a catalogue gets, against the labels as given."
+        )
     if tests := sorted({row["test"] for row in result["rows"] if row["test"]}):
         legend = f"▲ above and ▼ below {result['baseline']}, with p < {_ALPHA} ({' or '.join(tests)})."
         out.line("\n" + (_escaped(legend) if is_markdown else legend))
+
+
+def _default_metrics(result: Mapping[str, Any]) -> list[str]:
+    if result["main_measure"] == "micro_f1":
+        return ["macro_precision", "macro_recall", "micro_f1", "macro_f1", "top_1_accuracy"]
+    topics = result["rows"][0]["metrics"].get("taxonomy_topics")
+    if topics and topics["mean"] >= LARGE_VOCABULARY:
+        return [*_DIRECT, "ndcg_at_20", "f1_at_5", "recall_at_20"]
+    return [*_DIRECT, "micro_f1", "macro_f1", "top_1_accuracy"]
 
 
 def _figure(figure: dict[str, Any] | None) -> str:
@@ -112,6 +126,8 @@ def _escaped(text: str) -> str:
 
 
 def _show_csv(result: dict[str, Any], out: Printer) -> None:
+    from hmltc.data.files.formulas import guard_formula  # It imports Arrow, which --help must not.
+
     every = dict.fromkeys(name for row in result["rows"] for name in row["metrics"])
     columns = list(product(result.get("metrics", every), ("mean", "deviation", "difference", "p")))
     text = io.StringIO()
@@ -120,11 +136,6 @@ def _show_csv(result: dict[str, Any], out: Printer) -> None:
     for row in result["rows"]:
         # A digest such as 12e4… would be read as a number.
         test_data = " ".join(f"#{digest}" for digest in row["test_data"])
-        about = [_as_text(row["name"]), len(row["seeds"]), test_data]
+        about = [guard_formula(row["name"]), len(row["seeds"]), test_data]
         writer.writerow(about + [row["metrics"].get(metric, {}).get(part) for metric, part in columns])
     out.line(text.getvalue().removesuffix("\n"))
-
-
-def _as_text(cell: str) -> str:
-    """An apostrophe keeps a spreadsheet from running the text, as in `export`."""
-    return f"'{cell}" if re.match(r"['\t\r\n]|\s*[-=+@－＝＋＠]", cell) else cell

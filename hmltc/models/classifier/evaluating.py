@@ -9,13 +9,14 @@ from hmltc.data.papers import Papers
 from hmltc.data.taxonomy.labels import LabelResolver
 from hmltc.models.classifier.learned import Learned
 from hmltc.models.classifier.model import Classifier
-from hmltc.scoring.decisions import Scores
+from hmltc.scoring.decisions import Policy, Scores
 from hmltc.scoring.evaluation.figures import Figures, OverallFigures
 from hmltc.scoring.evaluation.metrics import headline_columns, measure, measure_overall
 from hmltc.scoring.evaluation.outcomes import Outcomes
 from hmltc.scoring.evaluation.paired import Tallies
 from hmltc.scoring.evaluation.ranking import JUDGED_LENGTH
 from hmltc.scoring.evaluation.results import Result, as_result
+from hmltc.scoring.evaluation.settings_table import SettingsTable
 from hmltc.scoring.evaluation.testset import TestSet
 
 
@@ -25,19 +26,23 @@ def outcomes_on(
     resolver: LabelResolver,
     learned: Learned,
     on_batch: Callable[[Papers, Outcomes], None] | None = None,
+    policy: Policy | None = None,
+    table: SettingsTable | None = None,
 ) -> Outcomes:
     """Classify the test papers that are not among the `learned`. Raises InputError if there is none."""
+    policy = policy or Policy(classifier.decider, classifier.taxonomy, limit=JUDGED_LENGTH)
     parts = []
     with progress.task("Evaluating") as task:
         for papers in tests.batches(resolver, learned.includes):
-            decisions = []
-            for batch, scores in classifier.score_batches(papers):
-                decisions.append(classifier.decider.decide(scores, limit=JUDGED_LENGTH))
+            for batch, scores, signals in classifier.assess_batches(papers):
+                labels = classifier.taxonomy.matrix(batch.labels)
+                parts.append(Outcomes.from_decisions(labels, [policy.decide(scores, signals.familiar)]))
+                if table:
+                    table.see(labels, scores, signals.familiar)
+                if on_batch:
+                    on_batch(batch, parts[-1])
                 task.advance(len(batch))
                 task.detail = f"{task.done:,} papers"
-            parts.append(Outcomes.from_decisions(classifier.taxonomy.matrix(papers.labels), decisions))
-            if on_batch:
-                on_batch(papers, parts[-1])
     if not parts:
         raise tests.nothing_to_score()
     return Outcomes.concat(parts)
@@ -70,5 +75,8 @@ def score(name: str, classifier: Classifier, tests: TestSet, learned: Learned, b
     figures = measure_outcomes(classifier, outcomes)
     result = as_result(name, manifest["settings"]["seed"], tests.scored, {**figures, **costs, **left_out})
     columns = headline_columns(figures, taxonomy)
-    tallies = Tallies.of(taxonomy.closed(outcomes.labels)[:, columns], outcomes.assigned[:, columns])
+    tallies = {
+        "direct_micro_f1": Tallies.of(outcomes.labels, outcomes.direct_topics(taxonomy)),
+        "micro_f1": Tallies.of(taxonomy.closed(outcomes.labels)[:, columns], outcomes.assigned[:, columns]),
+    }
     return replace(result, tallies=tallies)

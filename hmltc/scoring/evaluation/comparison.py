@@ -7,7 +7,6 @@ from typing import TypeAlias, TypedDict
 
 from hmltc.core.errors import InputError, UsageError, choices_hint
 from hmltc.scoring.evaluation.figures import MainMeasure
-from hmltc.scoring.evaluation.metrics import main_measure
 from hmltc.scoring.evaluation.paired import paired_t_test, randomisation_test
 from hmltc.scoring.evaluation.results import Result
 
@@ -64,11 +63,11 @@ def side_by_side(results: Sequence[Result], baseline: str | None = None, topics:
     warnings = _warnings(list(groups.values()), groups[baseline])
     for warning in warnings:
         log.warning("%s", warning)
-    # Results of release 0.1.0 have neither this count nor nDCG.
-    taxonomy_topics = min(result.metrics.get("taxonomy_topics", 0) for result in results)
+    # Results of release 0.1.0 have no figures for direct topics.
+    have_direct = all("direct_micro_f1" in result.metrics for result in results)
     return {
         "baseline": baseline,
-        "main_measure": main_measure(taxonomy_topics),
+        "main_measure": "direct_micro_f1" if have_direct else "micro_f1",
         "rows": [_row(group, groups[baseline], topics) for group in groups.values()],
         "warnings": warnings,
     }
@@ -123,8 +122,11 @@ def _test(group: _Group, baseline: _Group) -> tuple[str | None, dict[str, float 
         }
         return f"paired t-test over {len(paired)} seeds", p_values
     if len(group) == len(baseline) == 1 and group[0].tallies and baseline[0].tallies:
-        p = randomisation_test(group[0].tallies, baseline[0].tallies, two_sided=True)
-        return "paired randomisation test over papers", {"micro_f1": p}
+        p_values = {
+            name: randomisation_test(tallies, baseline[0].tallies[name], two_sided=True)
+            for name, tallies in group[0].tallies.items()
+        }
+        return "paired randomisation test over papers", p_values
     return None, {}
 
 

@@ -2,7 +2,7 @@
 
 from typing import Literal, TypeAlias, TypedDict
 
-MainMeasure: TypeAlias = Literal["micro_f1", "ndcg_at_20"]
+MainMeasure: TypeAlias = Literal["direct_micro_f1", "micro_f1", "ndcg_at_20"]
 
 
 class Averages(TypedDict):
@@ -35,6 +35,8 @@ class BranchFigures(Accuracies):
 
 
 class TopicFigures(TypedDict):
+    """The `direct_` figures are of the topic as a heading. The others count its narrower topics too."""
+
     id: str
     name: str
     level: int
@@ -45,6 +47,11 @@ class TopicFigures(TypedDict):
     recall: float
     f1: float
     headline: bool
+    direct_papers: int
+    direct_assigned: int
+    direct_precision: float
+    direct_recall: float
+    direct_f1: float
 
 
 class ExampleGroupFigures(TypedDict):
@@ -68,6 +75,8 @@ class OverallFigures(Averages, Accuracies):
     direct_micro_precision: float
     direct_micro_recall: float
     direct_micro_f1: float
+    direct_calibration_error: float
+    share_with_topic: float
     calibration_error: float
     precision_at_1: float
     precision_at_3: float
@@ -85,7 +94,17 @@ class OverallFigures(Averages, Accuracies):
     ndcg_at_20: float
 
 
-class Figures(OverallFigures):
+class BaselineFigures(TypedDict):
+    """Of giving every paper the training papers' commonest labels, as many as a paper has on average."""
+
+    baseline_topics: int
+    baseline_precision: float
+    baseline_recall: float
+    baseline_f1: float
+    baseline_top_1_accuracy: float
+
+
+class Figures(OverallFigures, BaselineFigures):
     recall_by_examples: dict[str, ExampleGroupFigures]  # under none, 1_to_5, 6_to_100 and over_100
     by_level: list[LevelFigures]
     by_branch: list[BranchFigures]

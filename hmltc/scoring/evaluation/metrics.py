@@ -19,6 +19,7 @@ from hmltc.data.taxonomy import Taxonomy
 from hmltc.scoring.evaluation.confidence import calibration_error
 from hmltc.scoring.evaluation.counts import Counts, mean, ratio
 from hmltc.scoring.evaluation.figures import (
+    BaselineFigures,
     BranchFigures,
     ExampleGroupFigures,
     Figures,
@@ -54,6 +55,7 @@ def measure(
     examples = np.asarray(training_papers if own_papers is None else own_papers)
     return {
         **measurement.overall(),
+        **measurement.baseline(examples),
         "recall_by_examples": measurement.recall_by_examples(examples),
         "by_level": measurement.by_level(),
         "by_branch": measurement.by_branch(),
@@ -64,6 +66,23 @@ def measure(
 def measure_overall(outcomes: Outcomes, taxonomy: Taxonomy, training_papers: ArrayLike) -> OverallFigures:
     """The figures of `measure` without its breakdowns."""
     return _Measurement(outcomes, taxonomy, training_papers, HEADLINE_PAPERS).overall()
+
+
+def in_words(figures: Figures) -> str:
+    """The main figures, as a head of cataloguing would quote them."""
+    if not figures["share_with_topic"]:
+        return "No paper gets a subject."
+    precision = figures["direct_micro_precision"]
+    recall = figures["direct_micro_recall"]
+    return (
+        f"{_out_of(precision)} subjects that the model gives are right, and it finds {_out_of(recall)} of those "
+        f"that people gave (precision {precision:.3f}, recall {recall:.3f}, F1 {figures['direct_micro_f1']:.3f})."
+    )
+
+
+def _out_of(share: float) -> str:
+    """Near either end, tenths would round to none or all."""
+    return f"{share * 10:.0f} of 10" if 0.1 <= share < 0.95 else f"{int(share * 100)} of 100"
 
 
 def headline(figures: Mapping[str, Any]) -> dict[str, float]:
@@ -99,6 +118,7 @@ class _Measurement:
         self.gold = taxonomy.closed(self.outcomes.labels)
         self.direct = self.outcomes.direct_topics(taxonomy)
         self.counts = Counts.per_topic(self.gold, self.outcomes.assigned)
+        self.direct_counts = Counts.per_topic(self.outcomes.labels, self.direct)
         self.hits = Hits.of(self.outcomes, taxonomy)
         is_used = self.counts.gold + self.counts.assigned > 0
         self.is_headline = self.training_papers >= min_papers
@@ -109,18 +129,35 @@ class _Measurement:
         self.is_listed = is_used | self.is_headline | (len(taxonomy) <= MOST_TOPICS_LISTED)
 
     def overall(self) -> OverallFigures:
+        direct_scores = self.outcomes.direct_scores
+        if direct_scores is None:
+            direct_scores = self.outcomes.confidence.multiply(self.direct).tocsr()
         figures = {
+            **self.direct_counts.micro("direct_micro"),
+            "direct_calibration_error": calibration_error(direct_scores, self.outcomes.labels),
+            "share_with_topic": mean(self.direct.sum(axis=1) > 0),
             "papers": len(self.outcomes),
             "taxonomy_topics": len(self.taxonomy),
             "topics": int(self.is_headline.sum()),
             "headline_rule": self.headline_rule,
             **self.counts.among(self.is_headline).averages(),
             **self.counts.micro("hierarchical"),
-            **Counts.per_paper(self.outcomes.labels, self.direct).micro("direct_micro"),
             "calibration_error": calibration_error(self.outcomes.confidence, self.gold),
             **{name: mean(values) for name, values in self.hits.per_paper().items()},
         }
         return cast(OverallFigures, figures)
+
+    def baseline(self, examples: np.ndarray) -> BaselineFigures:
+        papers = len(self.outcomes)
+        labels = self.direct_counts.gold
+        count = min(round(labels.sum() / max(papers, 1)), np.count_nonzero(examples))
+        right = labels[np.argsort(-examples.astype(np.int64), kind="stable")[:count]]
+        figures = {
+            "baseline_topics": int(count),
+            **Counts(labels, np.full(count, papers), right).micro("baseline"),
+            "baseline_top_1_accuracy": float(ratio(right[:1].sum(), papers)),
+        }
+        return cast(BaselineFigures, figures)
 
     def recall_by_examples(self, examples: np.ndarray) -> dict[str, ExampleGroupFigures]:
         """Pooled over the labels of each group, since most papers have labels in several."""
@@ -161,6 +198,7 @@ class _Measurement:
     def by_topic(self) -> list[TopicFigures]:
         columns = np.flatnonzero(self.is_listed)
         counts = self.counts.among(columns)
+        direct = self.direct_counts.among(columns)
         return self._rows(
             columns,
             level=self.taxonomy.levels[columns],
@@ -169,6 +207,9 @@ class _Measurement:
             assigned=counts.assigned,
             **counts.scores(),
             headline=self.is_headline[columns],
+            direct_papers=direct.gold,
+            direct_assigned=direct.assigned,
+            **{f"direct_{name}": values for name, values in direct.scores().items()},
         )
 
     def _rows(self, columns: np.ndarray, **fields: np.ndarray) -> list[Any]:

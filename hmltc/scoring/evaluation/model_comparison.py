@@ -1,7 +1,7 @@
 """A challenger against a champion on the same papers, under taxonomies that may differ."""
 
 from dataclasses import dataclass
-from typing import Self, TypedDict
+from typing import Self, TypedDict, cast
 
 import numpy as np
 import pyarrow as pa
@@ -19,9 +19,17 @@ _ROUNDING = 1e-9
 
 class ComparisonFigures(TypedDict):
     papers: int
-    challenger_f1: float  # micro-F1 over every topic
+    # Of the direct topics, against the labels as given.
+    challenger_direct_precision: float
+    challenger_direct_recall: float
+    challenger_direct_f1: float
+    champion_direct_precision: float
+    champion_direct_recall: float
+    champion_direct_f1: float
+    direct_p: float  # one-sided: that the challenger's F1 leads by chance
+    challenger_f1: float  # micro-F1 over every topic, with ancestors
     champion_f1: float
-    p: float  # one-sided: that the challenger leads by chance
+    p: float
 
 
 class CollapsedTopic(TypedDict):
@@ -41,6 +49,10 @@ class ModelComparison:
     gold: sparse.csr_array
     challenger: sparse.csr_array
     champion: sparse.csr_array
+    # The same three with no ancestors added.
+    labels: sparse.csr_array
+    challenger_direct: sparse.csr_array
+    champion_direct: sparse.csr_array
 
     @classmethod
     def of(cls, new: Taxonomy, challenger: Outcomes, old: Taxonomy, champion: Outcomes) -> Self:
@@ -54,23 +66,36 @@ class ModelComparison:
         def joined(kept: sparse.csr_array, lost: sparse.csr_array) -> sparse.csr_array:
             return sparse.hstack([kept, lost[:, dropped]], "csr", dtype=bool)
 
+        nothing = sparse.csr_array(lost_labels.shape, dtype=bool)
+        champion_direct = champion.direct_topics(old)
         return cls(
             ids=pa.concat_arrays([new.id_array, old.id_array.take(dropped)]),
             names=pa.concat_arrays([new.name_array, old.name_array.take(dropped)]),
             gold=joined(new.closed(challenger.labels + lost_labels @ successors), lost_labels),
-            challenger=joined(challenger.assigned, sparse.csr_array(lost_labels.shape, dtype=bool)),
+            challenger=joined(challenger.assigned, nothing),
             champion=joined(new.closed(champion.assigned @ successors), champion.assigned),
+            labels=joined(challenger.labels, champion.labels),
+            challenger_direct=joined(challenger.direct_topics(new), nothing),
+            champion_direct=joined(champion_direct @ successors, champion_direct),
         )
 
     def figures(self) -> ComparisonFigures:
         challenger = Tallies.of(self.gold, self.challenger)
         champion = Tallies.of(self.gold, self.champion)
-        return {
+        direct = (
+            Tallies.of(self.labels, self.challenger_direct),
+            Tallies.of(self.labels, self.champion_direct),
+        )
+        figures = {
             "papers": self.gold.shape[0],
+            **Counts.per_paper(self.labels, self.challenger_direct).micro("challenger_direct"),
+            **Counts.per_paper(self.labels, self.champion_direct).micro("champion_direct"),
+            "direct_p": randomisation_test(*direct),
             "challenger_f1": challenger.micro_f1,
             "champion_f1": champion.micro_f1,
             "p": randomisation_test(challenger, champion),
         }
+        return cast(ComparisonFigures, figures)
 
     def collapsed(self, least_papers: int, max_drop: float) -> list[CollapsedTopic]:
         """The large topics whose F1 fell too far, worst first."""

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from hmltc.data.taxonomy import Taxonomy
+from hmltc.features.entries import with_values
 from hmltc.scoring.decisions import Decisions, most_specific
 
 
@@ -20,23 +21,27 @@ class Outcomes:
     ranking: np.ndarray  # each paper's best columns, best first; -1 for none
     scores: sparse.csr_array | None = None  # of the assigned topics
     direct: sparse.csr_array | None = None  # the assigned topics that are not there only as ancestors
+    direct_scores: sparse.csr_array | None = None  # of those
 
     @classmethod
     def from_decisions(cls, labels: sparse.csr_array, batches: Sequence[Decisions]) -> Self:
         scores = sparse.vstack([batch.topics for batch in batches], "csr")
         direct = sparse.vstack([batch.direct for batch in batches], "csr")
         ranking = np.concatenate([batch.ranking for batch in batches])
-        return cls(labels, _stored_entries(scores), ranking, scores, _stored_entries(direct))
+        direct_scores = with_values(direct, np.concatenate([batch.direct_scores for batch in batches]))
+        return cls(labels, _stored_entries(scores), ranking, scores, _stored_entries(direct), direct_scores)
 
     @classmethod
     def concat(cls, parts: Sequence["Outcomes"]) -> Self:
         direct = [part.direct for part in parts if part.direct is not None]
+        direct_scores = [part.direct_scores for part in parts if part.direct_scores is not None]
         return cls(
             labels=sparse.vstack([part.labels for part in parts], "csr"),
             assigned=sparse.vstack([part.assigned for part in parts], "csr"),
             ranking=np.concatenate([part.ranking for part in parts]),
             scores=sparse.vstack([part.confidence for part in parts], "csr"),
             direct=sparse.vstack(direct, "csr") if direct else None,
+            direct_scores=sparse.vstack(direct_scores, "csr") if direct_scores else None,
         )
 
     def __len__(self) -> int:
@@ -61,6 +66,7 @@ class Outcomes:
             ranking=self.ranking[rows],
             scores=self.confidence[rows],
             direct=None if self.direct is None else self.direct[rows],
+            direct_scores=None if self.direct_scores is None else self.direct_scores[rows],
         )
 
 

@@ -24,7 +24,8 @@ class Result:
     metrics: Mapping[str, float]
     topics: Mapping[str, Sequence[Any]]  # name, papers and F1 of each topic that has test papers
     averaged_over: str  # identifies the topics that the micro and macro figures cover
-    tallies: Tallies | None = field(default=None, compare=False)  # by paper, if it was scored just now
+    # For each measure of F1, its terms by paper. Empty unless the papers were scored just now.
+    tallies: Mapping[str, Tallies] = field(default_factory=dict, compare=False)
 
     def to_json(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "tallies"}

@@ -68,6 +68,9 @@ def test_a_case_worked_by_hand():
         "recall": 0.5,
         "f1": pytest.approx(2 / 3),
         "headline": True,
+        **dict.fromkeys(
+            ["direct_papers", "direct_assigned", "direct_precision", "direct_recall", "direct_f1"], 0
+        ),
     }
 
 
