@@ -1,26 +1,36 @@
 """Every decision that was made on an index, in `INDEX/review/`, which no version owns.
 
 Each process writes files of its own, and replaces its latest one whole with every entry. So there is no lock, no
-torn line after a kill, and no append, which object stores lack.
+torn line after a kill, and no append, which object stores lack. Each version of the index keeps a copy of the
+entries that it has applied, which stands in for any that the folder loses.
 """
 
 import os
 import threading
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal, TypeVar
 
+import pyarrow as pa
 from pyarrow import fs
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
-from hmltc.core.errors import InputError
-from hmltc.core.folders import fingerprint
+from hmltc.core.errors import InputError, UsageError
+from hmltc.core.folders import MANIFEST, fingerprint
 from hmltc.core.storage import Location
+from hmltc.index.corrections import CORRECTIONS
+from hmltc.index.index_versions import Version
 
 FOLDER = "review"
-_ENTRIES_PER_FILE = 200
+ENTRIES_PER_FILE = 200
+BEFORE_ANY_REVIEW = datetime.fromtimestamp(0, UTC)
+_COPY = "journal.parquet"
+
+
+class Conflict(UsageError):
+    """Someone else has decided on the paper since it was shown."""
 
 
 class _JournalEntry(BaseModel):
@@ -41,6 +51,7 @@ class ReviewDecision(_JournalEntry):
     rejected: tuple[str, ...] = ()
     queue: str = ""
     assigned: tuple[str, ...] = ()  # the direct topics that the model had given the paper
+    accepted: bool | None = None  # whether `classify --precision` had accepted it
     model: str = ""  # a fingerprint of that model
     policy: str = ""  # and one of the threshold and other settings of `classify`
 
@@ -65,12 +76,15 @@ class Journal:
         self._folder = index / FOLDER
         self._lock = threading.RLock()
         self._sizes: dict[str, int] = {}  # of the files as they were read
-        self._decisions: dict[str, dict[str, ReviewDecision]] = {}  # by paper, then by id
+        self._entries: dict[str, dict[str, ReviewDecision | Withdrawal]] = {}  # by paper, then by id
         self._withdrawn: set[str] = set()
         self._latest: dict[str, ReviewDecision] = {}
         self._own_file = self._new_file()
         self._own_lines: list[bytes] = []
         self.refresh()
+        lost = list(self._lost_entries(Version.current(index))) if (index / MANIFEST).exists() else []
+        self._take_in(lost)
+        self.recovered = len(lost)  # entries that only the index's current version still has
 
     def refresh(self) -> None:
         """Take in what other processes have written. Files only grow, so one of the same size is unchanged."""
@@ -85,31 +99,41 @@ class Journal:
         with self._lock:
             return dict(self._latest)
 
+    def entries(self, paper: str) -> list[ReviewDecision | Withdrawal]:
+        """All that was done to the paper, oldest first."""
+        with self._lock:
+            return sorted(self._entries.get(paper, {}).values(), key=lambda entry: (entry.time, entry.id))
+
     def history(self, paper: str) -> list[ReviewDecision]:
         """The paper's decisions that were not undone, oldest first."""
         with self._lock:
-            decisions = self._decisions.get(paper, {}).values()
-            standing = [decision for decision in decisions if decision.id not in self._withdrawn]
-        return sorted(standing, key=lambda decision: (decision.time, decision.id))
+            decisions = (entry for entry in self.entries(paper) if isinstance(entry, ReviewDecision))
+            return [decision for decision in decisions if decision.id not in self._withdrawn]
 
     def made_in(self, queue: str) -> list[tuple[ReviewDecision, ReviewDecision]]:
         """For each paper that was decided in this queue, that decision and the paper's latest."""
         with self._lock:
             found = {
                 paper: decision
-                for paper, decisions in self._decisions.items()
-                for decision in decisions.values()
-                if decision.queue == queue and decision.id not in self._withdrawn
+                for paper in self._latest
+                for decision in self.history(paper)
+                if decision.queue == queue
             }
             return [(decision, self._latest[paper]) for paper, decision in found.items()]
 
-    def decide(self, decision: ReviewDecision) -> ReviewDecision:
-        """On disk when this returns. A decision that is sent again, after a lost answer, is kept once."""
+    def decide(self, decision: ReviewDecision, expected: str | None = None) -> ReviewDecision:
+        """On disk when this returns. A decision that is sent again, after a lost answer, is kept once.
+
+        `expected` is the id of the paper's latest decision as the reviewer saw it, or empty if there was none.
+        """
         with self._lock:
             self.refresh()
-            if known := self._decisions.get(decision.paper, {}).get(decision.id):
+            known = self._entries.get(decision.paper, {}).get(decision.id)
+            if isinstance(known, ReviewDecision):
                 return known
             earlier = self._latest.get(decision.paper)
+            if expected is not None and expected != (earlier.id if earlier else ""):
+                raise Conflict(f"The decision on {decision.paper!r} has changed since the paper was shown.")
             if earlier and earlier.time >= decision.time:  # Another machine's clock is ahead of this one's.
                 decision = decision.model_copy(update={"time": earlier.time + timedelta(microseconds=1)})
             return self._write(decision)
@@ -121,8 +145,31 @@ class Journal:
             if any(standing.id == decision for standing in self.history(paper)):
                 self._write(Withdrawal(paper=paper, decision=decision, reviewer=reviewer))
 
+    def save_copy(self, version_folder: Location) -> None:
+        with self._lock:
+            entries = [entry for own in self._entries.values() for entry in own.values()]
+        if entries:
+            lines = [entry.model_dump_json() for entry in entries]
+            table = pa.table({"id": [entry.id for entry in entries], "line": lines})
+            (version_folder / _COPY).write_table(table)
+
+    def _lost_entries(self, version: Version) -> Iterator[ReviewDecision | Withdrawal]:
+        if (version.folder / _COPY).exists():
+            known = {id_ for own in self._entries.values() for id_ in own}
+            for row in (version.folder / _COPY).read_table().to_pylist():
+                if row["id"] not in known:
+                    yield _LINE.validate_json(row["line"])
+        elif version.manifest["format_version"] == 2:
+            # It has no copy, but the corrections that came from no file were decisions.
+            for row in (version.folder / CORRECTIONS).read_table().to_pylist():
+                if row["labels"] != row["file_labels"] and row["id"] not in self._entries:
+                    time = (row["file_time"] or BEFORE_ANY_REVIEW) + timedelta(microseconds=1)
+                    yield ReviewDecision(
+                        id=fingerprint(row["id"]), time=time, paper=row["id"], topics=row["labels"]
+                    )
+
     def _write(self, entry: _Entry) -> _Entry:
-        if len(self._own_lines) >= _ENTRIES_PER_FILE:
+        if len(self._own_lines) >= ENTRIES_PER_FILE:
             self._own_file = self._new_file()
             self._own_lines = []
         lines = [*self._own_lines, entry.model_dump_json().encode() + b"\n"]
@@ -139,10 +186,9 @@ class Journal:
 
     def _take_in(self, entries: Iterable[ReviewDecision | Withdrawal]) -> None:
         for entry in entries:
+            self._entries.setdefault(entry.paper, {})[entry.id] = entry
             if isinstance(entry, Withdrawal):
                 self._withdrawn.add(entry.decision)
-            else:
-                self._decisions.setdefault(entry.paper, {})[entry.id] = entry
             if standing := self.history(entry.paper):
                 self._latest[entry.paper] = standing[-1]
             else:

@@ -8,7 +8,7 @@ import pytest
 
 from hmltc.core.errors import InputError
 from hmltc.core.storage import Location
-from hmltc.web.reviews.journal import Journal, ReviewDecision, journal_stamp
+from hmltc.web.reviews.journal import Conflict, Journal, ReviewDecision, journal_stamp
 
 
 @pytest.fixture
@@ -56,7 +56,7 @@ def test_a_decision_that_is_sent_twice_is_kept_once(index):
 
 
 def test_writers_at_the_same_time_lose_nothing(index, monkeypatch):
-    monkeypatch.setattr("hmltc.web.reviews.journal._ENTRIES_PER_FILE", 7)
+    monkeypatch.setattr("hmltc.web.reviews.journal.ENTRIES_PER_FILE", 7)
     journals = [Journal(index), Journal(index)]
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda n: journals[n % 2].decide(ReviewDecision(paper=str(n), topics=())), range(60)))
@@ -98,3 +98,14 @@ def test_a_damaged_line_is_named(index):
     file.write_bytes(file.read_bytes() + b'{"kind": "deci')
     with pytest.raises(InputError, match=f"{file.name}, line 2, is damaged"):
         Journal(index)
+
+
+def test_a_decision_on_a_paper_that_someone_else_has_since_decided_is_not_written(index):
+    journal = Journal(index)
+    theirs = Journal(index).decide(ReviewDecision(paper="p", topics=("a",)), expected="")
+    with pytest.raises(Conflict):
+        journal.decide(ReviewDecision(paper="p", topics=("b",)), expected="")
+    mine = journal.decide(ReviewDecision(paper="p", topics=("a", "b")), expected=theirs.id)
+    assert journal.decide(mine, expected=theirs.id) == mine
+    journal.withdraw("p", mine.id)
+    assert [entry.kind for entry in Journal(index).entries("p")] == ["decision", "decision", "withdrawal"]
