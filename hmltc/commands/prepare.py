@@ -85,7 +85,7 @@ def prepare(options: PrepareOptions) -> PrepareResult:
     """
     folder = Location.of(options.out)
     check_output(folder, "corpus")
-    topics = Taxonomy.load(options.taxonomy, options.language)
+    topics = Taxonomy.load(options.taxonomy, options.language, options.concept_scheme)
     resolver = LabelResolver.of(
         merge.merge_names(topics) if options.merge_names else topics, options.branches
     )

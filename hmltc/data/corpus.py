@@ -1,14 +1,14 @@
 """A folder of cleaned papers with their splits and taxonomy, read as a stream."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
-import pyarrow.compute as pc
 from scipy import sparse
 
 from hmltc.core.folders import CorpusManifest, file_sizes, fingerprint, open_folder
 from hmltc.core.storage import Location, PathLike
+from hmltc.data.paper_fields import OPTIONAL_FIELDS, SCHEMA
 from hmltc.data.papers import Papers, rebatch
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.data.taxonomy.stored_taxonomy import open_taxonomy
@@ -33,6 +33,11 @@ class Corpus:
         return self.manifest["fingerprint"]
 
     @property
+    def fields(self) -> dict[str, int]:
+        """The optional fields that its papers have, such as `authors`, each with the number of those papers."""
+        return self.manifest.get("fields", {})
+
+    @property
     def open_splits(self) -> tuple[str, ...]:
         """The splits that the user did not set aside with `--dev` or `--test`."""
         return ("train",) if self.manifest["splits_given"] else SPLITS
@@ -51,6 +56,16 @@ class Selection:
     corpus: Corpus
     splits: tuple[str, ...]
     labelled_only: bool
+    skipped: tuple[str, ...] = ()  # fields that are not read, and so are empty
+
+    def without(self, fields: Sequence[str]) -> "Selection":
+        """The same papers with these fields empty. Reading past the bodies saves most of the time."""
+        return replace(self, skipped=tuple(sorted({*self.skipped, *fields})))
+
+    @property
+    def columns(self) -> list[str]:
+        stored = [name for name in SCHEMA.names if name not in OPTIONAL_FIELDS or name in self.corpus.fields]
+        return [name for name in stored if name not in self.skipped]
 
     def __len__(self) -> int:
         counts = self.corpus.manifest["splits"]
@@ -58,7 +73,7 @@ class Selection:
 
     @property
     def fingerprint(self) -> str:
-        return fingerprint(self.corpus.fingerprint, self.splits, self.labelled_only)
+        return fingerprint(self.corpus.fingerprint, self.splits, self.labelled_only, *self.skipped)
 
     def files(self) -> list[Location]:
         """By the manifest, since a listing would take in any stray file."""
@@ -72,9 +87,9 @@ class Selection:
 
     def _read(self, size: int) -> Iterator[Papers]:
         for file in self.files():
-            for rows in file.read_batches(max(size, 1024)):
+            for rows in file.read_batches(max(size, 1024), self.columns):
                 papers = Papers.of(rows)
-                has_labels = pc.list_value_length(papers.labels).to_numpy() > 0
+                has_labels = papers.has("labels")
                 yield papers.take(has_labels) if self.labelled_only and not has_labels.all() else papers
 
     def examples(self, size: int) -> Iterator[tuple[Papers, sparse.csr_array]]:

@@ -4,6 +4,7 @@ import pyarrow as pa
 
 from hmltc.core.storage import Location
 from hmltc.data.corpus import SPLITS, Corpus
+from hmltc.data.paper_fields import OPTIONAL_FIELDS
 from hmltc.data.papers import Papers
 
 
@@ -20,5 +21,7 @@ def write_corpus(path, taxonomy, **splits):
         topic_counts[name] = taxonomy.closed(labels).sum(axis=0)
         topic_counts[f"{name}_own"] = labels.sum(axis=0)
     (folder / "topics.parquet").write_table(pa.table(topic_counts))
-    manifest = {"fingerprint": "f", "splits": counts, "splits_given": len(splits) > 1}
+    everything = Papers.concat(splits.values())
+    fields = {name: int(everything.has(name).sum()) for name in OPTIONAL_FIELDS if everything.has(name).any()}
+    manifest = {"fingerprint": "f", "splits": counts, "splits_given": len(splits) > 1, "fields": fields}
     return Corpus(folder, manifest, taxonomy)

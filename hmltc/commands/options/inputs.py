@@ -6,6 +6,7 @@ from typing import Annotated
 from hmltc.commands.options.base import OnePath, Option, PathsOrTables
 from hmltc.commands.options.shared import (
     MAX_REJECTS,
+    ConceptScheme,
     InputPaths,
     InputPathsOrTables,
     LabelOptions,
@@ -43,6 +44,7 @@ class PrepareOptions(LabelOptions):
         ),
     ] = None
     language: Language = None
+    concept_scheme: ConceptScheme = None
     merge_names: MergeNames = False
     max_rejects: MaxRejects = MAX_REJECTS
     reuse: Reuse = False

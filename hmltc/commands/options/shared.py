@@ -26,6 +26,9 @@ LabelledPaths = Annotated[
     Paths, Option("a corpus, whose test split is used, or files of labelled papers", "INPUT")
 ]
 Language = Annotated[str | None, Option("the language of the taxonomy's names", "CODE", unset="en")]
+ConceptScheme = Annotated[
+    str | None, Option("the scheme to read, where an RDF file has several", "URI", unset="the file's main one")
+]
 MergeNames = Annotated[
     bool, Option("make one topic, with several parents, of those that share a name, as in MeSH")
 ]
@@ -51,7 +54,7 @@ class ReadingOptions(Options):
     fields: Annotated[
         Mapping[str, str] | None,
         Option(
-            "the column, key or tag that holds id, title, abstract, keywords, labels or deleted",
+            "the column, key or tag that holds a field, such as id, title, labels, authors, body or deleted",
             "FIELD=COLUMN",
             unset="detected",
             flag="--field",

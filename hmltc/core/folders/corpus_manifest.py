@@ -22,6 +22,8 @@ class CorpusManifest(DerivedManifest):
     splits_given: bool
     splits: dict[str, SplitCounts]
     counts: dict[str, int]
+    fields: dict[str, int]  # how many papers have each optional field; the tables lack those that none has
+    predicted_schemes: list[str]  # of the class numbers that were left out, since they give the labels away
     rejects: list[str]
     unknown_labels: dict[str, Any]
     labelled_ids_not_found: int
@@ -35,4 +37,8 @@ def _from_1(manifest: dict[str, Any]) -> dict[str, Any]:
     return sizes_without_checksums(manifest) | {"id_conflicts": conflicts, "unmatched_labels": []}
 
 
-MIGRATIONS: tuple[Migration, ...] = (_from_1,)
+def _from_2(manifest: dict[str, Any]) -> dict[str, Any]:
+    return {"fields": {}, "predicted_schemes": []}
+
+
+MIGRATIONS: tuple[Migration, ...] = (_from_1, _from_2)

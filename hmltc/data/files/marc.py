@@ -5,6 +5,8 @@ import logging
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from string import ascii_lowercase
+from typing import NamedTuple
 
 import pymarc
 from pymarc import Field, Indicators, Subfield
@@ -14,6 +16,8 @@ from hmltc.core.storage import Location
 from hmltc.data.files.source import MAX_RECORD_BYTES, TOO_LARGE, head_bytes, open_bytes
 from hmltc.data.files.text import head_text
 from hmltc.data.files.xml import Element, first_names, read_elements
+
+ID_FIELDS = ("001", "035$a", "999$c")  # best first
 
 _LEADER = r"\d{5}[a-z][a-z][ -~]{3}22\d{5}[ -~]{3}45[ -~]{2}"
 _LEADERS = re.compile(rf"{_LEADER}(?=\w{{3}}\d{{9}})".encode())
@@ -44,6 +48,35 @@ class DamagedRecord:
     problem: str
     excerpt: str
     id: str | None = None  # the control number, where it is certain and no other record can be lost with it
+
+
+class MarcKey(NamedTuple):
+    id: str  # empty if the record has none
+    qualified: str  # `(DLC)123`, if the id is a 001 and an 003 says whose number that is; else empty
+
+
+def marc_key(record: pymarc.Record, name: str | None = None) -> MarcKey:
+    """A record's id as the readers give it. `name` is that of `--field id=`, such as `001` or `999$c`."""
+    for tag, _, codes in (each.partition("$") for each in ([name] if name else ID_FIELDS)):
+        fields = record.get_fields(tag)
+        if not name and tag == "999" and not _is_from_koha(fields):
+            continue
+        if id_ := next(filter(None, (_key_text(field, codes) for field in fields)), ""):
+            agency = next((_key_text(field, "") for field in record.get_fields("003")), "")
+            return MarcKey(id_, f"({agency}){id_}" if tag == "001" and agency else "")
+    return MarcKey("", "")
+
+
+def _key_text(field: Field, codes: str) -> str:
+    if field.control_field:
+        return (field.data or "").strip()
+    parts = [value.strip() for code, value in field.subfields if code and code in (codes or ascii_lowercase)]
+    return " ".join(list(filter(None, parts))[: 1 if len(codes) == 1 else None])
+
+
+def _is_from_koha(fields: list[Field]) -> bool:
+    """Koha's 999 holds its record's number. Other systems use that tag for items, with $c for a copy's number."""
+    return len(fields) == 1 and {code for code, _ in fields[0].subfields} <= {"c", "d"}
 
 
 def is_binary_marc(head: str) -> bool:

@@ -9,12 +9,12 @@ import pyarrow as pa
 from hmltc.core.errors import UsageError, choices_hint
 from hmltc.core.storage import Location
 from hmltc.data.files.text import check_encoding
-from hmltc.data.papers import SCHEMA
+from hmltc.data.paper_fields import LIST_FIELDS as LIST_FIELDS
+from hmltc.data.paper_fields import SCHEMA
 
 Record = dict[str, Any]  # a row of `RECORDS`
 
-FIELDS = (*SCHEMA.names, "deleted")
-LIST_FIELDS = ("keywords", "labels")
+FIELDS = (*SCHEMA.names, "deleted")  # that `--field` can name
 BATCH_ROWS = 4096
 SURVEYED_RECORDS = 200
 _FIRST_ROWS = 16
@@ -134,11 +134,24 @@ def in_batches(records: Iterable[Record]) -> Iterator[pa.RecordBatch]:
     rows = _FIRST_ROWS
     for record in records:
         batch.append(record)
-        characters += len(record.get("abstract") or "") + len(record.get("title") or "")
+        for name in ("title", "abstract", "body"):
+            characters += len(record.get(name) or "")
         if len(batch) == rows or characters > _BATCH_CHARACTERS:
-            yield pa.RecordBatch.from_pylist(batch, schema=RECORDS)
+            yield _as_batch(batch)
             batch = []
             characters = 0
             rows = BATCH_ROWS
     if batch:
-        yield pa.RecordBatch.from_pylist(batch, schema=RECORDS)
+        yield _as_batch(batch)
+
+
+def _as_batch(records: list[Record]) -> pa.RecordBatch:
+    """A column that no record has costs nothing, which `from_pylist` cannot do."""
+    present = set().union(*records)
+    columns = [
+        pa.array([record.get(column.name) for record in records], column.type)
+        if column.name in present
+        else pa.nulls(len(records), column.type)
+        for column in RECORDS
+    ]
+    return pa.record_batch(columns, schema=RECORDS)

@@ -268,9 +268,9 @@ BIBTEX = EntryReader(
         "abstract": ("abstract",),
         "keywords": ("author_keywords", "keywords", "keyword"),
         "labels": ("web-of-science-categories",),
+        "year": ("year", "date"),
     },
     _shape,
     local_ids=("citekey",),
     dois=("doi",),
-    years=("year", "date"),
 ).format(_recognises)

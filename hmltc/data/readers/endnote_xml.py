@@ -45,10 +45,10 @@ ENDNOTE_XML = EntryReader(
         "title": ("titles/title", "translated-title"),
         "abstract": ("abstract",),
         "keywords": ("keyword",),
+        "year": ("dates/year", "pub-dates/date"),
     },
     _shape,
     local_ids=("rec-number", "label"),
     dois=(_DOI,),
-    years=("dates/year", "pub-dates/date"),
     others={"labels": ("label", "call-num")},
 ).format(_recognises)

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 from hmltc.core.errors import InputError, choices_hint
+from hmltc.data.paper_fields import OPTIONAL_FIELDS
 from hmltc.data.readers.base import (
     LIST_FIELDS,
     SURVEYED_RECORDS,
@@ -17,7 +18,7 @@ from hmltc.data.readers.base import (
     Survey,
     in_batches,
 )
-from hmltc.data.readers.kept import YEAR, first_text, is_own_field
+from hmltc.data.readers.kept import first_text, is_own_field
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,6 @@ class EntryReader:
     shape: Callable[[str, str, list[str]], list[str]] = _as_written  # undoes the format's own syntax
     local_ids: tuple[str, ...] = ()  # the names whose values are unique only within a file or library
     dois: tuple[str, ...] = ()
-    years: tuple[str, ...] = ()  # the names that hold the date of publication
     others: Mapping[str, tuple[str, ...]] = dataclasses.field(
         default_factory=dict
     )  # per field, for the notes
@@ -83,7 +83,7 @@ class EntryReader:
                 found[field] = name
                 shaped = self.shape(field, name, values)
                 record[field] = _value(field, shaped)
-                if shaped:
+                if shaped and record[field] is not None:
                     break
         record["local_id"] = found.get("id", "").lower() in map(str.lower, self.local_ids)
         record["doi"] = " ".join(value for name in self.dois for value in entry.values(name))
@@ -92,8 +92,7 @@ class EntryReader:
     def _kept(self, entry: Entry, name: str, wanted: str) -> str | None:
         if is_own_field(wanted):
             return None
-        names = (*self.years, YEAR) if wanted == YEAR else (wanted,)
-        return first_text(name, (self.shape("kept", each, entry.values(each)) for each in names))
+        return first_text(name, [self.shape("kept", wanted, entry.values(wanted))])
 
     def _records(self, source: Source) -> Iterator[Record]:
         wanted = self._wanted(source)
@@ -146,6 +145,8 @@ class EntryReader:
 
 
 def _value(field: str, values: list[str]) -> Any:
+    if field in OPTIONAL_FIELDS:
+        return OPTIONAL_FIELDS[field](values)
     if field in LIST_FIELDS:
         return values
     if field == "deleted":

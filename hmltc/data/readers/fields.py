@@ -6,10 +6,11 @@ from functools import partial
 from typing import Any
 
 from hmltc.core.errors import InputError, choices_hint
+from hmltc.data.paper_fields import METADATA_FIELDS, OPTIONAL_FIELDS
 from hmltc.data.readers import values
 from hmltc.data.readers.base import FIELDS, LIST_FIELDS, Record, Sampled, Source, Survey, rejected
 from hmltc.data.readers.columns import Column, Row, Rule, as_found, flattened
-from hmltc.data.readers.kept import YEAR, YEAR_COLUMNS, first_text, is_own_field
+from hmltc.data.readers.kept import first_text, is_own_field
 from hmltc.data.readers.layouts import HMLTC, PLAIN, WOS_TAGS, Layout, key_of, layout_of
 from hmltc.data.readers.lookalikes import field_option, named_like
 from hmltc.data.readers.translations import TaggedText, choose_texts
@@ -58,9 +59,15 @@ class Binding:
             self._by_key.setdefault(key_of(name), []).append(name)
         self.layout: Layout = layout_of(self._by_key, item_type)
         self.rules = {field: rule for field in FIELDS if (rule := self._rule(field)).columns}
-        if self.rules.keys() == {"id"} and "topic" in self._by_key and "labels" not in chosen:
+        if (
+            self.rules.keys() - METADATA_FIELDS == {"id"}
+            and "topic" in self._by_key
+            and "labels" not in chosen
+        ):
             # In a table of labels, as hmltc exports it. Beside a title, `topic` may be anything.
             self.rules["labels"] = Rule(self._columns("labels", "topic"), joined=False)
+        # Lists of anything at all have authors and dates, so those do not show what a file holds.
+        self.main_fields = self.rules.keys() - METADATA_FIELDS
         self.doi = self._name_of(self.layout.doi)
         self._local_id = self._name_of(self.layout.local_id or "") if "id" not in chosen else None
         self._direct = self._name_of("direct") if self.layout is HMLTC else None
@@ -73,9 +80,7 @@ class Binding:
     def _kept_columns(self, wanted: str) -> list[Column]:
         if is_own_field(wanted):
             return []
-        names = YEAR_COLUMNS if wanted == YEAR else [wanted]
-        found = [column for name in names for column in self._columns("title", name)]
-        return [Column(column.name, as_found, column.inner) for column in found]
+        return [Column(column.name, as_found, column.inner) for column in self._columns("title", wanted)]
 
     def kept(self, row: Row) -> list[str | None]:
         return [
@@ -91,6 +96,8 @@ class Binding:
             return self._chosen_rule(field, self._chosen[field])
         if field == "id":
             return self._id_rule()
+        if field in OPTIONAL_FIELDS:
+            return self._optional_rule(field)
         if field in ("labels", "deleted") and field in self._by_key:  # Someone added it to an export.
             return Rule(self._columns(field, field), joined=False)
         keys = self.layout.fields.get(field, "")
@@ -109,6 +116,11 @@ class Binding:
             added = [] if "id" in keys else ["id"]
             keys = [*added, *keys, *PLAIN.fields["id"].split()]
         return Rule(sum(self._present("id", list(dict.fromkeys(keys))), ()), joined=False)
+
+    def _optional_rule(self, field: str) -> Rule:
+        """Each record takes the first column that it has a value in: the layout's own, and then a plain one."""
+        keys = f"{self.layout.fields.get(field, '')} {PLAIN.fields.get(field, field)}".split()
+        return Rule(sum(self._present(field, list(dict.fromkeys(keys))), ()), joined=False)
 
     def _present(self, field: str, keys: Sequence[str]) -> list[tuple[Column, ...]]:
         """For each of these keys that the file has, its columns: one, or one per language."""
@@ -136,6 +148,8 @@ class Binding:
     def _converter(self, field: str, key: str) -> values.Converter:
         if key in self.layout.converters and key in self.layout.fields.get(field, "").split():
             return self.layout.converters[key]
+        if field in OPTIONAL_FIELDS:
+            return OPTIONAL_FIELDS[field]
         if field == "abstract" and key == "abstractinvertedindex":
             return values.uninverted
         if field == "id" and key in ("doi", "pmid"):
@@ -186,9 +200,9 @@ class Binding:
                 return f"has no {wanted!r} to take as {field}. {choices_hint(wanted, names)}"
         if self._is_taxonomy():
             return "is a taxonomy, not a file of papers. If it does hold papers, add --field title=NAME."
-        if not self.rules.keys() - {"id"}:
+        if not self.main_fields - {"id"}:
             return f"has no title, abstract or labels. {self._advice(names)}"
-        if self.rules.keys() == {"labels"}:
+        if self.main_fields == {"labels"}:
             return f"has no id, title or abstract. {self._advice(names)}"
         return None
 
@@ -253,6 +267,6 @@ def bind(source: Source, names: Sequence[str]) -> Binding:
         raise WrongColumnsError(f"{source.file} {problem}", names)
     for field, rule in binding.rules.items():
         for column in rule.columns[:1] if field == "id" else rule.columns:
-            if names.count(column.name) > 1:
+            if field not in OPTIONAL_FIELDS and names.count(column.name) > 1:
                 raise InputError(f"{source.file} has two columns named {column.name!r}. Rename one.")
     return binding

@@ -53,7 +53,7 @@ class Headings:
         return first.lower() in _TOTALS and self._is_totals(cells)
 
     def _is_totals(self, cells: list[str]) -> bool:
-        has_texts = bool(self.binding.rules.keys() & {"title", "abstract"})
+        has_texts = bool(self.binding.rules.keys() & {"title", "abstract", "body"})
         has_only_numbers = not any(letter.isalpha() for cell in cells[1:] for letter in cell)
         return has_texts and has_only_numbers and "deleted" not in self.binding.rules
 
@@ -91,7 +91,7 @@ def likeliest(source: Source, rows: Sequence[Row]) -> tuple[int, int]:
     for index, (_, cells) in enumerate(rows):
         names = _names(cells)
         filled = sum(map(bool, names))
-        named = len(Binding(names, source.options.fields).rules)
+        named = len(Binding(names, source.options.fields).main_fields)
         if named >= 2:
             return named, index
         if named and filled > widest:  # Under rows as wide as itself, one such word is only a cell.

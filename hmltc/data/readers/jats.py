@@ -160,10 +160,10 @@ JATS_READER = EntryReader(
         "abstract": ("abstract",),
         "keywords": ("kwd",),
         "labels": ("subj-group/subject",),
+        "year": ("pub-date/year",),
     },
     local_ids=(_PUBLISHER_ID,),
     dois=(_DOI,),
-    years=("pub-date/year",),
     others={"id": ("article-id",)},
 )
 JATS = JATS_READER.format(_recognises)

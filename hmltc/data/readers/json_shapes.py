@@ -15,7 +15,7 @@ def other_shape(document: dict[str, Any], binding_of: Callable[[dict[str, Any]],
     binding = binding_of(document)
     if _is_by_column(document, binding):
         return f"a table in JSON that keeps its columns apart. {_FROM_PANDAS}"
-    if binding.rules:
+    if binding.main_fields:
         return None
 
     def is_paper(value: Any) -> bool:
@@ -38,6 +38,8 @@ def other_shape(document: dict[str, Any], binding_of: Callable[[dict[str, Any]],
 def _is_by_column(document: dict[str, Any], binding: Binding) -> bool:
     lengths = {}
     for field, rule in binding.rules.items():
+        if field not in binding.main_fields:
+            continue
         value = document[rule.columns[0].name]
         is_numbered = isinstance(value, dict) and all(map(str.isdigit, value))
         if not isinstance(value, list) and not is_numbered:

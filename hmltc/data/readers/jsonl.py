@@ -120,19 +120,22 @@ def _unwrapped(line: int, value: Any, binding_of: BindingOf) -> Iterator[Found]:
 
 def _enclosed(value: dict[str, Any], binding: Binding, binding_of: BindingOf) -> Any:
     """What an envelope holds, or None for a paper. An envelope may have an id and a title of its own."""
-    if binding.rules.keys() - {"id", "title"}:
+    own_fields = binding.main_fields
+    if isinstance(value.get("body"), dict):  # that of an HTTP response, and no full text
+        own_fields = own_fields - {"body"}
+    if own_fields - {"id", "title"}:
         return None
     inner = next((value[key] for key in _ENVELOPES if isinstance(value.get(key), dict | list)), None)
-    if inner is not None and (not binding.rules or _first_fields(inner, binding_of) - {"id"}):
+    if inner is not None and (not own_fields or _first_fields(inner, binding_of) - {"id"}):
         return inner
     # Under any other key, it takes more to tell a list of papers from one of authors or files.
-    needed = {"title", "abstract"} if binding.rules else {"title"}
+    needed = {"title", "abstract"} if own_fields else {"title"}
     return _list_of_papers(value, needed, binding_of, _MAX_ENVELOPE_DEPTH)
 
 
 def _first_fields(entries: Any, binding_of: BindingOf) -> set[str]:
     if isinstance(entries, list) and entries and isinstance(entries[0], dict):
-        return set(binding_of(entries[0]).rules)
+        return binding_of(entries[0]).main_fields
     return set()
 
 
@@ -155,7 +158,7 @@ def _records(part: Part) -> Iterator[Record]:
         _check(source)
     usual = lru_cache(lambda: next(_bindings(source), None))
     for (line, value, binding), following in pairwise(chain(_found(part), [(0, _END, None)])):
-        if binding and binding.rules:
+        if binding and binding.main_fields:
             yield binding.record(value, line)
         elif isinstance(value, _Broken):
             # Where the file was cut, the broken line stands for all that came after it too.
@@ -236,7 +239,7 @@ def _fields(source: Source) -> dict[str, str]:
 
 
 def _layout(source: Source) -> str:
-    return next((binding.layout.name for binding in _bindings(source) if binding.rules), "")
+    return next((binding.layout.name for binding in _bindings(source) if binding.main_fields), "")
 
 
 def _is_json(head: str) -> bool:

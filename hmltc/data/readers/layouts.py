@@ -84,6 +84,13 @@ PLAIN = Layout(
         "keywords": "keywords authorkeywords keyword",
         "labels": "labels label topics categories category subjecturis subjects",
         "deleted": "deleted",
+        "authors": "authors author creators creator authornames",
+        "venue": "venue journal journaltitle journalname sourcetitle containertitle conference booktitle series",
+        "publisher": "publisher publishername",
+        "year": "year publicationyear pubyear py dc.date.issued dcterms.issued issued published "
+        "publicationdate pubdate datepublished versions.created date dc.date",
+        "classes": "classes",
+        "body": "body fulltext bodytext",
     },
 )
 HMLTC = Layout(

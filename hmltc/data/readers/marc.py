@@ -20,6 +20,7 @@ _NAMES = {
     "abstract": ("520$ab",),
     "keywords": ("653$a",),
     "labels": ("650",),
+    "year": (DATE_IN_008, "264$c", "260$c"),
 }
 _OTHER_LABELS = (
     *("600", "610", "611", "630", "648", "651", "655", "689"),
@@ -86,7 +87,6 @@ _reader = partial(
     EntryReader,
     names=_NAMES,
     dois=("024$a:doi",),
-    years=(DATE_IN_008, "264$c", "260$c"),
     others={"labels": _OTHER_LABELS, "id": ("024$a",)},
 )
 MARCXML_READER = _reader(partial(_entries, read_marcxml))

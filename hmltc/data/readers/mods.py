@@ -117,9 +117,9 @@ MODS_READER = EntryReader(
         "abstract": ("abstract",),
         "keywords": ("topic",),
         "labels": ("mods/subject",),
+        "year": ("dateIssued", "copyrightDate", "dateCreated"),
     },
     local_ids=("identifier[type=local]", "identifier[type=citekey]", "mods@ID"),
-    years=("dateIssued", "copyrightDate", "dateCreated"),
     dois=(_DOI,),
     others={"id": ("identifier", "mods@ID"), "labels": ("subject/topic", "classification")},
 )

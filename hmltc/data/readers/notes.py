@@ -8,7 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from hmltc.data.files.source import head_bytes
 from hmltc.data.files.text import detect_encoding, is_ascii
 from hmltc.data.files.xml import declared_encoding
-from hmltc.data.papers import SCHEMA, Papers
+from hmltc.data.metadata import means_missing
+from hmltc.data.papers import Papers
 from hmltc.data.readers.base import LIST_FIELDS, SURVEYED_RECORDS, Part, Record, Sampled, Source, Survey
 from hmltc.data.readers.formats import BINARY, FORMATS
 from hmltc.data.readers.lookalikes import (
@@ -18,7 +19,6 @@ from hmltc.data.readers.lookalikes import (
     named_like,
     valued_like,
 )
-from hmltc.data.readers.values import means_missing
 
 _MAX_FILES = 200  # Of more, this many are looked at, evenly spread.
 _MAX_BYTES_SEARCHED = 256 << 20  # for a first accent, in all the files together
@@ -144,7 +144,7 @@ def _shared_ids(papers: Sequence[Sampled]) -> Iterator[str]:
 
 
 def _unused_names(source: Source, survey: Survey, papers: Sequence[Sampled]) -> Iterator[str]:
-    open_fields = [field for field in SCHEMA.names if field not in source.options.fields]
+    open_fields = [field for field in _AS_A_FIELD if field not in source.options.fields]
     likely: dict[str, list[str]] = {field: [] for field in open_fields}
     unexplained = []
     for name in survey.unused:
@@ -188,7 +188,7 @@ def _without_number(name: str) -> str:
 
 
 def _is_named_like_any(name: str) -> bool:
-    return any(named_like(field, name) for field in SCHEMA.names)
+    return any(named_like(field, name) for field in _AS_A_FIELD)
 
 
 def _all_lack(field: str, papers: Sequence[Sampled]) -> bool:
@@ -227,7 +227,8 @@ def _was_read(text: str, field: str, paper: Sampled) -> bool:
     if text in (record["id"], record["title"], record["abstract"]):
         return True
     if field in LIST_FIELDS:
-        return any(record[name] and all(entry in text for entry in record[name]) for name in LIST_FIELDS)
+        lists = (record["keywords"], record["labels"])
+        return any(entries and all(entry in text for entry in entries) for entries in lists)
     return field == "abstract" and bool(record["title"]) and record["title"] in text
 
 

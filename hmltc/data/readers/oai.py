@@ -29,6 +29,7 @@ _DUBLIN_CORE_NAMES: Names = {
     "abstract": ("abstract", "description"),
     "keywords": ("subject",),
     "labels": ("categories",),
+    "year": ("issued", "date", "created"),
 }
 _ALL_NAMES = (_DUBLIN_CORE_NAMES, MARCXML_READER.names, MODS_READER.names, JATS_READER.names)
 _NAMES: Names = {
@@ -162,6 +163,5 @@ OAI_PMH = EntryReader(
     _entries,
     {"id": ("header",), **_NAMES},
     _shape,
-    years=(*MARCXML_READER.years, *MODS_READER.years, *JATS_READER.years, "issued", "date", "created"),
     others={"labels": ("subject", "setSpec", "classification", "082$a", "084$a")},
 ).format(_recognises)

@@ -11,6 +11,8 @@ import pyarrow.parquet as pq
 from hmltc.core.errors import InputError
 from hmltc.core.storage import Location
 from hmltc.data.files.source import MAX_RECORD_BYTES, open_seekable, too_large
+from hmltc.data.metadata import parse_full_text, parse_name
+from hmltc.data.paper_fields import OPTIONAL_FIELDS
 from hmltc.data.readers.base import (
     BATCH_ROWS,
     RECORDS,
@@ -21,7 +23,7 @@ from hmltc.data.readers.base import (
     Survey,
     in_batches,
 )
-from hmltc.data.readers.columns import Column
+from hmltc.data.readers.columns import Column, Rule
 from hmltc.data.readers.fields import Binding, bind, survey
 from hmltc.data.readers.values import code, flag, prose, registered_id, sections
 
@@ -111,16 +113,18 @@ def as_records(
 
 
 def _castable_columns(binding: Binding, schema: pa.Schema) -> dict[str, str] | None:
-    """Each field's column, if none of them needs more than a cast."""
+    """The column of each field that needs no more than a cast. None unless all the main fields are among them."""
     names = {}
     for field, rule in binding.rules.items():
         column = rule.columns[0]
         wanted = RECORDS.field(field).type
         is_alone = len(rule.columns) == 1 or (field == "id" and not rule.joined)
         is_plain = pa.types.is_list(wanted) or column.read in (code, registered_id, prose, sections, flag)
-        if not (is_alone and is_plain and not column.inner and _fits(schema.field(column.name).type, wanted)):
+        is_plain = is_plain or column.read in (parse_name, parse_full_text)
+        if is_alone and is_plain and not column.inner and _fits(schema.field(column.name).type, wanted):
+            names[field] = column.name
+        elif field not in OPTIONAL_FIELDS:
             return None
-        names[field] = column.name
     if binding.doi and _fits(schema.field(binding.doi).type, pa.string()):
         names["doi"] = binding.doi
     return names
@@ -153,11 +157,24 @@ def _fits(found: pa.DataType, wanted: pa.DataType) -> bool:
 def _renamed(rows: pa.RecordBatch, fields: Mapping[str, str], line: int, binding: Binding) -> pa.RecordBatch:
     columns = {field.name: pa.nulls(rows.num_rows, field.type) for field in RECORDS}
     columns |= {field: rows[name] for field, name in fields.items()}
+    for field in binding.rules.keys() - fields.keys():
+        columns[field] = _converted(rows, binding.rules[field], RECORDS.field(field).type)
     columns["line"] = pa.array(np.arange(line, line + rows.num_rows))
     if binding.kept_names:
         kept = map(binding.kept, rows.select(binding.kept_names).to_pylist())
         columns["kept"] = pa.array(kept, RECORDS.field("kept").type)
     return pa.record_batch(columns).cast(RECORDS)
+
+
+def _converted(rows: pa.RecordBatch, rule: Rule, kind: pa.DataType) -> pa.Array:
+    """One optional field, value by value. Years and dates repeat, so each distinct one is parsed once."""
+    names = list(dict.fromkeys(column.name for column in rule.columns))
+    first = rows[names[0]]
+    if len(names) > 1 or not pa.types.is_primitive(first.type):
+        return pa.array(map(rule.value, rows.select(names).to_pylist()), kind)
+    coded = first.cast(pa.string()).dictionary_encode()  # Python cannot hold every date that Arrow can.
+    parsed = [rule.value({names[0]: text}) for text in coded.dictionary.to_pylist()]
+    return pa.array(parsed, kind).take(coded.indices)
 
 
 PARQUET = Format(

@@ -100,6 +100,6 @@ PUBMED = EntryReader(
         "abstract": ("Abstract/AbstractText", "OtherAbstract/AbstractText"),
         "keywords": ("Keyword",),
         "labels": ("DescriptorName",),
+        "year": ("PubDate/Year", "PubDate/MedlineDate", "ArticleDate/Year"),
     },
-    years=("PubDate/Year", "PubDate/MedlineDate", "ArticleDate/Year"),
 ).format(_recognises)

@@ -1,21 +1,23 @@
 """Reading any source part by part, with the rules that hold for every format."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from hashlib import sha256
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import xxhash
 
 from hmltc.core.errors import InputError
-from hmltc.data.papers import TEXT_COLUMNS, Papers
+from hmltc.data.ids import trimmed_ids
+from hmltc.data.paper_fields import TEXT_COLUMNS
+from hmltc.data.papers import Papers
 from hmltc.data.readers.base import RECORDS, Part, Source
 from hmltc.data.readers.formats import FORMATS
 from hmltc.data.text.clean import MAX_CHARACTERS, clean_lists, clean_text
 
 CHECKED = pa.schema([*RECORDS, ("made_id", pa.bool_()), ("cut", pa.bool_())])
 
-_PADDING = " \t\n\r\x0b\x0c\xa0\u2002\u2003\u2007\u2009\u200b\u202f\u3000\ufeff"
 _DOI = r"(?P<doi>10\.\d+(?:\.\d+)*/\S+)"
 _GLOBAL_ID = r"^(?:https?://|urn:|10\.\d+/|WOS:|ISI:)"  # Some exporters use these as citation keys.
 
@@ -47,11 +49,6 @@ def read_part(part: Part) -> Iterator[pa.RecordBatch]:
         yield pa.record_batch(columns | _with_made_ids(records, ids), schema=CHECKED)
 
 
-def trimmed_ids(ids: pa.StringArray) -> pa.StringArray:
-    ids = pc.utf8_trim(pc.utf8_trim_whitespace(ids), _PADDING)
-    return pc.if_else(pc.equal(ids, ""), None, ids)
-
-
 def _is_local(ids: pa.StringArray, marked: pa.BooleanArray) -> pa.BooleanArray:
     if not marked.true_count:
         return marked
@@ -81,22 +78,40 @@ def _with_made_ids(records: pa.RecordBatch, ids: pa.StringArray) -> dict[str, pa
 
 
 def _cleaned_for_ids(records: pa.RecordBatch) -> Papers:
-    """Indexes hold the ids that were made from this text, so EBSCO's notices stay in it."""
-    raw = Papers.of(records)
-    return raw.replace(
+    """Indexes hold the ids that were made from this text, so EBSCO's notices stay in it.
+
+    For the same reason, the body counts only where there is no other text.
+    """
+    raw = Papers.of(records.select(TEXT_COLUMNS))
+    papers = raw.replace(
         title=clean_text(raw.titles), abstract=clean_text(raw.abstracts), keywords=clean_lists(raw.keywords)
     )
+    bodies = clean_text(records["body"].fill_null(""))
+    return papers.replace(abstract=pc.if_else(papers.has_text(), papers.abstracts, bodies))
 
 
 def text_hashes(records: pa.RecordBatch) -> np.ndarray:
     """A number per record that changes whenever its title, abstract or keywords do."""
-    # Papers.of is slow to fill a column of null lists, and quick to make one that is missing.
-    present = [
-        name
-        for name in TEXT_COLUMNS
-        if name in records.schema.names and records[name].null_count < len(records)
-    ]
+    present = [name for name in TEXT_COLUMNS if name in records.schema.names]
     return np.frombuffer(b"".join(_digests(Papers.of(records.select(present)))), dtype="<i8")[::4].copy()
+
+
+def field_hashes(records: pa.RecordBatch, names: Iterable[str]) -> np.ndarray:
+    """A number per record that changes whenever one of these fields does.
+
+    It is a sum over the fields that the record has, so it is 0 where it has none of them, and their order does
+    not count. Indexes store it.
+    """
+    names = [name for name in names if name in records.schema.names]
+    hashes = np.zeros(len(records), np.uint64)
+    papers = Papers.of(records.select(names))
+    for name in names:
+        has_field = papers.has(name)
+        values = papers.column(name).filter(has_field)
+        texts = pc.binary_join(values, "\x1f") if pa.types.is_list(values.type) else values.cast(pa.string())
+        named = pc.binary_join_element_wise(name, texts.fill_null(""), "\x1e").cast(pa.binary()).to_pylist()
+        hashes[has_field] += np.fromiter(map(xxhash.xxh3_64_intdigest, named), np.uint64, len(named))
+    return hashes.view(np.int64)
 
 
 def local_identities(records: pa.RecordBatch) -> dict[str, pa.StringArray]:

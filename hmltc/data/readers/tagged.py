@@ -232,11 +232,11 @@ RIS = EntryReader(
         "title": ("TI", "T1", "CT", "BT"),
         "abstract": ("AB", "N2"),
         "keywords": ("KW",),
+        "year": ("PY", "Y1", "DA"),
     },
     _shape,
     local_ids=("ID",),
     dois=("DO", "L3"),
-    years=("PY", "Y1", "DA"),
     others={"id": ("UR", "U2", "C2"), "title": ("TT", "ST")},
 ).format(_RIS.recognises)
 MEDLINE = EntryReader(
@@ -247,24 +247,35 @@ MEDLINE = EntryReader(
         "abstract": ("AB", "OAB"),
         "keywords": ("OT",),
         "labels": ("MH",),
+        "year": ("DP",),
     },
     _shape_medline,
     dois=("LID", "AID"),
-    years=("DP",),
 ).format(_MEDLINE.recognises)
 WEB_OF_SCIENCE = EntryReader(
     _wos,
-    {"id": ("UT", "DI"), "title": ("TI",), "abstract": ("AB",), "keywords": ("DE",), "labels": ("WC",)},
+    {
+        "id": ("UT", "DI"),
+        "title": ("TI",),
+        "abstract": ("AB",),
+        "keywords": ("DE",),
+        "labels": ("WC",),
+        "year": ("PY", "EA"),
+    },
     _shape,
     dois=("DI",),
-    years=("PY", "EA"),
     others={"labels": ("SC", "ID")},
 ).format(_WOS.recognises)
 ENDNOTE = EntryReader(
     _endnote,
-    {"id": ("%M", "%R"), "title": ("%T",), "abstract": ("%X",), "keywords": ("%K",)},
+    {
+        "id": ("%M", "%R"),
+        "title": ("%T",),
+        "abstract": ("%X",),
+        "keywords": ("%K",),
+        "year": ("%D", "%8"),
+    },
     _shape,
     dois=("%R",),
-    years=("%D", "%8"),
     others={"id": ("%F", "%U"), "title": ("%Q",)},
 ).format(_ENDNOTE.recognises)

@@ -1,14 +1,13 @@
 """A cell or a JSON value as a paper's field. One that cannot be read raises `ValueError`."""
 
-import ast
 import html.entities
 import json
 import re
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 from hmltc.data.files.workbook import Converted
+from hmltc.data.metadata import list_literal, means_missing
 from hmltc.data.readers.languages import Translations
 from hmltc.data.readers.translations import without_translations
 
@@ -25,7 +24,6 @@ _CODE = re.compile(
 )
 _OTHER_SEPARATORS = re.compile(r"[,|\n]")
 _SEMICOLONS = re.compile(r"&(#?\w+);|\\;|;")
-_LIST_LITERAL = re.compile(r"""\s*\[\s*(?:["'{].*)?\]\s*""", re.DOTALL)
 _SPREADSHEET_NUMBER = re.compile(r"\d([.,]\d+)?E\+\d\d")
 _ENTRY_KEYS = {
     "keywords": ("display_name", "keyword", "name", "label", "value", "subject", "term"),
@@ -35,7 +33,6 @@ _TEXT_KEYS = ("text", "value", "title", "description", "abstract", "@value", "#t
 _ID_KEYS = ("$oid", "identifier", "value")  # MongoDB and DataCite keep an id in an object.
 _LANGUAGE_KEYS = ("lang", "language", "@language", "xml:lang")
 _LANGUAGE_TAG = re.compile(r"[a-z]{2}(?:[-_][A-Za-z]{2,4})?")
-_MISSING = frozenset(("na", "n/a", "#n/a", "nan", "none", "null", "\\n", "-"))
 _FLAGS = dict.fromkeys(("true", "t", "1", "1.0", "yes", "y", "x"), True) | dict.fromkeys(
     ("false", "f", "0", "0.0", "no", "n", "", "none", "null", "nan"), False
 )
@@ -81,10 +78,6 @@ def registered_id(value: Any) -> str | None:
     """A DOI or a PMID. R and spreadsheets write NA for a missing one, which would make such papers one."""
     found = code(value)
     return None if found is None or means_missing(found) else found
-
-
-def means_missing(cell: str) -> bool:
-    return cell.strip().lower() in _MISSING
 
 
 def prose(value: Any) -> str | Translations | None:
@@ -175,22 +168,8 @@ def _name_of(entry: dict[str, Any], field: str) -> Any:
 def _from_cell(cell: str, split: Split) -> list[Any]:
     if "<ccs2012" in cell or "<concept_id" in cell:
         return [cell]
-    if "[" in cell and _LIST_LITERAL.fullmatch(cell):
-        return _literal(cell.strip())
-    return split(cell)
-
-
-def _literal(cell: str) -> list[Any]:
-    """A list as JSON or Python writes it."""
-    try:
-        return json.loads(cell, parse_float=str)
-    except (ValueError, RecursionError):
-        pass
-    try:
-        with warnings.catch_warnings(action="ignore"):  # TeX's backslashes are not Python's escapes.
-            return list(ast.literal_eval(cell))
-    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-        raise ValueError("looks like a list, but is not a valid one") from None
+    listed = list_literal(cell)
+    return split(cell) if listed is None else listed
 
 
 def at_semicolons(cell: str) -> list[str]:

@@ -57,13 +57,20 @@ _NEEDS_WORK = rf"[^{_STABLE}]|{_MAY_BE_TAG}|&#?[A-Za-z0-9]+;|  |^ | $|{NOTICE}"
 
 def clean_text(texts: pa.StringArray) -> pa.StringArray:
     """Plain text on one line, cut to `MAX_CHARACTERS`. A placeholder for a missing text becomes empty."""
+    texts = _cut(texts)
     return _clean(texts, find_signs(texts))
 
 
 def clean_abstracts(texts: pa.StringArray) -> pa.StringArray:
     """`clean_text`, after removing what EBSCO's databases append to an abstract."""
+    texts = _cut(texts)
     signs = find_signs(texts)
     return _clean(_rewrite(texts, signs & OTHER_SIGN > 0, _without_ebsco_notices), signs)
+
+
+def clean_full_texts(texts: pa.StringArray) -> pa.StringArray:
+    """`clean_text`, with no limit on the length."""
+    return _clean(texts, find_signs(texts))
 
 
 def clean_lists(lists: pa.ListArray) -> pa.ListArray:
@@ -74,12 +81,15 @@ def clean_lists(lists: pa.ListArray) -> pa.ListArray:
     return pa.ListArray.from_arrays(np.append(0, sizes.cumsum()).astype(np.int32), entries.filter(kept))
 
 
+def _cut(texts: pa.StringArray) -> pa.StringArray:
+    if (pc.max(pc.binary_length(texts)).as_py() or 0) <= MAX_CHARACTERS:
+        return texts
+    return pc.utf8_slice_codeunits(texts, 0, MAX_CHARACTERS)
+
+
 def _clean(texts: pa.StringArray, signs: np.ndarray) -> pa.StringArray:
     if len(texts) == 0:
         return texts
-    if pc.max(pc.binary_length(texts)).as_py() > MAX_CHARACTERS:
-        texts = pc.utf8_slice_codeunits(texts, 0, MAX_CHARACTERS)
-        signs = find_signs(texts)
     texts = _rewrite(texts, signs > 0, _clean_suspects)
     placeholder = pc.match_substring_regex(texts, _PLACEHOLDER)
     return pc.if_else(placeholder, "", texts) if placeholder.true_count else texts

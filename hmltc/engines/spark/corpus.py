@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyspark.sql import DataFrame, SparkSession
 
 from hmltc.data.corpus import Selection
@@ -37,11 +36,11 @@ def scan_corpus_tasks(
 
     def chosen(rows: pa.RecordBatch) -> Papers:
         batch = Papers.of(rows)
-        return batch.take(pc.list_value_length(batch.labels).to_numpy() > 0) if labelled_only else batch
+        return batch.take(batch.has("labels")) if labelled_only else batch
 
     def in_task(batches: Batches) -> Batches:
         for table in work(rebatch(map(chosen, batches), _BATCH_PAPERS)):
             yield from table.to_batches()
 
-    stored = pa.schema(field for field in SCHEMA if field.name in names)
+    stored = pa.schema(SCHEMA.field(name) for name in papers.columns if name in names)
     return scan_files(spark, papers.files(), stored, in_task, schema)

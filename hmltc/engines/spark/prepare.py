@@ -19,7 +19,8 @@ from hmltc.core.errors import InputError
 from hmltc.core.folders.parts import PartFile
 from hmltc.core.storage import Location
 from hmltc.data.corpus import SPLITS
-from hmltc.data.papers import SCHEMA, Papers
+from hmltc.data.paper_fields import OPTIONAL_FIELDS, SCHEMA
+from hmltc.data.papers import Papers
 from hmltc.data.readers.base import Source
 from hmltc.data.readers.records import check_rejects
 from hmltc.data.taxonomy import Taxonomy
@@ -34,8 +35,8 @@ from hmltc.index.local_keys import KEYS
 
 _PAPERS_PER_FILE = 50_000
 _LABELS_EXAMINED = 200
-_DESCRIBED = pa.schema([*LABELS, ("has_text", pa.bool_()), ("text_key", pa.int64())])
-_PAPERS = pa.schema([*SCHEMA, ("split", pa.string())])
+_FLAGS = ("has_text", *(f"has_{name}" for name in OPTIONAL_FIELDS))
+_DESCRIBED = pa.schema([*LABELS, *((name, pa.bool_()) for name in _FLAGS), ("text_key", pa.int64())])
 
 
 class Fate(StrEnum):
@@ -80,7 +81,9 @@ def prepare(spark: SparkSession, job: PrepareJob, out: Location) -> dict[str, An
         conflicts = id_conflicts(ledger, sum(group.differs for group in groups), local_ids)
         kept = ledger.where(_has_fate(Fate.KEPT))
         _write_topics(kept, job.resolver.taxonomy, out / "topics.parquet")
-        written = _write_papers(inputs, kept, summary["counts"]["kept"], out)
+        absent = OPTIONAL_FIELDS.keys() - summary["fields"].keys()
+        stored = pa.schema(field for field in SCHEMA if field.name not in absent)
+        written = _write_papers(inputs, kept, summary["counts"]["kept"], stored, out)
     return {**summary, **unmatched, **written, "id_conflicts": conflicts}
 
 
@@ -105,18 +108,14 @@ def _local_ids(records: DataFrame, job: PrepareJob, cleanup: ExitStack) -> Local
 def _describe(resolver: LabelResolver, records: pa.RecordBatch) -> dict[str, Any]:
     """All that decides a record's fate. Its text stays behind, and is read again only if it is kept."""
     papers = Papers.cleaned(records)
-    return resolve_labels(resolver, records) | {"has_text": papers.has_text(), "text_key": papers.text_keys()}
+    flags = {f"has_{name}": papers.has(name) for name in OPTIONAL_FIELDS} | {"has_text": papers.has_text()}
+    return resolve_labels(resolver, records) | flags | {"text_key": papers.text_keys()}
 
 
 def _paper(records: pa.RecordBatch, chosen: pa.RecordBatch) -> dict[str, Any]:
     papers = Papers.cleaned(records)
-    text = {
-        "id": papers.ids,
-        "title": papers.titles,
-        "abstract": papers.abstracts,
-        "keywords": papers.keywords,
-    }
-    return text | {name: chosen[name] for name in ("labels", "split")}
+    columns = {name: papers.column(name) for name in SCHEMA.names}
+    return columns | {name: chosen[name] for name in ("labels", "split")}
 
 
 def _given_split(train_parts: int, dev_parts: int) -> Column:
@@ -163,6 +162,7 @@ def _count(ledger: DataFrame) -> list[Row]:
         "made_id": F.col("made_id"),
         "differs": F.col("differs"),
     }
+    flags |= {name: F.col(f"has_{name}") for name in OPTIONAL_FIELDS}
     sums = [F.count_if(flag).alias(name) for name, flag in flags.items()]
     return ledger.groupBy("fate", "split").agg(F.count("*").alias("papers"), *sums).collect()
 
@@ -188,7 +188,15 @@ def _summarise(
         examples = ", ".join(unknown["examples"])
         advice = unknown.get("advice", "Is it the right one?")
         raise InputError(f"None of the labels is a topic of this taxonomy (such as {examples}). {advice}")
-    return {"counts": counts, "splits": splits, "rejects": rejects, "unknown_labels": unknown}
+    fields = {name: papers for name in OPTIONAL_FIELDS if (papers := sum(group[name] for group in kept))}
+    return {
+        "counts": counts,
+        "fields": fields,
+        "predicted_schemes": [],
+        "splits": splits,
+        "rejects": rejects,
+        "unknown_labels": unknown,
+    }
 
 
 def _keep_dropped(ledger: DataFrame, inputs: Inputs, out: Location) -> list[str]:
@@ -225,16 +233,19 @@ def _write_topics(kept: DataFrame, taxonomy: Taxonomy, out: Location) -> None:
     out.write_table(pa.table(columns))
 
 
-def _write_papers(inputs: Inputs, kept: DataFrame, count: int, out: Location) -> dict[str, Any]:
+def _write_papers(
+    inputs: Inputs, kept: DataFrame, count: int, stored: pa.Schema, out: Location
+) -> dict[str, Any]:
     """Write the papers in an order that is random and yet the same for the same papers.
 
     Gives a digest of their `content`, and the size of each of the `files`.
     """
-    papers = inputs.fetch(kept.select("position", "record_hash", "labels", "split"), _paper, _PAPERS)
+    schema = stored.append(pa.field("split", pa.string()))
+    papers = inputs.fetch(kept.select("position", "record_hash", "labels", "split"), _paper, schema)
     shuffled = papers.repartition(math.ceil(count / _PAPERS_PER_FILE), "id")
     ordered = shuffled.sortWithinPartitions("split", F.xxhash64("id"), "id")
     written = task_results(
-        ordered.withColumn("hash", F.xxhash64(*_PAPERS.names)), partial(_write_splits, out)
+        ordered.withColumn("hash", F.xxhash64(*schema.names)), partial(_write_splits, out, stored)
     )
     files = {name: (out / name).info().size for task in written for name in task["files"]}
     delete_others(out / "papers", [out / name for name in files])
@@ -247,13 +258,13 @@ class _WrittenPapers(TypedDict):
     digest: int
 
 
-def _write_splits(out: Location, batches: Batches) -> _WrittenPapers:
+def _write_splits(out: Location, stored: pa.Schema, batches: Batches) -> _WrittenPapers:
     digest = 0
     with ExitStack() as stack:
         parts = {split: PartFile(out / f"papers/split={split}/{part_name()}", stack) for split in SPLITS}
         for batch in batches:
             digest ^= int(np.bitwise_xor.reduce(batch["hash"].to_numpy()))
-            papers = batch.select(SCHEMA.names).cast(SCHEMA)
+            papers = batch.select(stored.names).cast(stored)
             for split, part in parts.items():
                 part.add(papers.filter(pc.equal(batch["split"], split)))
         files = [name for part in parts.values() for name in part.finish(out)]

@@ -7,7 +7,8 @@ from typing import Any
 import pyarrow as pa
 
 from hmltc.core.errors import InputError
-from hmltc.data.papers import SCHEMA, TEXT_COLUMNS, Papers
+from hmltc.data.paper_fields import OPTIONAL_FIELDS, SCHEMA, TEXT_COLUMNS
+from hmltc.data.papers import Papers, as_column
 
 
 def as_papers(given: Any) -> Papers:
@@ -47,9 +48,12 @@ def _with_standard_names(given: Mapping[Any, Any]) -> dict[str, Any]:
 
 def _from_columns(given: Mapping[Any, Any], count: int) -> Papers:
     found = _with_standard_names(given)
-    if found.keys() - {"id"} and not found.keys() & set(TEXT_COLUMNS):
-        raise InputError(f"The papers have no title, abstract or keywords. They have: {', '.join(found)}.")
-    columns = {name: _column(name, found[name]) for name in ("id", *TEXT_COLUMNS) if name in found}
+    if found.keys() - {"id"} and not found.keys() & {*TEXT_COLUMNS, "body"}:
+        raise InputError(
+            f"The papers have no title, abstract, keywords or body. They have: {', '.join(found)}."
+        )
+    names = ("id", *TEXT_COLUMNS, *OPTIONAL_FIELDS)
+    columns = {name: _column(name, found[name]) for name in names if name in found}
     if "id" not in columns or columns["id"].null_count:
         positions = pa.array(range(count), pa.int64()).cast(pa.string())
         columns["id"] = columns["id"].fill_null(positions) if "id" in columns else positions
@@ -63,6 +67,8 @@ def _column(name: str, values: Any) -> pa.Array | pa.ChunkedArray:
     if is_arrow and values.type == kind:
         return values
     cells = values.to_pylist() if is_arrow else list(values)
+    if name in OPTIONAL_FIELDS:
+        return as_column(name, cells)
     if name == "keywords":
         cells = [cell.split(";") if isinstance(cell, str) else cell for cell in cells]
     elif name == "id":
