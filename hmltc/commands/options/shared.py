@@ -27,7 +27,8 @@ LabelledPaths = Annotated[
 ]
 Language = Annotated[str | None, Option("the language of the taxonomy's names", "CODE", unset="en")]
 ConceptScheme = Annotated[
-    str | None, Option("the scheme to read, where an RDF file has several", "URI", unset="the file's main one")
+    str | None,
+    Option("the scheme to read, where an RDF file has several", "URI", unset="the file's main one"),
 ]
 MergeNames = Annotated[
     bool, Option("make one topic, with several parents, of those that share a name, as in MeSH")

@@ -1,12 +1,11 @@
 """MARC records through pymarc, from ISO 2709 or MARCXML, and the text of their headings."""
 
 import codecs
+import html
 import logging
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from string import ascii_lowercase
-from typing import NamedTuple
 
 import pymarc
 from pymarc import Field, Indicators, Subfield
@@ -16,8 +15,6 @@ from hmltc.core.storage import Location
 from hmltc.data.files.source import MAX_RECORD_BYTES, TOO_LARGE, head_bytes, open_bytes
 from hmltc.data.files.text import head_text
 from hmltc.data.files.xml import Element, first_names, read_elements
-
-ID_FIELDS = ("001", "035$a", "999$c")  # best first
 
 _LEADER = r"\d{5}[a-z][a-z][ -~]{3}22\d{5}[ -~]{3}45[ -~]{2}"
 _LEADERS = re.compile(rf"{_LEADER}(?=\w{{3}}\d{{9}})".encode())
@@ -33,6 +30,7 @@ _CHUNK = 1 << 18
 _XML_PARTS = ("leader", "controlfield", "datafield")
 _XML_ROOTS = ("collection", "record", "searchRetrieveResponse", "OAI-PMH")
 
+_CHARACTER_REFERENCE = re.compile(r"&#x[0-9A-Fa-f]{2,6};")
 _SUBDIVISIONS = frozenset("vxyz")
 _NOT_IN_HEADING = frozenset("eiuw")  # relator, relationship, affiliation, control
 _NON_SORTING_CONTROLS = re.compile("[\x88\x89\x98\x9c]")
@@ -48,35 +46,6 @@ class DamagedRecord:
     problem: str
     excerpt: str
     id: str | None = None  # the control number, where it is certain and no other record can be lost with it
-
-
-class MarcKey(NamedTuple):
-    id: str  # empty if the record has none
-    qualified: str  # `(DLC)123`, if the id is a 001 and an 003 says whose number that is; else empty
-
-
-def marc_key(record: pymarc.Record, name: str | None = None) -> MarcKey:
-    """A record's id as the readers give it. `name` is that of `--field id=`, such as `001` or `999$c`."""
-    for tag, _, codes in (each.partition("$") for each in ([name] if name else ID_FIELDS)):
-        fields = record.get_fields(tag)
-        if not name and tag == "999" and not _is_from_koha(fields):
-            continue
-        if id_ := next(filter(None, (_key_text(field, codes) for field in fields)), ""):
-            agency = next((_key_text(field, "") for field in record.get_fields("003")), "")
-            return MarcKey(id_, f"({agency}){id_}" if tag == "001" and agency else "")
-    return MarcKey("", "")
-
-
-def _key_text(field: Field, codes: str) -> str:
-    if field.control_field:
-        return (field.data or "").strip()
-    parts = [value.strip() for code, value in field.subfields if code and code in (codes or ascii_lowercase)]
-    return " ".join(list(filter(None, parts))[: 1 if len(codes) == 1 else None])
-
-
-def _is_from_koha(fields: list[Field]) -> bool:
-    """Koha's 999 holds its record's number. Other systems use that tag for items, with $c for a copy's number."""
-    return len(fields) == 1 and {code for code, _ in fields[0].subfields} <= {"c", "d"}
 
 
 def is_binary_marc(head: str) -> bool:
@@ -132,7 +101,7 @@ def from_marcxml(element: Element) -> pymarc.Record:
     record.leader = pymarc.Leader(element.findtext(".//leader", "").ljust(_LEADER_BYTES)[:_LEADER_BYTES])
     for part in element.iter("controlfield", "datafield"):
         indicators = Indicators(part.get("ind1") or " ", part.get("ind2") or " ")
-        subfields = [Subfield(child.get("code", ""), _text(child)) for child in part]
+        subfields = [Subfield(child.get("code", ""), _dereferenced(_text(child))) for child in part]
         field = Field(part.get("tag", ""), indicators, subfields)
         if field.control_field:
             field.data = _text(part)
@@ -152,11 +121,11 @@ def _text(element: Element) -> str:
 def read_iso2709(
     file: Location, encoding: str | None = None
 ) -> Iterator[tuple[int, pymarc.Record | DamagedRecord]]:
-    for number, data in enumerate(_framed(file), start=1):
-        yield number, _decoded(data, encoding)
+    for number, data in enumerate(iso2709_records(file), start=1):
+        yield number, decode_iso2709(data, encoding)
 
 
-def _framed(file: Location) -> Iterator[bytes]:
+def iso2709_records(file: Location) -> Iterator[bytes]:
     """Records by their terminators. pymarc's reader goes by stated lengths, and stops at a wrong one."""
     rest = b""
     with open_bytes(file) as opened:
@@ -179,7 +148,7 @@ def _parted(data: bytes) -> list[bytes]:
     return [data[start:stop] for start, stop in zip(starts, [*starts[1:], None], strict=True)]
 
 
-def _decoded(data: bytes, encoding: str | None) -> pymarc.Record | DamagedRecord:
+def decode_iso2709(data: bytes, encoding: str | None) -> pymarc.Record | DamagedRecord:
     problem = _structural_fault(data)
     if problem is None:
         try:
@@ -203,7 +172,16 @@ def _pymarc_record(data: bytes, encoding: str | None) -> pymarc.Record:
         )
     # Many systems write UTF-8 and leave the leader's flag blank. MARC-8's accents are never valid UTF-8.
     is_utf8 = not data.isascii() and "\ufffd" not in data.decode(errors="replace")
-    return pymarc.Record(data, force_utf8=is_utf8, hide_utf8_warnings=True)
+    record = pymarc.Record(data, force_utf8=is_utf8, hide_utf8_warnings=True)
+    if b"&#x" in data:
+        for field in record.fields:
+            field.subfields = [Subfield(code, _dereferenced(value)) for code, value in field.subfields]
+    return record
+
+
+def _dereferenced(text: str) -> str:
+    """MARC-8 writes a character that it lacks as &#x03B2;, and that often survives a conversion to Unicode."""
+    return _CHARACTER_REFERENCE.sub(lambda reference: html.unescape(reference[0]), text)
 
 
 def _structural_fault(data: bytes) -> str | None:
@@ -266,14 +244,20 @@ def without_closing_punctuation(text: str) -> str:
 def heading(subfields: Iterable[Subfield]) -> str:
     """The name in a subject or authority field, with ` -- ` before each subdivision."""
     parts: list[str] = []
+    follows_qualifier = False
     for code, value in subfields:
         text = " ".join(without_non_sorting_marks(value).split())
         if not text or not code.isalpha() or code in _NOT_IN_HEADING:
             continue
         if code in _SUBDIVISIONS or not parts:
             parts.append(text)
-        else:
+        elif code != "g" or text.startswith("("):
             parts[-1] += f" {text}"
+        elif follows_qualifier:  # GND writes its qualifiers in one pair of brackets.
+            parts[-1] = f"{parts[-1].removesuffix(')')}, {text})"
+        else:
+            parts[-1] += f" ({text})"
+        follows_qualifier = code == "g" and parts[-1].endswith(")")
     return " -- ".join(map(without_closing_punctuation, parts))
 
 

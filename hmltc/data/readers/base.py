@@ -103,6 +103,7 @@ class Survey:
     )  # per field, names known to fit it
     is_known_layout: bool = True  # If not, the fields were found by their names alone.
     remarks: Sequence[str] = ()  # on what else was passed over
+    names: Sequence[str] = ()  # all the headings or keys of a table's or JSON's rows, of empty columns too
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,7 @@ class Binding:
         self.main_fields = self.rules.keys() - METADATA_FIELDS
         self.doi = self._name_of(self.layout.doi)
         self._local_id = self._name_of(self.layout.local_id or "") if "id" not in chosen else None
-        self._direct = self._name_of("direct") if self.layout is HMLTC else None
+        self._direct = self._name_of("direct") if self.layout is HMLTC and "labels" not in chosen else None
         self._getters = [(field, rule.getter(field)) for field, rule in self.rules.items()]
         self._kept = {name: self._kept_columns(wanted) for name, wanted in (keep or {}).items()}
         self.kept_names = list(
@@ -237,7 +237,9 @@ def survey(rows: Iterable[tuple[Binding, Row]], fields: Mapping[str, str]) -> Su
     unused: dict[str, None] = {}
     id_columns: dict[str, None] = {}
     layout = PLAIN
+    names: dict[str, None] = {}
     for binding, row in rows:
+        names |= dict.fromkeys(binding.names)
         record = binding.record(row, 0)
         if record.get("problem") or record.get("deleted"):
             continue
@@ -253,7 +255,9 @@ def survey(rows: Iterable[tuple[Binding, Row]], fields: Mapping[str, str]) -> Su
         fields["id"] = " or ".join(id_columns)
     elif papers:
         fields.pop("id", None)
-    return Survey(papers, fields, list(unused), layout.alternatives, layout.name != PLAIN.name)
+    return Survey(
+        papers, fields, list(unused), layout.alternatives, layout.name != PLAIN.name, names=list(names)
+    )
 
 
 def _texts_under(texts: Mapping[str, list[str]], name: str) -> list[str]:

@@ -15,15 +15,14 @@ from hmltc.data.files.marc import (
     without_closing_punctuation,
     without_non_sorting_marks,
 )
+from hmltc.data.files.marc_codes import field_links, hmltc_links, machine_links, subject_scheme
 
 _TAG = r"\d[\dXx]{2}"
 _NAME = re.compile(
     rf"(?P<alternate>880-)?(?P<tags>{_TAG}(?:,{_TAG})*)\$?(?P<codes>[a-z0-9]*?)"
     r"(?:(?::|\$2=|\$ind2=)(?P<scheme>[^+]+))?(?P<machine>\+machine)?"
 )
-_THESAURI = {"0": "lcsh", "1": "cyac", "2": "mesh", "3": "nal", "5": "cash", "6": "rvm"}  # by 2nd indicator
 _CONTENT_ADVICE = "4"  # first indicator of 520
-_FIELD_LINK = re.compile(r"\s*(\d+)(?:\.\d+)?(?:\\(\w))?")
 _LINKAGE = re.compile(r"\s*(\d{3})-(\d+)")
 _WORD = re.compile(r"\w")
 _NOT_LATIN = re.compile(r"[^\W\0-\u036f\u1e00-\u1eff]")
@@ -83,8 +82,7 @@ class MarcFields:
             if field.tag == "880" and (linkage := _LINKAGE.match(field.get("6") or "")):
                 self._alternates.setdefault(linkage[1], []).append(field)
                 self._by_tag.setdefault(linkage[1], [])
-        provenance = self._by_tag.get("883", [])
-        self._machine_links = {link for field in provenance if _says_machine(field) for link in _links(field)}
+        self._machine_links = machine_links(record) | hmltc_links(record)
 
     def values(self, name: str) -> list[str]:
         """`650$a` gives each such subfield. Several codes, or none, give each field's subfields joined."""
@@ -115,7 +113,7 @@ class MarcFields:
             subjects = list(self._selected(selector))
             if not selector.with_machine_made and any(self._is_machine_made(field) for _, field in subjects):
                 notes.append(_MACHINE_MADE_NOTE.format(self._labels))
-            schemes = {_scheme(tag, field) for tag, field in subjects} - {""}
+            schemes = {subject_scheme(field, tag) for tag, field in subjects} - {""}
             if len(schemes) > 1 and "labels" not in given:
                 notes.append(_SCHEMES_NOTE)
         has_advice = any(field.indicator1 == _CONTENT_ADVICE for field in self._by_tag.get("520", []))
@@ -130,7 +128,7 @@ class MarcFields:
         for tag in filter(selector.tags.fullmatch, self._by_tag):
             alternates = self._alternates.get(tag) if selector.alternate_script else None
             for field in alternates or self._fields(tag):
-                if not selector.scheme or selector.scheme in (_scheme(tag, field), field.indicator2):
+                if not selector.scheme or selector.scheme in (subject_scheme(field, tag), field.indicator2):
                     yield tag, field
 
     def _fields(self, tag: str) -> list[Field]:
@@ -155,31 +153,12 @@ class MarcFields:
         return len(_NOT_LATIN.findall(abstract)) > len(_WORD.findall(abstract)) / 2
 
     def _is_machine_made(self, field: Field) -> bool:
-        return bool(self._machine_links) and not self._machine_links.isdisjoint(_links(field))
-
-
-def _says_machine(provenance: Field) -> bool:
-    """The first indicator: 0 is fully and 1 partly machine-made, 2 is not, and blank does not say."""
-    if provenance.indicator1 in ("0", "1", "2"):
-        return provenance.indicator1 != "2"
-    return bool(provenance.get_subfields("a", "c"))  # a process, or a confidence
-
-
-def _links(field: Field) -> set[tuple[int, str]]:
-    """Each $8 as its number and type. Numbers are reused between types, and p is provenance."""
-    found = map(_FIELD_LINK.match, field.get_subfields("8"))
-    return {(int(link[1][:9]), link[2] or "p") for link in found if link}
+        return bool(self._machine_links) and not self._machine_links.isdisjoint(field_links(field))
 
 
 def _occurrence(field: Field) -> int:
     linkage = _LINKAGE.match(field.get("6") or "")
     return int(linkage[2][:9]) if linkage else 0
-
-
-def _scheme(tag: str, field: Field) -> str:
-    if tag.startswith("6") and tag != "653" and field.indicator2 in _THESAURI:
-        return _THESAURI[field.indicator2]
-    return (field.get("2") or "").strip(" .").lower().partition("/")[0]  # yso/fin is yso, in Finnish.
 
 
 def _texts(tag: str, field: Field, codes: str) -> list[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from hmltc.data.files.formulas import unguard_formula
 from hmltc.data.readers import values
 from hmltc.data.readers.languages import Translations
 
@@ -57,7 +58,7 @@ def datacite_abstracts(descriptions: Any) -> str | Translations | None:
 def unguarded(cell: Any) -> str | None:
     """hmltc's CSV export puts an apostrophe before what a spreadsheet would run as a formula."""
     found = values.code(cell)
-    return found and found.removeprefix("'")
+    return found and unguard_formula(found)
 
 
 def exported_topic(cell: Any) -> list[str]:

@@ -90,21 +90,19 @@ def _cleaned_for_ids(records: pa.RecordBatch) -> Papers:
     return papers.replace(abstract=pc.if_else(papers.has_text(), papers.abstracts, bodies))
 
 
-def text_hashes(records: pa.RecordBatch) -> np.ndarray:
-    """A number per record that changes whenever its title, abstract or keywords do."""
-    present = [name for name in TEXT_COLUMNS if name in records.schema.names]
-    return np.frombuffer(b"".join(_digests(Papers.of(records.select(present)))), dtype="<i8")[::4].copy()
+def text_hashes(records: pa.RecordBatch, fields: Iterable[str] = TEXT_COLUMNS) -> np.ndarray:
+    """A number per record that changes whenever one of these fields does. Indexes store it.
 
-
-def field_hashes(records: pa.RecordBatch, names: Iterable[str]) -> np.ndarray:
-    """A number per record that changes whenever one of these fields does.
-
-    It is a sum over the fields that the record has, so it is 0 where it has none of them, and their order does
-    not count. Indexes store it.
+    A field beyond the title, abstract and keywords leaves the number as it is for the records that lack it.
     """
-    names = [name for name in names if name in records.schema.names]
-    hashes = np.zeros(len(records), np.uint64)
-    papers = Papers.of(records.select(names))
+    present = sorted(set(fields).intersection(records.schema.names))
+    papers = Papers.of(records.select(present))
+    hashes = np.frombuffer(b"".join(_digests(papers)), dtype="<i8")[::4]
+    return hashes ^ _field_hashes(papers, [name for name in present if name not in TEXT_COLUMNS])
+
+
+def _field_hashes(papers: Papers, names: Sequence[str]) -> np.ndarray:
+    hashes = np.zeros(len(papers), np.uint64)
     for name in names:
         has_field = papers.has(name)
         values = papers.column(name).filter(has_field)

@@ -55,6 +55,7 @@ def _survey(source: Source) -> Survey:
         papers=[paper for sheet in sheets for paper in sheet.papers],
         unused=list(dict.fromkeys(name for sheet in sheets for name in sheet.unused)),
         remarks=passed_over,
+        names=list(dict.fromkeys(name for sheet in sheets for name in sheet.names)),
     )
 
 

@@ -6,7 +6,6 @@ import pytest
 
 import hmltc
 from hmltc.core.errors import InputError
-from hmltc.data.papers import SCHEMA
 from hmltc.data.readers.base import ReadOptions
 from hmltc.data.readers.formats import find_sources
 from hmltc.data.readers.records import read_part, split_sources
@@ -100,7 +99,8 @@ EXPORTS = [
 @pytest.mark.parametrize(("layout", "content", "expected"), EXPORTS, ids=range(len(EXPORTS)))
 def test_exports(write, layout, content, expected):
     path = write(content)
-    assert list(hmltc.read(path)) == [dict(zip(SCHEMA.names, expected, strict=True))]
+    [paper] = hmltc.read(path)
+    assert [paper[name] for name in ("id", "title", "abstract", "keywords", "labels")] == expected
     assert hmltc.inspect(path)["files"][0]["layout"] == layout
 
 

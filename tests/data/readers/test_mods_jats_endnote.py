@@ -48,7 +48,7 @@ JATS = r"""<article><front><journal-meta><journal-title>Sea Letters</journal-tit
 def paper(tmp_path):
     def paper(text, **fields):
         (only,) = read(saved(tmp_path, text), fields=fields)
-        return only
+        return {name: only[name] for name in ("id", "title", "abstract", "keywords", "labels")}
 
     return paper
 

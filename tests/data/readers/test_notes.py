@@ -133,7 +133,7 @@ def archive(member):
 
 REFUSED = {
     "--field title=Titel --field abstract=Kurzfassung": "Titel;Kurzfassung\nGezeiten;Monde\n",
-    "--field abstract=Body": "Body,Category\nMoons flex.,Geology\n",
+    "--field abstract=Content": "Content,Category\nMoons flex.,Geology\n",
     "--field title=bib.title": '{"results": [{"id": "1", "bib": {"title": "Tides"}}]}',
     "is plain text": "<i>Io</i> is warmed by tides, as are some of the other small moons of the outer planets.\n",
     "OpenDocument": archive("content.xml"),
