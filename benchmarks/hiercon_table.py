@@ -18,7 +18,7 @@ import pyarrow.parquet as pq
 from measure import arguments, print_table, work_in
 
 import hmltc
-from hmltc.models.classifier.catalogue import make_recipe
+from hmltc.models.catalogue import make_recipe
 
 DRAWS = 3
 KNOWLEDGE_BASE = "other-papers.parquet"

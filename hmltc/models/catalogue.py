@@ -1,7 +1,4 @@
-"""The table of recipes and the table of scorers. Each is imported only when it is used.
-
-The linter cannot follow a name in a string, so `_resolve` holds the tables to this package.
-"""
+"""The table of recipes and the table of scorers. Each is imported only when it is used."""
 
 from collections.abc import Mapping
 from pkgutil import resolve_name
@@ -23,9 +20,12 @@ RECIPES = {
     "unec": "hmltc.models.unec:UnecRecipe",
     "weshclass": "hmltc.models.weshclass.weshclass_recipe:WeshClassRecipe",
     "dataless": "hmltc.models.dataless.dataless_recipe:DatalessRecipe",
+    "ensemble": "hmltc.models.classifier.ensemble_recipe:EnsembleRecipe",
+    "student": "hmltc.models.classifier.student:StudentRecipe",
 }
 SCORERS = {
     "encoder": "hmltc.models.encoder.scorer:EncoderScorer",
+    "ensemble": "hmltc.models.classifier.ensemble:EnsembleScorer",
     "fast": "hmltc.models.term_model.scorer:FastScorer",
     "fast-concepts": "hmltc.models.fast.concepts:FastConceptsScorer",
     "hiercon": "hmltc.models.hiercon.scorer:HierConScorer",
@@ -40,30 +40,20 @@ SCORERS = {
 
 
 def recipe_class(name: str) -> type[Recipe]:
-    return _resolve(RECIPES[name])
+    if name not in RECIPES:
+        raise UsageError(f"There is no recipe {name!r}. {choices_hint(name, ['auto', *RECIPES])}")
+    return resolve_name(RECIPES[name])
 
 
 def make_recipe(name: str, settings: Mapping[str, Any]) -> Recipe:
-    if name not in RECIPES:
-        raise UsageError(f"There is no recipe {name!r}. {choices_hint(name, ['auto', *RECIPES])}")
     return recipe_class(name).parse(settings, f"the recipe {name!r}")
 
 
-def scorer_class(kind: str) -> type[Scorer] | type[SparseScorer]:
+def scorer_class(kind: str, where: object = "The model") -> type[Scorer] | type[SparseScorer]:
     if kind not in SCORERS:
-        raise InputError(
-            f"The model is of the kind {kind!r}, which this release does not know. Upgrade hmltc."
-        )
-    return _resolve(SCORERS[kind])
+        raise InputError(f"{where} is of the kind {kind!r}, which this release does not know. Upgrade hmltc.")
+    return resolve_name(SCORERS[kind])
 
 
 def load_scorer(kind: str, folder: Location) -> Scorer | SparseScorer:
-    if kind not in SCORERS:
-        raise InputError(f"{folder} holds a {kind!r} model, which this release does not know. Upgrade hmltc.")
-    return scorer_class(kind).load(folder)
-
-
-def _resolve(name: str) -> Any:
-    if not name.startswith(f"{__package__}."):
-        raise ImportError(f"{name} is outside {__package__}. List it in hmltc.models.classifier.catalogue.")
-    return resolve_name(name)
+    return scorer_class(kind, f"The model in {folder}").load(folder)

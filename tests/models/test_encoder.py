@@ -16,7 +16,7 @@ from hmltc.data.corpus import Corpus
 from hmltc.data.papers import Papers
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.models.base import Training
-from hmltc.models.classifier.catalogue import make_recipe
+from hmltc.models.catalogue import make_recipe
 from hmltc.models.encoder.neighbours import StoredPapers
 from hmltc.models.encoder.tuning import DEFAULT_BLEND, choose_blend
 from hmltc.models.plan import LocalRunner

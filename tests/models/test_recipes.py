@@ -9,14 +9,14 @@ from support.contract import check_contract
 import hmltc
 from hmltc.core.storage import Location
 from hmltc.models.base import SparseScorer, is_slow
-from hmltc.models.catalogue import RECIPES
-from hmltc.models.classifier.catalogue import SCORER_KINDS, make_recipe, scorer_class
+from hmltc.models.catalogue import RECIPES, SCORERS, make_recipe, scorer_class
 from hmltc.models.classifier.inputs import as_papers
 from hmltc.models.costs import CorpusSize
 from hmltc.scoring.explanations.concept_tables import ConceptScorer, concept_contrasts
 
-# Only for the recipes whose defaults do not suit the sample. `ensemble` and `student` need other models, and
-# keep the contract in tests/classifier.
+# `ensemble` and `student` need other models, and keep the contract in tests/models/classifier.
+STANDALONE = [name for name in RECIPES if name not in ("ensemble", "student")]
+# Only for the recipes whose defaults do not suit the sample.
 SETTINGS = {
     "encoder": {"pretrained": "google/bert_uncased_L-2_H-128_A-2", "width": 64},
     "scihtc": {"encoder": "bilstm", "strategy": "flat", "min_papers": 5, "epochs": 1},
@@ -24,7 +24,7 @@ SETTINGS = {
 }
 
 
-@pytest.mark.parametrize("name", RECIPES)
+@pytest.mark.parametrize("name", STANDALONE)
 def test_contract(name, corpus, mined, sample_rows, tmp_path, cli):
     settings = SETTINGS.get(name, {})
     # Concepts are given only where the recipe declares its need, and mining them otherwise would be noticed.
@@ -42,7 +42,7 @@ def test_contract(name, corpus, mined, sample_rows, tmp_path, cli):
         check_concept_views(classifier, tmp_path / "m", cli)
 
 
-@pytest.mark.parametrize("name", RECIPES)
+@pytest.mark.parametrize("name", STANDALONE)
 def test_every_recipe_expects_more_work_on_a_larger_corpus(name):
     def size(papers, topics):
         return CorpusSize(
@@ -69,7 +69,7 @@ def test_a_scorer_is_slow_unless_it_says_otherwise():
         pass
 
     assert is_slow(Undeclared)
-    slow = {kind for kind in SCORER_KINDS if is_slow(scorer_class(kind))}
+    slow = {kind for kind in SCORERS if is_slow(scorer_class(kind))}
     assert slow == {"encoder", "ensemble", "scihtc", "wide-pretrained"}
 
 

@@ -17,7 +17,7 @@ from hmltc.core.storage import Location
 from hmltc.data.corpus import Corpus
 from hmltc.data.papers import Papers
 from hmltc.models.base import Training
-from hmltc.models.classifier.catalogue import make_recipe
+from hmltc.models.catalogue import make_recipe
 from hmltc.models.classifier.tuning import build_classifier, dev_sample
 from hmltc.models.plan import FitContext, LocalRunner
 from hmltc.models.preprocessing import InProcess

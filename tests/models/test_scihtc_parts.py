@@ -11,7 +11,7 @@ from hmltc.core.errors import InputError
 from hmltc.core.storage import Location
 from hmltc.data.papers import Papers
 from hmltc.data.taxonomy import Taxonomy, Topic
-from hmltc.models.classifier.catalogue import make_recipe
+from hmltc.models.catalogue import make_recipe
 from hmltc.models.scihtc.architecture import LossWeights
 from hmltc.models.scihtc.data import starting_parents
 from hmltc.models.scihtc.datasets import TensorBatch, step_sizes

@@ -18,7 +18,7 @@ from hmltc.data.taxonomy.tree import Topic
 from hmltc.features.concepts.mined_concepts import Concepts
 from hmltc.models import distillation, hugging_face
 from hmltc.models.base import Training
-from hmltc.models.classifier.catalogue import make_recipe
+from hmltc.models.catalogue import make_recipe
 from hmltc.models.distillation import DistillationSet
 from hmltc.models.plan import LocalRunner
 from hmltc.models.self_training.classes import Classes
