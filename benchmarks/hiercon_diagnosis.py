@@ -14,9 +14,9 @@ from scipy import sparse
 from scipy.special import rel_entr
 
 import hmltc
-from hmltc.features.concepts.embeddings import unit_rows
-from hmltc.features.matrices import unit_sums
-from hmltc.models.hiercon.refining import fit_scales, telling_concepts
+from hmltc.features.concepts.embeddings import as_directions
+from hmltc.features.weighting import l1_normalise
+from hmltc.models.hiercon.refining import concepts_by_lift, fit_scales
 from hmltc.models.hiercon.scorer import HierConScorer
 
 # Each task's archives, and how many of their papers it takes.
@@ -86,11 +86,11 @@ def diagnose(name: str, source: Path) -> dict[str, float]:
     counts = known_attention.T @ labels + 0.2 * prior
     topics_of_concept = counts / counts.sum(axis=1, keepdims=True)
     information = rel_entr(topics_of_concept, prior).sum(axis=1)
-    perfect_attention = unit_sums(attention @ sparse.diags_array(np.maximum(information, 0)))
+    perfect_attention = l1_normalise(attention @ sparse.diags_array(np.maximum(information, 0)))
 
-    embeddings = unit_rows(topics_of_concept - prior)
+    embeddings = as_directions(topics_of_concept - prior)
     with_embeddings = replace(model, embeddings=embeddings).with_seeds(model.seeds, centred=True)
-    weights = telling_concepts(sparse.csr_array(labels), known_attention).astype(np.float32)
+    weights = concepts_by_lift(sparse.csr_array(labels), known_attention).astype(np.float32)
     with_seeds = model.with_seeds(replace(model.seeds, weights=weights), centred=True)
     gains, bias = fit_scales(model.logits(known_attention), labels, labels.sum(axis=0))
     return {

@@ -1,6 +1,7 @@
 """64-bit keys of words, of their parts and of phrases, and a table that finds them.
 
-The keys are part of a stored model's format: a change to them is a new format version.
+These are `wide`'s keys, and `data.text.keys` has those of the other recipes. Stored models hold keys and not
+words, so neither hash can change or give way to the other.
 """
 
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from hmltc.core.compiled import kernel, read_only
+from hmltc.data.text.buffers import TextBuffers
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _FNV_START = np.uint64(0xCBF29CE484222325)
@@ -19,7 +21,10 @@ _LONGEST_WORD = 48  # in bytes; what is longer is a formula or an address, and i
 
 @dataclass(frozen=True)
 class KeyTable:
-    """Keys numbered from 0, under open addressing. Plain arrays, so that it can be mapped from disk."""
+    """Keys numbered from 0, under open addressing. Plain arrays, so that it can be mapped from disk.
+
+    `key_index` has a quicker table, for keys that a process holds in its own memory.
+    """
 
     slots: np.ndarray  # the number of the key in each slot, or -1
     keys: np.ndarray
@@ -39,7 +44,7 @@ class KeyTable:
 
 
 def key_of_words(words: pa.Array) -> np.ndarray:
-    return _word_keys(*_buffers(words))
+    return _word_keys(*TextBuffers.of(words))
 
 
 def extend(phrases: np.ndarray, words: np.ndarray) -> np.ndarray:
@@ -49,19 +54,12 @@ def extend(phrases: np.ndarray, words: np.ndarray) -> np.ndarray:
 
 def character_grams(words: pa.Array, length: int, buckets: int) -> tuple[np.ndarray, np.ndarray]:
     """The bucket of each n-gram of each word with a space at either end, and where each word's start."""
-    return _grams(*_buffers(words), length, buckets)
+    return _grams(*TextBuffers.of(words), length, buckets)
 
 
 def compound_parts(words: pa.Array, shortest: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Each beginning and ending of each word: its key, its word, whether it is an ending, and its length."""
-    return _parts(*_buffers(words), shortest)
-
-
-def _buffers(words: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    words = words.cast(pa.large_string())
-    _, offsets, data = words.buffers()
-    bounds = np.frombuffer(offsets or bytes(8), np.int64)[words.offset :][: len(words) + 1]
-    return read_only(np.frombuffer(data or b"", np.uint8)), read_only(bounds)
+    return _parts(*TextBuffers.of(words), shortest)
 
 
 @kernel

@@ -1,7 +1,6 @@
 """Compiled steps from the keys of words to TF-IDF vectors, and from those to sums of int8 rows.
 
-Both steps read tables that are far larger than the CPU's cache, so both ask for memory well before they use
-it. Indices are unsigned where it matters, which spares Numba a test for a negative one.
+Indices are unsigned where it matters, which spares Numba a test for a negative one.
 """
 
 import numpy as np
@@ -9,60 +8,16 @@ import numpy as np
 from hmltc.core.compiled import kernel, prefetch, simd_kernel
 from hmltc.core.simd import LANES, add_scaled, store_floats, zero_floats
 
-BUCKET_KEYS = 4  # A bucket is these keys and then their values, which makes one cache line.
-_BUCKET_CELLS = 2 * BUCKET_KEYS
 _MIN_SLOTS = 4096
-_KEYS_AHEAD = 24
 _ROWS_AHEAD = np.uint64(64)
 _ZERO = np.uint64(0)
 _ONE = np.uint64(1)
 _HALF = np.uint64(32)
-_MIXER = np.uint64(0xBF58476D1CE4E5B9)
 
 
 def empty_slots(most_keys: int) -> np.ndarray:
     """A hash table in which this many keys seldom collide."""
     return np.zeros(max(_MIN_SLOTS, 2 << int(most_keys).bit_length()), np.uint32)
-
-
-@kernel
-def _home(key: np.uint64, buckets: np.ndarray) -> np.uint64:
-    """The first bucket to try. Keys are hashes, but a table that took the lowest among ties is not uniform."""
-    return (key * _MIXER >> _HALF) * np.uint64(len(buckets)) >> _HALF
-
-
-@kernel
-def fill_buckets(keys: np.ndarray, values: np.ndarray, buckets: np.ndarray) -> None:
-    """No value is 0. A key whose bucket is full goes to the next one."""
-    for number in range(len(keys)):
-        bucket = np.int64(_home(keys[number], buckets))
-        while buckets[bucket, _BUCKET_CELLS - 1]:
-            bucket = (bucket + 1) % len(buckets)
-        cell = 0
-        while buckets[bucket, BUCKET_KEYS + cell]:
-            cell += 1
-        buckets[bucket, cell] = keys[number]
-        buckets[bucket, BUCKET_KEYS + cell] = values[number]
-
-
-@kernel
-def look_up(buckets: np.ndarray, keys: np.ndarray) -> None:
-    """Replace each key by its value, or by 0."""
-    last = np.uint64(len(keys) - 1)
-    for position in range(len(keys)):
-        ahead = keys[min(np.uint64(position + _KEYS_AHEAD), last)]
-        prefetch(buckets, np.int64(_home(ahead, buckets)) * _BUCKET_CELLS)
-        key = keys[position]
-        bucket = _home(key, buckets)
-        while True:
-            # Without a branch, since whether a key is known cannot be predicted.
-            value = _ZERO
-            for cell in range(BUCKET_KEYS):
-                value |= buckets[bucket, BUCKET_KEYS + cell] & _ZERO - np.uint64(buckets[bucket, cell] == key)
-            if value | np.uint64(buckets[bucket, _BUCKET_CELLS - 1] == _ZERO):
-                break
-            bucket = (bucket + _ONE) % np.uint64(len(buckets))
-        keys[position] = value
 
 
 @kernel

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from hmltc.core.compiled import kernel, prefetch, read_only
-from hmltc.features.entries import from_entries, row_numbers
+from hmltc.features.csr import from_entries, row_numbers
 
 _AHEAD = 4  # how many rows of the right matrix are on their way from memory
 _FILTER_SIZE = 1 << 14

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from hmltc.core.compiled import aligned_zeros, read_only
 from hmltc.features import kernels
+from hmltc.features.csr import kernel_arrays
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,14 @@ class QuantisedTable:
         np.rint(scaled, out=scaled)
         return cls(scaled.astype(np.int8), scales)
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.rows.shape
+
+    def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
+        """These rows as floats."""
+        return self.rows[rows] * self.scales[rows, None]
+
     def aligned(self) -> Self:
         """With the rows copied to the start of a cache line, and to memory that NumPy asks to have in huge pages."""
         rows = aligned_zeros(self.rows.shape, np.int8)
@@ -35,13 +44,10 @@ class QuantisedTable:
         """The summands of one paper's weighted sum: a row for each term, of zeros for a term past the table."""
         clipped = terms.clip(max=len(self.rows) - 1)
         has_row = terms == clipped
-        return self.rows[clipped] * (self.scales[clipped] * values * has_row)[:, None]
+        return self[clipped] * (values * has_row)[:, None]
 
     def weighted_sums(self, vectors: sparse.csr_array) -> np.ndarray:
         """`vectors @ weights`, without ever converting the whole table to floats."""
         sums = np.zeros((vectors.shape[0], self.rows.shape[1]), np.float32)
-        values = read_only(vectors.data.astype(np.float32, copy=False))
-        columns = read_only(vectors.indices.astype(np.int32, copy=False))
-        starts = read_only(vectors.indptr.astype(np.int32, copy=False))
-        kernels.weighted_sums(values, columns, starts, read_only(self.rows), read_only(self.scales), sums)
+        kernels.weighted_sums(*kernel_arrays(vectors), read_only(self.rows), read_only(self.scales), sums)
         return sums

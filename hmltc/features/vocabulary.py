@@ -9,8 +9,9 @@ from scipy import sparse
 
 from hmltc.data.papers import Papers
 from hmltc.features import kernels
-from hmltc.features.key_index import buckets_of
+from hmltc.features.key_index import buckets_of, look_up
 from hmltc.features.terms import Terms, is_first_in_run, is_pair
+from hmltc.features.weighting import idf
 
 _MAX_COUNTED_TERMS = 12_000_000
 _PAIR_WEIGHT = 0.6  # A pair partly repeats what its two words say.
@@ -38,8 +39,7 @@ class Vocabulary:
         min_papers = 2 if papers > _FEW_PAPERS else 1
         frequent = np.flatnonzero(counts >= min_papers)
         best = frequent[np.argsort(-counts[frequent], kind="stable")[:size]]
-        idf = 1 + np.log((1 + papers) / (1 + counts[best]))
-        weights = idf * np.where(is_pair(keys[best]), _PAIR_WEIGHT, 1)
+        weights = idf(counts[best], papers) * np.where(is_pair(keys[best]), _PAIR_WEIGHT, 1)
         return cls(keys[best], weights.astype(np.float32))
 
     def __len__(self) -> int:
@@ -48,7 +48,7 @@ class Vocabulary:
     def find(self, keys: np.ndarray) -> np.ndarray:
         """The term that each key stands for, or -1."""
         found = np.array(keys, np.uint64)
-        kernels.look_up(self._buckets, found)
+        look_up(self._buckets, found)
         return found.astype(np.int32) - 1
 
     def vectors(self, papers: Papers) -> sparse.csr_array:
@@ -60,7 +60,7 @@ class Vocabulary:
         """`vectors` with each row's entries in no order, which is enough for a product. Overwrites `terms.keys`."""
         papers = len(terms.first_texts) - 1
         found = terms.keys
-        kernels.look_up(self._buckets, found)
+        look_up(self._buckets, found)
         longest = int(np.diff(terms.paper_starts).max(initial=0))
         sublinear = 1 + np.log(np.arange(2 * longest + 1, dtype=np.float32).clip(min=1))
         entry_in = kernels.empty_slots(longest)

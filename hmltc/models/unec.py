@@ -14,7 +14,8 @@ from hmltc.core.arrays import fingerprint_arrays, load_versioned, save_versioned
 from hmltc.core.storage import Location
 from hmltc.data.papers import Papers
 from hmltc.features.concepts.mined_concepts import Concepts
-from hmltc.features.matrices import keep_largest, unit_sums
+from hmltc.features.topk import top_k
+from hmltc.features.weighting import l1_normalise
 from hmltc.models.base import Fitted, Training
 from hmltc.models.costs import BASE_MEMORY, CorpusSize, Cost
 from hmltc.models.plan import Fit, FitContext
@@ -46,8 +47,8 @@ class UnecScorer:
 
     def score(self, papers: Papers) -> np.ndarray:
         sums = (self._tf_idf(papers) @ self.ranks).tocsr()
-        relevance = unit_sums(sums)
-        probabilities = unit_sums(relevance.power(_SHARPNESS))
+        relevance = l1_normalise(sums)
+        probabilities = l1_normalise(relevance.power(_SHARPNESS))
         return with_descendants(probabilities.toarray(), self.seeds.taxonomy)
 
     def contributions(self, papers: Papers, topics: Sequence[np.ndarray]) -> Iterator[Contributions]:
@@ -58,6 +59,7 @@ class UnecScorer:
         return self.ranks[concepts].toarray()
 
     def _tf_idf(self, papers: Papers) -> sparse.csr_array:
+        """Raw counts times IDF, as UNEC has it, where `weighting.tfidf` takes their logarithm."""
         concepts = self.seeds.concepts
         counts = concepts.matcher.match(papers).counts(len(papers), len(concepts))
         return (counts @ sparse.diags_array(concepts.idf.astype(float))).tocsr()
@@ -108,7 +110,7 @@ class UnecRecipe(SeededRecipe):
         blocks = []
         for first in range(0, topics, step):
             ranks = page_ranks(graph, seeds[first : first + step].toarray(), self.damping)
-            blocks.append(keep_largest(sparse.csr_array(ranks), ranks_per_topic))
+            blocks.append(top_k(sparse.csr_array(ranks), ranks_per_topic))
             context.report(min(1, (first + step) / topics))
         by_concept = sparse.vstack(blocks).T.tocsr()
         save_versioned(context.out / _FILE, FORMAT_VERSION, sparse_arrays(by_concept))
@@ -120,7 +122,10 @@ def _read_ranks(folder: Location) -> sparse.csr_array:
 
 
 def link_concepts(embeddings: np.ndarray, neighbours: int, min_cosine: float) -> sparse.csr_array:
-    """Row `c` holds the cosines of the concepts nearest to `c`."""
+    """Row `c` holds the cosines of the concepts nearest to `c`.
+
+    Few concepts reach `min_cosine`, so filtering by it first is quicker than `knn.nearest_rows`.
+    """
     step = max(1, _BLOCK_CELLS // len(embeddings))
     blocks = []
     for first in range(0, len(embeddings), step):
@@ -129,13 +134,13 @@ def link_concepts(embeddings: np.ndarray, neighbours: int, min_cosine: float) ->
         cells = np.flatnonzero(cosines >= min_cosine)
         rows, columns = np.divmod(cells, len(embeddings))
         near = sparse.csr_array((cosines.take(cells), (rows, columns)), shape=cosines.shape)
-        blocks.append(keep_largest(near, neighbours))
+        blocks.append(top_k(near, neighbours))
     return sparse.vstack(blocks, format="csr")
 
 
 def page_ranks(graph: sparse.csr_array, seeds: np.ndarray, damping: float) -> np.ndarray:
     """Topics × concepts, by power iteration. A walk restarts at the topic's seeds at random, or at a dead end."""
-    transitions = (damping * unit_sums(graph).T).tocsr().astype(np.float32)
+    transitions = (damping * l1_normalise(graph).T).tocsr().astype(np.float32)
     visits = np.ascontiguousarray(seeds.T)
     ranks = visits.copy()
     while visits.sum(axis=0).max() > _TOLERANCE:

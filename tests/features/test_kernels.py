@@ -13,6 +13,7 @@ from hmltc.data.papers import Papers
 from hmltc.data.text.keys import extend_keys, word_keys
 from hmltc.features.quantised import QuantisedTable
 from hmltc.features.vocabulary import Vocabulary
+from hmltc.features.weighting import tfidf
 from hmltc.models.term_model.kernels import blend, to_scores
 
 
@@ -51,8 +52,7 @@ def test_vocabulary_and_vectors(count, longest):
     assert keys == sorted(frequencies, key=lambda key: (-frequencies[key], key))
 
     dense = np.array([[found[key] for key in keys] for found in counts])
-    expected = (dense > 0) * (1 + np.log(dense.clip(min=1))) * vocabulary.weights
-    expected /= np.linalg.norm(expected, axis=1, keepdims=True).clip(min=1e-30)
+    expected = tfidf(sparse.csr_array(dense), vocabulary.weights).toarray()
     vectors = vocabulary.vectors(papers)
     np.testing.assert_allclose(vectors.toarray(), expected, rtol=1e-4)
     for start, end in pairwise(vectors.indptr):

@@ -4,8 +4,7 @@ import pickle
 
 import numpy as np
 
-from hmltc.features.kernels import BUCKET_KEYS
-from hmltc.features.key_index import KeyIndex, buckets_of
+from hmltc.features.key_index import BUCKET_KEYS, KeyIndex, buckets_of
 
 
 def test_a_key_gives_its_first_position_and_any_other_minus_one():

@@ -16,7 +16,7 @@ from hmltc.features.vocabulary import Vocabulary
 from hmltc.models.base import Training
 from hmltc.models.dataless import esa
 from hmltc.models.dataless.dataless_recipe import DatalessRecipe, describe_leaves
-from hmltc.models.dataless.esa import ArticleIndex, heaviest
+from hmltc.models.dataless.esa import ArticleIndex
 from hmltc.models.plan import LocalRunner
 
 ARTICLES = {
@@ -72,11 +72,6 @@ def test_scores_follow_the_cosines_between_vectors_of_articles():
     x = (24 / 25) ** 2 / ((24 / 25) ** 2 + (3 / 13) ** 2)
     scores = dict(zip(taxonomy.ids, scorer.score(texts("zz"))[0], strict=True))
     assert scores == pytest.approx({"p": x, "x": x, "y": 1 - x})
-
-
-def test_a_row_keeps_its_heaviest_entries_and_their_ties():
-    matrix = sparse.csr_array(np.array([[1, 4, 3, 2], [2, 5, 2, 1], [0, 0, 1, 0], [0, 0, 0, 0]], np.float32))
-    assert heaviest(matrix, 2).toarray().tolist() == [[0, 4, 3, 0], [2, 5, 2, 0], [0, 0, 1, 0], [0, 0, 0, 0]]
 
 
 def test_an_index_built_in_pieces_is_the_whole_one_pruned(sample_rows, monkeypatch):

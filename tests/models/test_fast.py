@@ -28,10 +28,10 @@ from hmltc.models.plan import LocalRunner
 from hmltc.models.term_model import shards as shards_module
 from hmltc.models.term_model.blend import _average_precision, best_network_share
 from hmltc.models.term_model.learn import _NetworkHead, _TwoLayerHead
+from hmltc.models.term_model.neighbours import KnnClassifier
 from hmltc.models.term_model.parts import network_class
 from hmltc.models.term_model.scorer import FastScorer
 from hmltc.models.term_model.shards import VectorShards
-from hmltc.models.term_model.voters import Voters
 
 WORDS = {
     "graphs": "vertex edge colouring planar clique matching",
@@ -347,15 +347,12 @@ def test_newer_and_damaged_files_are_refused(scorer, tmp_path):
 def test_votes_worked_out_by_hand():
     postings = sparse.csr_array(np.float32([[1, 0.6, 0], [0, 0.8, 0], [0, 0, 1]]))
     targets = sparse.csr_array(np.float32([[1, 0], [1, 1], [0, 0]]))
-    voters = Voters(pa.array(["a", "b", "c"]), postings, targets, sharpness=5, share=0.25)
-    nearest = voters.nearest(sparse.csr_array(np.float32([[1, 0, 0], [0, 0, 0]])))
+    knn = KnnClassifier(pa.array(["a", "b", "c"]), postings, targets, sharpness=5, share=0.25)
+    nearest = knn.nearest(sparse.csr_array(np.float32([[1, 0, 0], [0, 0, 0]])))
     prior = 0.02 * np.array([2.5, 1.5]) / 4
     votes = np.array([0.98 * np.array([1, 1 / (1 + np.exp(5 * 0.4))]) + prior, prior])
     expected = 0.75 * 2 + 0.25 * np.log(votes / (1 - votes))
-    np.testing.assert_allclose(
-        voters.blend_into(np.full((2, 2), 2, np.float32), nearest), expected, rtol=1e-4
-    )
-    assert voters.voters(nearest, 0, np.array([1, 0])) == [["b"], ["a", "b"]]
+    np.testing.assert_allclose(knn.blend_into(np.full((2, 2), 2, np.float32), nearest), expected, rtol=1e-4)
 
 
 def by_habit(count, seed):
@@ -373,9 +370,9 @@ def test_neighbours_vote_only_where_dev_papers_show_a_gain(tmp_path):
     scorer = fit(tmp_path / "a", habits, dev, epochs=3)
     without = fit(tmp_path / "a", habits, dev, epochs=3, neighbours=False)
     test = labelled(by_habit(300, 3))
-    assert without.voters is None and not without.gives_reasons
+    assert without.knn is None and not without.gives_reasons
     assert accuracy(scorer, test) > 0.85 > accuracy(without, test)
-    assert fit(tmp_path / "b", labelled(drawn(90)), labelled(drawn(510, seed=1))).voters is None
+    assert fit(tmp_path / "b", labelled(drawn(90)), labelled(drawn(510, seed=1))).knn is None
 
     scorer.save(Location.of(tmp_path / "saved"))
     loaded = FastScorer.load(Location.of(tmp_path / "saved"))

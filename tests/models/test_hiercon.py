@@ -24,7 +24,7 @@ from hmltc.models.hiercon.attention import ConceptCandidates
 from hmltc.models.hiercon.hiercon_recipe import HierConRecipe
 from hmltc.models.hiercon.learn import HierConNetwork
 from hmltc.models.hiercon.parameters import HierConParameters
-from hmltc.models.hiercon.refining import fit_scales, refine, telling_concepts
+from hmltc.models.hiercon.refining import concepts_by_lift, fit_scales, refine
 from hmltc.models.plan import LocalRunner
 
 NOBODY = Papers.concat([])
@@ -273,9 +273,9 @@ def test_the_settings_for_the_papers_model_switch_off_every_addition(concepts):
     assert not model.bias.any()
 
 
-def test_telling_concepts_are_those_that_a_topic_has_more_than_its_share_of():
+def test_concepts_by_lift_are_those_that_a_topic_has_more_than_its_share_of():
     attention = sparse.csr_array([[0.5, 0.3, 0.2, 0], [0.5, 0, 0, 0.5]])
-    weights = telling_concepts(sparse.csr_array(np.eye(2, 3)), attention).toarray()
+    weights = concepts_by_lift(sparse.csr_array(np.eye(2, 3)), attention).toarray()
     first = np.array([0, 0.3 * math.log(0.8 / 0.5), 0.2 * math.log(0.6 / 0.4), 0])
     np.testing.assert_allclose(weights, [first / first.sum(), [0, 0, 0, 1], [0, 0, 0, 0]], atol=1e-6)
 

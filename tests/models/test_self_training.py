@@ -9,6 +9,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from hmltc.data.papers import Papers
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.data.taxonomy.tree import Topic
+from hmltc.features.weighting import l2_normalise
 from hmltc.models.self_training import discriminant, neighbours, space
 from hmltc.models.self_training.classes import Classes
 from hmltc.models.self_training.correction import Correction
@@ -25,7 +26,7 @@ def labelled(labels):
 def clusters(count, size):
     """Unit vectors around `count` axes, in runs of `size`."""
     noise = np.random.default_rng(0).normal(0, 0.05, (count * size, 8))
-    return space.normalised(np.eye(8)[np.arange(count).repeat(size)] + noise).astype(np.float32)
+    return l2_normalise(np.eye(8)[np.arange(count).repeat(size)] + noise).astype(np.float32)
 
 
 def test_labels_overrule_the_teacher():
@@ -94,7 +95,7 @@ def test_the_neighbours_view_is_the_log_of_their_smoothed_shares():
 def test_the_correction_is_the_mode_of_its_posterior():
     """There the change to the logits equals the kernel times the errors that remain."""
     rng = np.random.default_rng(0)
-    points = space.normalised(rng.normal(size=(20, 8))).astype(np.float32)
+    points = l2_normalise(rng.normal(size=(20, 8))).astype(np.float32)
     logits = rng.normal(size=(20, 3)).astype(np.float32)
     targets = np.eye(3, dtype=np.float32)[rng.integers(3, size=20)]
     change = Correction.fit(points, np.arange(20), logits, targets).logits(slice(None))

@@ -3,6 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
+from hmltc.data.text.buffers import TextBuffers
+
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio. It is odd, so it loses no bits.
 
 
@@ -10,11 +12,9 @@ def word_keys(words: pa.Array) -> np.ndarray:
     """A key for each word, of which none may be empty: the sum of a hash of each byte with its position."""
     if not len(words):
         return np.zeros(0, np.uint64)
-    words = words.cast(pa.large_string())
-    _, offsets, data = words.buffers()
-    bounds = np.frombuffer(offsets, np.int64)[words.offset :][: len(words) + 1]
+    data, bounds = TextBuffers.of(words)
     starts = bounds[:-1] - bounds[0]
-    content = np.frombuffer(data, np.uint8)[bounds[0] : bounds[-1]]
+    content = data[bounds[0] : bounds[-1]]
     positions = np.arange(len(content)) - np.repeat(starts, np.diff(bounds))
     byte_hashes = scramble((positions << 8 | content).view(np.uint64))
     return np.add.reduceat(byte_hashes, starts) | 1  # Odd, so that the key of a pair of words is even.

@@ -5,12 +5,14 @@ import pyarrow as pa
 from scipy import sparse
 
 from hmltc.data.papers import Papers
-from hmltc.features.concepts.embeddings import nearest, ppmi_embeddings, unit_rows
+from hmltc.features.concepts.embeddings import as_directions, ppmi_embeddings
 from hmltc.features.concepts.matcher import Matcher
 from hmltc.features.concepts.mined_concepts import Concepts
+from hmltc.features.csr import with_values
+from hmltc.features.knn import nearest_rows
+from hmltc.features.topk import top_k
 
 KEY_CONCEPTS_SCHEMA = pa.schema([("concepts", pa.list_(pa.int32()))])
-PAIRS_SCHEMA = pa.schema([("a", pa.int32()), ("b", pa.int32()), ("papers", pa.int64())])
 _ECON_NEIGHBOURS = 50
 _ECON_COSINE = 0.5
 _ECON_DIMENSIONS = 50
@@ -20,15 +22,9 @@ _NEIGHBOURS_SHOWN = 10
 def key_concepts(papers: Papers, matcher: Matcher, weights: np.ndarray, limit: int) -> pa.Table:
     """Each paper's concepts of highest TF × weight, in rising order of their numbers. The limit bounds its pairs."""
     counts = matcher.counts(papers)
-    paper = np.repeat(np.arange(len(papers)), np.diff(counts.indptr))
     scores = (1 + np.log(counts.data)) * weights.take(counts.indices)
-    # The bits of a float32 that is not negative sort as its value does. One key sorts faster than two.
-    falling = ~scores.astype(np.float32).view(np.uint32)
-    order = np.argsort(paper << 32 | falling, kind="stable")
-    rank_in_paper = np.arange(len(order)) - counts.indptr.take(paper)
-    kept = np.sort(order[rank_in_paper < limit])
-    offsets = np.searchsorted(kept, counts.indptr).astype(np.int32)
-    lists = pa.ListArray.from_arrays(offsets, counts.indices.take(kept).astype(np.int32))
+    kept = top_k(with_values(counts, scores), limit)
+    lists = pa.ListArray.from_arrays(kept.indptr, kept.indices)
     return pa.table([lists], schema=KEY_CONCEPTS_SCHEMA)
 
 
@@ -43,7 +39,7 @@ def embed(vocabulary: pa.Table, pairs: pa.Table, dimensions: int) -> tuple[Conce
     table = vocabulary.take(paired)
     counts = counts[paired][:, paired]
     vectors = ppmi_embeddings(counts, dimensions).astype(np.float16)
-    features = _neighbourhoods(table, unit_rows(vectors[:, :_ECON_DIMENSIONS]))
+    features = _neighbourhoods(table, as_directions(vectors[:, :_ECON_DIMENSIONS]))
     for name, column in features.items():
         table = table.append_column(name, pa.array(column))
     return Concepts(table, vectors), _named_pairs(counts, table["name"].combine_chunks())
@@ -52,7 +48,9 @@ def embed(vocabulary: pa.Table, pairs: pa.Table, dimensions: int) -> tuple[Conce
 def _neighbourhoods(table: pa.Table, vectors: np.ndarray) -> dict[str, np.ndarray | pa.Array]:
     """The four context features of ECON (Li et al. 2018), and the nearest concepts by name."""
     names = table["name"].combine_chunks()
-    rows, cosines = nearest(vectors, _ECON_NEIGHBOURS)
+    cosines, rows = nearest_rows(vectors, vectors, _ECON_NEIGHBOURS, exclude_self=True)
+    rows = np.take_along_axis(rows, np.argsort(-cosines, axis=1, kind="stable"), axis=1)
+    cosines = -np.sort(-cosines, axis=1)
     close = cosines > _ECON_COSINE
     # Each name is read as a paper, so `parts.concept` occurs within the name `parts.paper`.
     parts = Matcher(names).match_texts(names)

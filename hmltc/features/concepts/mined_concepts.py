@@ -12,7 +12,7 @@ from hmltc.core.arrays import save_arrays
 from hmltc.core.errors import InputError
 from hmltc.core.folders import open_folder
 from hmltc.core.storage import Location, PathLike
-from hmltc.features.concepts.embeddings import unit_rows
+from hmltc.features.concepts.embeddings import as_directions
 from hmltc.features.concepts.matcher import Matcher
 
 ECON_FEATURES = ("close", "closeness", "close_known", "close_containing")
@@ -90,7 +90,7 @@ class Concepts:
 
     def embeddings(self, dimensions: int = 50) -> np.ndarray:
         """Unit rows of exactly this width. Dimensions past those that are stored are zero."""
-        prefix = unit_rows(self.vectors[:, :dimensions])
+        prefix = as_directions(self.vectors[:, :dimensions])
         return np.pad(prefix, ((0, 0), (0, dimensions - prefix.shape[1])))
 
     @cached_property

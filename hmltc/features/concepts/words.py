@@ -215,9 +215,7 @@ class Words:
         sizes = self.end.take(spans.last) - begin
         offsets = np.append(0, sizes.cumsum())
         byte_indices = np.repeat(begin - offsets[:-1], sizes) + np.arange(offsets[-1])
-        offset_buffer = pa.py_buffer(offsets.astype(np.int32))
-        data_buffer = pa.py_buffer(self.data.take(byte_indices))
-        return pa.StringArray.from_buffers(len(sizes), offset_buffer, data_buffer)
+        return TextBuffers(self.data.take(byte_indices), offsets).to_arrow().cast(pa.string())
 
 
 def name_keys(names: pa.Array) -> np.ndarray:

@@ -19,9 +19,10 @@ from hmltc.data.readers.formats import find_sources
 from hmltc.data.readers.tally import Tally
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.features.vocabulary import Vocabulary
+from hmltc.features.weighting import l2_normalise
 from hmltc.models.base import Fitted, Recipe, Training
 from hmltc.models.costs import BASE_MEMORY, CorpusSize, Cost
-from hmltc.models.dataless.esa import ArticleIndex, unit_lengths
+from hmltc.models.dataless.esa import ArticleIndex
 from hmltc.models.dataless.scorer import FORMAT_VERSION, DatalessScorer
 from hmltc.models.plan import Fit, FitContext
 from hmltc.models.splits import given_dev
@@ -147,7 +148,7 @@ def describe_leaves(index: ArticleIndex, taxonomy: Taxonomy) -> DatalessScorer:
     leaves = np.flatnonzero(is_known & (known_under == 1))
     if not len(leaves):
         raise InputError(f"No topic's name or description has a word of the knowledge base. {_REMEDY}")
-    articles = unit_lengths(index.interpret(term_vectors[leaves]))
+    articles = l2_normalise(index.interpret(term_vectors[leaves]))
     return DatalessScorer(index, articles.T.tocsr(), taxonomy.lineage[leaves].astype(np.float32))
 
 

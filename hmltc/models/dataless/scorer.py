@@ -10,9 +10,9 @@ from scipy import sparse
 from hmltc.core.arrays import load_versioned, save_versioned, sparse_arrays, sparse_from
 from hmltc.core.storage import Location
 from hmltc.data.papers import Papers
-from hmltc.features.matrices import unit_sums
 from hmltc.features.vocabulary import Vocabulary
-from hmltc.models.dataless.esa import ArticleIndex, row_lengths, unit_lengths
+from hmltc.features.weighting import l1_normalise, l2_normalise
+from hmltc.models.dataless.esa import ArticleIndex
 from hmltc.scoring.explanations.contributions import Contributions
 from hmltc.scoring.explanations.terms import term_contributions
 
@@ -32,10 +32,10 @@ class DatalessScorer:
 
     def cosines(self, papers: Papers) -> sparse.csr_array:
         """Papers × leaves."""
-        return unit_lengths(self.index.interpret(self.index.vocabulary.vectors(papers))) @ self.leaves
+        return l2_normalise(self.index.interpret(self.index.vocabulary.vectors(papers))) @ self.leaves
 
     def score(self, papers: Papers) -> np.ndarray:
-        probabilities = unit_sums(self.cosines(papers).power(_SHARPNESS))
+        probabilities = l1_normalise(self.cosines(papers).power(_SHARPNESS))
         return np.minimum((probabilities @ self.lineage).toarray(), 1, dtype=np.float32)
 
     def contributions(self, papers: Papers, topics: Sequence[np.ndarray]) -> Iterator[Contributions]:
@@ -46,7 +46,9 @@ class DatalessScorer:
         shape = (1, len(self.index.vocabulary))
         articles = self.index.interpret(sparse.csr_array((values, terms, [0, len(terms)]), shape=shape))
         through_articles = self.index.postings[terms][:, articles.indices] @ self.leaves[articles.indices]
-        by_leaf = sparse.diags_array(values / row_lengths(articles)) @ through_articles  # terms × leaves
+        by_leaf = (
+            sparse.diags_array(values / max(np.linalg.norm(articles.data), 1e-12)) @ through_articles
+        )  # terms × leaves
         strengths = by_leaf.sum(axis=0) ** _SHARPNESS
         under = self.lineage[:, topics].toarray() * strengths[:, None]
         return by_leaf @ (under / np.maximum(under.sum(axis=0), 1e-30))

@@ -1,34 +1,29 @@
 """The nearest training papers vote for their topics.
 
-The encoder finds a shortlist. A paper's likeness is then its cosine by the encoder plus its cosine by terms, since
+The encoder finds a shortlist. A paper's similarity is then its cosine by the encoder plus its cosine by terms, since
 rare words that two papers share, which an encoder blurs, say much about how they are filed.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
-from scipy.special import softmax
 
 from hmltc.core.arrays import load_versioned, save_versioned, sparse_arrays, sparse_from
 from hmltc.core.storage import Location
+from hmltc.features.csr import from_rows, with_values
+from hmltc.features.knn import knn_votes, nearest_rows
+from hmltc.features.topk import dot_products
+from hmltc.features.weighting import l2_normalise
 
 FORMAT_VERSION = 1
 _ARRAYS = "neighbours.safetensors"
 _IDS = "neighbours.parquet"
 _SHORTLIST = 100
-_PAPERS_AT_ONCE = 128
 _PRIOR_SHARE = 0.02  # of the vote, so that a topic which no neighbour has stays possible
-
-
-class Nearest(NamedTuple):
-    """Both are papers × the length of the shortlist."""
-
-    rows: np.ndarray  # among the stored papers
-    likeness: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -38,35 +33,21 @@ class StoredPapers:
     terms: sparse.csr_array  # TF-IDF of unit length
     targets: sparse.csr_array
 
-    def nearest(self, vectors: np.ndarray, terms: sparse.csr_array) -> Nearest:
-        count = min(_SHORTLIST, len(self.ids))
-        found = Nearest(
-            np.empty((len(vectors), count), np.int32), np.empty((len(vectors), count), np.float32)
+    def nearest(self, vectors: np.ndarray, terms: sparse.csr_array) -> sparse.csr_array:
+        """Papers × stored papers: the similarity of those on each paper's shortlist."""
+        shortlist = from_rows(
+            *nearest_rows(self._centred(vectors), self._searched, _SHORTLIST), len(self.ids)
         )
-        for first in range(0, len(vectors), _PAPERS_AT_ONCE):
-            papers = np.arange(first, min(first + _PAPERS_AT_ONCE, len(vectors)))
-            cosines = self._centred(vectors[papers]) @ self._searched.T
-            rows = np.argpartition(cosines, -count, axis=1)[:, -count:]
-            term_cosines = terms[papers.repeat(count)].multiply(self.terms[rows.ravel()]).sum(axis=1)
-            found.rows[papers] = rows
-            found.likeness[papers] = np.take_along_axis(cosines, rows, axis=1) + term_cosines.reshape(
-                rows.shape
-            )
-        return found
+        return with_values(shortlist, shortlist.data + dot_products(terms, self.terms, shortlist))
 
-    def probabilities(self, nearest: Nearest, sharpness: float) -> np.ndarray:
-        """Papers × topics: each topic's share of the votes, which are a softmax of the likeness."""
-        papers, count = nearest.rows.shape
-        votes = softmax(np.float32(sharpness) * nearest.likeness, axis=1)
-        parts = (votes.ravel(), nearest.rows.ravel(), np.arange(papers + 1) * count)
-        shares = (sparse.csr_array(parts, shape=(papers, len(self.ids))) @ self.targets).toarray()
+    def probabilities(self, nearest: sparse.csr_array, sharpness: float) -> np.ndarray:
+        """Papers × topics: each topic's share of the votes."""
+        shares = knn_votes(nearest, self.targets, sharpness).toarray()
         return (1 - _PRIOR_SHARE) * shares + _PRIOR_SHARE * self._prior
 
     def _centred(self, vectors: np.ndarray) -> np.ndarray:
         """Without what all papers share, the cosines of different encoders have about the same range."""
-        centred = vectors - self._centre
-        centred /= np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-12)
-        return centred
+        return l2_normalise(vectors - self._centre)
 
     @cached_property
     def _centre(self) -> np.ndarray:

@@ -5,23 +5,24 @@ from dataclasses import asdict, dataclass
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 
 from hmltc.core.arrays import load_arrays, save_arrays
 from hmltc.core.storage import Location
 from hmltc.core.versioning import check_format_version
 from hmltc.data.papers import Papers
+from hmltc.features.knn import neighbours_by_topic
 from hmltc.models.blending import mean_of_logits
 from hmltc.models.encoder.head import WEIGHTS, DenseHead
-from hmltc.models.encoder.neighbours import Nearest, StoredPapers
+from hmltc.models.encoder.neighbours import StoredPapers
 from hmltc.models.sentences.encoder import paper_texts
 from hmltc.models.sentences.vectors import SentenceVectors
 from hmltc.models.term_model.scorer import FastScorer
 from hmltc.scoring.explanations.contributions import Contributions
-from hmltc.scoring.explanations.reasons import Reason
+from hmltc.scoring.explanations.reasons import Reason, neighbour_reasons
 
 FORMAT_VERSION = 1
 _BLEND = "blend.json"
-_NEIGHBOURS_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class PartOutputs(NamedTuple):
 
     fast: np.ndarray
     head: np.ndarray
-    nearest: Nearest
+    nearest: sparse.csr_array
 
 
 @dataclass(frozen=True)
@@ -80,11 +81,9 @@ class EncoderScorer:
 
     def reasons(self, papers: Papers, topics: Sequence[np.ndarray]) -> Iterator[list[Reason]]:
         nearest = self.stored.nearest(self.encode(papers), self.fast.vocabulary.vectors(papers))
-        for rows, likeness, columns in zip(nearest.rows, nearest.likeness, topics, strict=True):
-            ranked = rows[np.argsort(-likeness, kind="stable")]
-            has_topic = self.stored.targets[ranked][:, columns].toarray() > 0
-            voters = (ranked[mask][:_NEIGHBOURS_SHOWN] for mask in has_topic.T)
-            yield [Reason(names=[], neighbours=self.stored.ids.take(rows).to_pylist()) for rows in voters]
+        for paper, columns in enumerate(topics):
+            by_topic = neighbours_by_topic(nearest, self.stored.targets, paper, columns)
+            yield neighbour_reasons(self.stored.ids, by_topic)
 
     def save(self, folder: Location) -> None:
         self.vectors.save(folder / "encoder")

@@ -7,16 +7,16 @@ from typing import Any, ClassVar
 import numpy as np
 
 from hmltc.models.base import Examples, Training
-from hmltc.models.term_model.blend import best_voters
+from hmltc.models.term_model.blend import tune_knn
 from hmltc.models.term_model.last_stage import MIN_DEV_PAPERS, with_last_stage
+from hmltc.models.term_model.neighbours import KnnClassifier
 from hmltc.models.term_model.scorer import FastScorer
 from hmltc.models.term_model.term_model_recipe import TermModelRecipe
-from hmltc.models.term_model.voters import Voters
 
 log = logging.getLogger(__name__)
 
-_MAX_VOTERS = 50_000  # Among more, the search would be most of the model's time and size.
-_MIN_VOTER_GAIN = 0.015  # in average precision, to be worth the slower scoring
+_MAX_KNN_PAPERS = 50_000  # Among more, the search would be most of the model's time and size.
+_MIN_KNN_GAIN = 0.015  # in average precision, to be worth the slower scoring
 
 
 class FastRecipe(TermModelRecipe):
@@ -28,30 +28,32 @@ class FastRecipe(TermModelRecipe):
 
     def learn(self, job: Training, train: Examples, dev: Examples) -> tuple[FastScorer, dict[str, Any]]:
         scorer, details = super().learn(job, train, dev)
-        voters = self._voters(scorer, train, dev)
-        details["neighbour_share"] = voters.share if voters else 0.0
-        return with_last_stage(replace(scorer, voters=voters), dev, job.taxonomy), details
+        knn = self._fit_knn(scorer, train, dev)
+        details["neighbour_share"] = knn.share if knn else 0.0
+        return with_last_stage(replace(scorer, knn=knn), dev, job.taxonomy), details
 
-    def _voters(self, scorer: FastScorer, train: Examples, dev: Examples) -> Voters | None:
-        can_tell = len(dev) >= MIN_DEV_PAPERS
-        is_tried = can_tell and len(train) <= _MAX_VOTERS if self.neighbours is None else self.neighbours
-        if not is_tried:
+    def _fit_knn(self, scorer: FastScorer, train: Examples, dev: Examples) -> KnnClassifier | None:
+        has_enough_dev = len(dev) >= MIN_DEV_PAPERS
+        use_knn = self.neighbours
+        if use_knn is None:
+            use_knn = has_enough_dev and len(train) <= _MAX_KNN_PAPERS
+        if not use_knn:
             return None
-        voters = Voters.of(train, scorer.vocabulary)
-        if not can_tell:
-            return voters
-        voters, gain = best_voters(scorer, voters, dev)
+        knn = KnnClassifier.of(train, scorer.vocabulary)
+        if not has_enough_dev:
+            return knn
+        knn, gain = tune_knn(scorer, knn, dev)
         if self.neighbours:
-            return voters
-        if gain < _MIN_VOTER_GAIN:
+            return knn
+        if gain < _MIN_KNN_GAIN:
             return None
         log.info(
             "The nearest training papers will vote, which adds %.1f points of average precision on dev papers. "
             "With --set neighbours=false, the model scores faster.",
             100 * gain,
         )
-        return voters
+        return knn
 
-    def _scarcity(self, papers: int) -> float:
+    def regularisation_strength(self, n_examples: int) -> float:
         """With many papers, mixup and adversarial steps only do harm."""
-        return float(np.interp(papers, [15_000, 80_000], [1, 0]))
+        return float(np.interp(n_examples, [15_000, 80_000], [1, 0]))

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from hmltc.data.papers import Papers
-from hmltc.features.matrices import unit_sums
+from hmltc.features.weighting import l1_normalise
 from hmltc.models.hiercon.attention import ConceptCandidates
 from hmltc.models.seeds.stored_seeds import Seeds
 from hmltc.models.splits import deepest_labels
@@ -30,7 +30,7 @@ class ExampleSample:
         found = ConceptCandidates.of(examples, seeds.concepts, groups)
         labels = deepest_labels(examples, seeds.taxonomy)
         topics = _sample_topics(labels, rng)
-        targets = unit_sums(labels[:, topics]).toarray().astype(np.float32)
+        targets = l1_normalise(labels[:, topics]).toarray().astype(np.float32)
 
         has_concept = found.concept[:, 0, 0] >= 0
         usable = targets.any(axis=1) & has_concept

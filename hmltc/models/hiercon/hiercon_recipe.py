@@ -13,7 +13,8 @@ from hmltc.core.arrays import fingerprint_arrays, load_arrays, save_arrays, spar
 from hmltc.data.papers import Papers
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.features.concepts.mined_concepts import Concepts
-from hmltc.features.matrices import keep_largest, unit_sums
+from hmltc.features.topk import top_k
+from hmltc.features.weighting import l1_normalise
 from hmltc.models.base import Fitted, Training
 from hmltc.models.costs import BASE_MEMORY, CorpusSize, Cost
 from hmltc.models.hiercon.attention import AUTHORS_GROUPS
@@ -145,6 +146,8 @@ class HierConRecipe(SeededRecipe):
         seeds = scorer.seeds
         topic_weights = np.where(self._is_fixed(seeds.taxonomy), 0, self.example_weight)
         attention = deepest_labels(examples, seeds.taxonomy).T @ scorer.attention(examples)
-        added = sparse.diags_array(topic_weights) @ unit_sums(keep_largest(attention, _SEEDS_FROM_EXAMPLES))
-        weights = unit_sums(seeds.weights + added).astype(np.float32)
+        added = sparse.diags_array(topic_weights) @ l1_normalise(
+            top_k(attention.tocsr(), _SEEDS_FROM_EXAMPLES)
+        )
+        weights = l1_normalise(seeds.weights + added).astype(np.float32)
         return replace(seeds, weights=weights.sorted_indices())

@@ -12,12 +12,13 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from hmltc.data.papers import Papers
-from hmltc.features.matrices import keep_largest, unit_sums
+from hmltc.features.topk import top_k
+from hmltc.features.weighting import l1_normalise, l2_normalise
 from hmltc.models.hiercon.parameters import HierConParameters
 from hmltc.models.hiercon.scorer import HierConScorer
 from hmltc.models.seeds.stored_seeds import Seeds
 from hmltc.models.self_training.classes import Classes
-from hmltc.models.self_training.space import centred, normalised, term_vectors
+from hmltc.models.self_training.space import centred, term_vectors
 from hmltc.models.self_training.teacher import Teacher, self_train
 from hmltc.models.self_training.texts import TopicTexts
 from hmltc.models.self_training.views import View, initial_bias, prototype_view
@@ -47,12 +48,12 @@ def refine(
     teacher = _teacher(attention, named, classes, is_fixed, scorer.embeddings.shape[1], rounds, seed)
     to_topics = sparse.eye_array(len(taxonomy), dtype=np.float32, format="csr")[classes.columns]
 
-    grown = telling_concepts(teacher.sparse_probabilities() @ to_topics, attention)
-    weights = unit_sums(scorer.seeds.weights + sparse.diags_array(1.0 - is_fixed) @ grown)
+    grown = concepts_by_lift(teacher.sparse_probabilities() @ to_topics, attention)
+    weights = l1_normalise(scorer.seeds.weights + sparse.diags_array(1.0 - is_fixed) @ grown)
     seeds = replace(named, weights=weights.astype(np.float32).sorted_indices())
     scorer = scorer.with_seeds(seeds, centred=True)
 
-    targets = unit_sums(teacher.sparse_probabilities(teacher.temperature()) @ to_topics)
+    targets = l1_normalise(teacher.sparse_probabilities(teacher.temperature()) @ to_topics)
     usable = np.flatnonzero(np.diff(attention.indptr) * np.diff(targets.indptr))
     limit = min(_MAX_SCALING_PAPERS, _MAX_SCALING_CELLS // len(taxonomy))
     rows = np.random.default_rng(seed).permutation(usable)[:limit]
@@ -80,7 +81,7 @@ def _teacher(
     """Its space is learned from all pairs of concepts in the sample, where mining keeps only the strongest."""
     commonest_first = np.argsort(-np.bincount(attention.indices, minlength=attention.shape[1]), kind="stable")
     vectors = term_vectors(attention[:, commonest_first], dimensions, seed)[np.argsort(commonest_first)]
-    vectors = normalised(vectors)
+    vectors = l2_normalise(vectors)
     papers = attention @ vectors
     points = centred(papers)
 
@@ -88,16 +89,12 @@ def _teacher(
     is_generic = texts.is_generic & ~is_fixed
     weights = sparse.diags_array(~is_generic, dtype=np.float32) @ seeds.weights
     topics = texts.with_ancestors(centred(weights @ vectors, papers))
-    exact_matches = View(_unit_lengths(attention), _unit_lengths(weights)[classes.columns].T.tocsr())
+    exact_matches = View(l2_normalise(attention), l2_normalise(weights)[classes.columns].T.tocsr())
     views = [(1.0, prototype_view(points, topics, classes, _SEEDS_WORTH)), (1.0, exact_matches)]
     return self_train(classes, views, initial_bias(views, is_generic, classes), points, rounds)
 
 
-def _unit_lengths(matrix: sparse.csr_array) -> sparse.csr_array:
-    return unit_sums(matrix.power(2)).sqrt()
-
-
-def telling_concepts(probabilities: sparse.csr_array, attention: sparse.csr_array) -> sparse.csr_array:
+def concepts_by_lift(probabilities: sparse.csr_array, attention: sparse.csr_array) -> sparse.csr_array:
     """Topics × concepts: those that a topic's papers attend to much, and more than other papers do.
 
     A concept weighs its attention in the topic, times the log of its lift there. A row sums to 1, or is empty.
@@ -107,7 +104,7 @@ def telling_concepts(probabilities: sparse.csr_array, attention: sparse.csr_arra
     concept_totals = sums.sum(axis=0)[sums.col]
     lift = (sums.data / topic_shares + _SMOOTHING) / (concept_totals + _SMOOTHING)
     sums.data *= np.log(np.maximum(lift, 1))
-    return unit_sums(keep_largest(sums.tocsr(), _GROWN_SEEDS))
+    return l1_normalise(top_k(sums.tocsr(), _GROWN_SEEDS))
 
 
 def fit_scales(

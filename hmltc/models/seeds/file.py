@@ -12,13 +12,11 @@ from scipy import sparse
 
 from hmltc.core.errors import InputError, choices_hint
 from hmltc.core.storage import Location
+from hmltc.data.files.formulas import guard_formula, unguard_formula
 from hmltc.data.files.table import read_rows
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.data.text.tokens import tokenise
 from hmltc.features.concepts.mined_concepts import Concepts
-
-# A spreadsheet would run a cell that starts with one of these, but for the last, which is the guard itself.
-_GUARDED = ("=", "+", "-", "@", "\t", "\r", "'")
 
 
 @dataclass(frozen=True)
@@ -36,23 +34,15 @@ def write_seeds(file: Location, taxonomy: Taxonomy, concepts: Concepts, weights:
     table = csv.writer(text, delimiter="\t", lineterminator="\n")
     table.writerow(["topic", "name", "concept", "weight"])
     for row, topic in enumerate(taxonomy):
-        topic_cells = [_guard(topic.id), _guard(topic.name)]
+        topic_cells = [guard_formula(topic.id), guard_formula(topic.name)]
         entries = slice(weights.indptr[row], weights.indptr[row + 1])
         columns = weights.indices[entries]
         values = weights.data[entries]
         for index in np.lexsort((columns, -values)):
-            table.writerow([*topic_cells, _guard(names[columns[index]]), f"{values[index]:.3g}"])
+            table.writerow([*topic_cells, guard_formula(names[columns[index]]), f"{values[index]:.3g}"])
         if not len(columns):
             table.writerow([*topic_cells, "", ""])
     file.write_bytes(text.getvalue().encode())
-
-
-def _guard(cell: str) -> str:
-    return f"'{cell}" if cell.startswith(_GUARDED) else cell
-
-
-def _unguard(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and cell[1:].startswith(_GUARDED) else cell
 
 
 def read_seeds(file: Location, taxonomy: Taxonomy) -> list[Seed]:
@@ -76,7 +66,7 @@ def _records(file: Location) -> Iterator[tuple[str, dict[str, str]]]:
             f"{file}: the first line must name the columns topic and concept; weight is optional."
         )
     for line, cells in rows:
-        values = [_unguard(cell.strip()) for cell in cells]
+        values = [unguard_formula(cell.strip()) for cell in cells]
         yield f"{file}, line {line}", dict(zip(header, values, strict=False))
 
 

@@ -11,7 +11,8 @@ from hmltc.data.taxonomy import Taxonomy
 from hmltc.data.text.stopwords import is_stop_word
 from hmltc.data.text.tokens import fold_plurals, tokenise
 from hmltc.features.concepts.mined_concepts import Concepts
-from hmltc.features.matrices import keep_largest, unit_sums
+from hmltc.features.topk import top_k
+from hmltc.features.weighting import l1_normalise, l2_normalise
 
 _SIMILAR_CONCEPTS = 5
 _SIMILAR_WEIGHT = 0.7  # against the concepts that occur in a name
@@ -24,10 +25,10 @@ _BLOCK_NAMES = 256
 def match_topics(taxonomy: Taxonomy, concepts: Concepts) -> sparse.csr_array:
     """Topics × concepts. A row sums to 1, or is empty if no concept has a word of the topic's texts."""
     names, name_weights = _names(taxonomy)
-    by_name = unit_sums(_mentioned(names, concepts) + _SIMILAR_WEIGHT * _similar(names, concepts))
+    by_name = l1_normalise(_mentioned(names, concepts) + _SIMILAR_WEIGHT * _similar(names, concepts))
     by_description = _mentioned([topic.description for topic in taxonomy], concepts)
-    weights = unit_sums(name_weights @ by_name) + _DESCRIPTION_WEIGHT * by_description
-    return unit_sums(keep_largest(weights, _MAX_SEEDS)).astype(np.float32)
+    weights = l1_normalise(name_weights @ by_name) + _DESCRIPTION_WEIGHT * by_description
+    return l1_normalise(top_k(weights.sorted_indices(), _MAX_SEEDS)).astype(np.float32)
 
 
 def _names(taxonomy: Taxonomy) -> tuple[list[str], sparse.csr_array]:
@@ -45,7 +46,7 @@ def _mentioned(texts: Sequence[str], concepts: Concepts) -> sparse.csr_array:
     found = concepts.matcher.match_texts(pa.array(texts, pa.string()))
     counts = found.counts(len(texts), len(concepts))
     weights = np.sqrt(np.maximum(concepts.idf, 0.01)) * concepts.words
-    return unit_sums(counts @ sparse.diags_array(weights))
+    return l1_normalise(counts @ sparse.diags_array(weights))
 
 
 def _similar(names: Sequence[str], concepts: Concepts) -> sparse.csr_array:
@@ -58,13 +59,13 @@ def _similar(names: Sequence[str], concepts: Concepts) -> sparse.csr_array:
     blocks = []
     for first in range(0, len(names), _BLOCK_NAMES):
         similarity = name_vectors[first : first + _BLOCK_NAMES] @ concept_vectors @ frequency_bonus
-        blocks.append(keep_largest(similarity, _SIMILAR_CONCEPTS))
+        blocks.append(top_k(similarity.sorted_indices(), _SIMILAR_CONCEPTS))
     nearest = sparse.vstack(blocks, format="csr")
-    return unit_sums(nearest.power(4))  # The power leaves little weight to a poor match.
+    return l1_normalise(nearest.power(4))  # The power leaves little weight to a poor match.
 
 
 def _tf_idf(texts: pa.StringArray) -> sparse.csr_array:
-    """Texts × words, without stop words, in rows of unit length."""
+    """Texts × words of unit length. Unlike `Vocabulary.vectors` it has no pairs, which would favour long names."""
     tokens = tokenise(texts)
     singulars = pc.dictionary_encode(fold_plurals(tokens.words))
     is_content = ~is_stop_word(tokens.words).to_numpy(zero_copy_only=False)
@@ -73,5 +74,4 @@ def _tf_idf(texts: pa.StringArray) -> sparse.csr_array:
     shape = (len(texts), len(singulars.dictionary))
     counts = sparse.csr_array((values, indices, tokens.offsets), shape=shape)
     idf = np.log1p(len(texts) / np.maximum(counts.sum(axis=0), 1))
-    weighted = counts @ sparse.diags_array(idf)
-    return unit_sums(weighted.power(2)).sqrt()
+    return l2_normalise(counts @ sparse.diags_array(idf))

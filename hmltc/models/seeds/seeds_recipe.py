@@ -11,7 +11,7 @@ from hmltc.core.storage import Location
 from hmltc.data.corpus import Corpus, Selection
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.features.concepts.mined_concepts import Concepts
-from hmltc.features.matrices import unit_sums
+from hmltc.features.weighting import l1_normalise
 from hmltc.models.base import Fitted, Recipe, Scorer
 from hmltc.models.seeds.file import Seed, amend, read_seeds
 from hmltc.models.seeds.matching import match_topics
@@ -47,7 +47,7 @@ class SeededRecipe(Recipe):
         """Those that the topics' texts point to, but for the topics whose seeds the user gave."""
         weights = match_topics(taxonomy, concepts)
         if given := self.given_seeds(taxonomy):
-            weights = unit_sums(amend(weights, given, concepts))
+            weights = l1_normalise(amend(weights, given, concepts))
         if not weights.nnz:
             raise InputError(f"No topic's name or description matches a concept of the papers. {_REMEDY}")
         seeds = Seeds(taxonomy, concepts, weights.astype(np.float32).sorted_indices())

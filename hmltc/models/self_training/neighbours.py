@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from hmltc.features.concepts.embeddings import nearest
-from hmltc.features.matrices import unit_sums
+from hmltc.features.knn import nearest_rows
+from hmltc.features.weighting import l1_normalise
 from hmltc.models.self_training.views import View
 
 _NEIGHBOURS = 15
@@ -20,13 +20,14 @@ def neighbour_graph(points: np.ndarray) -> sparse.csr_array:
     targets = []
     for first in range(parts):
         rows = np.arange(first, len(points), parts)
-        found, cosines = nearest(points[rows], min(_NEIGHBOURS, len(rows) // _PAPERS_PER_NEIGHBOUR))
+        k = min(_NEIGHBOURS, len(rows) // _PAPERS_PER_NEIGHBOUR)
+        cosines, found = nearest_rows(points[rows], points[rows], k, exclude_self=True)
         paper, rank = np.nonzero(cosines > 0)
         sources.append(rows[paper])
         targets.append(rows[found[paper, rank]])
     cells = (np.concatenate(sources), np.concatenate(targets))
     links = sparse.csr_array((np.ones(len(cells[0]), np.float32), cells), shape=(len(points), len(points)))
-    return unit_sums(links + links.T)
+    return l1_normalise(links + links.T)
 
 
 def neighbour_view(graph: sparse.csr_array, probabilities: sparse.csr_array) -> View:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from hmltc.features.matrices import positive_pmi
+from hmltc.features.weighting import l2_normalise, positive_pmi
 
 _CONTEXT_TERMS = 3000
 _BLOCK_TERMS = 10_000
@@ -40,15 +40,10 @@ def term_vectors(papers: sparse.csr_array, dimensions: int, seed: int) -> np.nda
     return np.vstack(blocks)
 
 
-def normalised(vectors: np.ndarray) -> np.ndarray:
-    """Rows of length 1. A row of zeros stays as it is."""
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
-
-
 def centred(vectors: np.ndarray, reference: np.ndarray | None = None) -> np.ndarray:
     """The direction of each row from the mean direction of `reference`, or of all. Zeros stay as they are."""
-    directions = normalised(vectors if reference is None else reference)
+    directions = l2_normalise(vectors if reference is None else reference)
     # The mean counts one more row, of zeros, so that a lone row keeps its direction.
     count = int(directions.any(axis=1).sum()) + 1
     mean = directions.sum(axis=0) / count
-    return normalised(normalised(vectors) - mean) * vectors.any(axis=1, keepdims=True)
+    return l2_normalise(l2_normalise(vectors) - mean) * vectors.any(axis=1, keepdims=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hmltc.data.taxonomy import Taxonomy
-from hmltc.models.self_training.space import normalised
+from hmltc.features.weighting import l2_normalise
 
 _GENERIC_NAMES = frozenset(
     {"general", "generalities", "general topics", "misc", "miscellaneous", "other", "others", "other topics"}
@@ -38,13 +38,13 @@ class TopicTexts:
 
         A topic whose own text gave nothing stays at zero, unless its name is generic.
         """
-        own = normalised(own)
+        own = l2_normalise(own)
         parents = self.taxonomy.parents.astype(np.float32)
         ancestors = np.zeros_like(own)
         for _ in range(self.taxonomy.depth - 1):
-            ancestors = normalised(parents @ (own + _DECAY_PER_LEVEL * ancestors))
+            ancestors = l2_normalise(parents @ (own + _DECAY_PER_LEVEL * ancestors))
         has_meaning = own.any(axis=1) | self.is_generic
-        return normalised(own + _ANCESTOR_WEIGHT * ancestors) * has_meaning[:, None]
+        return l2_normalise(own + _ANCESTOR_WEIGHT * ancestors) * has_meaning[:, None]
 
 
 def _is_specific(name: str) -> bool:

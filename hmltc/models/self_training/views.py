@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from hmltc.features.weighting import l2_normalise
 from hmltc.models.self_training.classes import RULED_OUT, Classes
-from hmltc.models.self_training.space import centred, normalised
+from hmltc.models.self_training.space import centred
 
 _GENERIC_BIAS = -3.0  # "General" lies amid its siblings, and would otherwise take their papers.
 
@@ -35,9 +36,9 @@ WeightedViews = Sequence[tuple[float, View]]
 def prototype_view(papers: np.ndarray, topics: np.ndarray, classes: Classes, text_worth: int) -> View:
     """A class's prototype lies between its text and its examples' centroid: halfway, with `text_worth` examples."""
     example_weight = np.sqrt(classes.examples.sum(axis=1) / text_worth)[:, None]
-    centroids = normalised(classes.examples @ papers)
+    centroids = l2_normalise(classes.examples @ papers)
     prototypes = centred(topics[classes.columns]) + example_weight * centroids
-    return View(papers, normalised(prototypes).T.astype(np.float32))
+    return View(papers, l2_normalise(prototypes).T.astype(np.float32))
 
 
 def covered_classes(views: WeightedViews) -> np.ndarray:

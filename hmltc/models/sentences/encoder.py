@@ -15,6 +15,7 @@ from hmltc.core.storage import Location
 from hmltc.core.versioning import check_format_version
 from hmltc.data.papers import Papers
 from hmltc.data.taxonomy import Taxonomy
+from hmltc.features.weighting import l2_normalise
 from hmltc.models.hugging_face import local_copy, open_pretrained, require
 from hmltc.models.onnx_graphs import Int8Graph
 from hmltc.models.sentences.settings import Precision
@@ -121,9 +122,7 @@ class SentenceEncoder:
         """Float16 texts × width, of unit length: as the cache keeps them, so that it changes no result."""
         if not texts:
             return np.zeros((0, self.width), np.float16)
-        vectors = self._run(self._tokeniser(texts))
-        lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-        return (vectors / np.maximum(lengths, 1e-12)).astype(np.float16)
+        return l2_normalise(self._run(self._tokeniser(texts))).astype(np.float16)
 
     @cached_property
     def _device(self) -> str:

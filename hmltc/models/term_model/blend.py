@@ -6,14 +6,14 @@ from itertools import islice, product
 import numpy as np
 
 from hmltc.models.base import Examples, batch_size
+from hmltc.models.term_model.neighbours import KnnClassifier
 from hmltc.models.term_model.scorer import FastScorer
-from hmltc.models.term_model.voters import Voters
 
 _SHARES = np.linspace(0, 1, 11)
 _BATCHES = 3
 _SHARPNESSES = (10.0, 20.0, 40.0)
-_VOTER_SHARES = (0.15, 0.3, 0.45, 0.6, 0.75)
-_VOTER_PAPERS = 2000
+_KNN_SHARES = (0.15, 0.3, 0.45, 0.6, 0.75)
+_KNN_PAPERS = 2000
 _PRIOR_PAPERS = 200  # With this many dev papers, their choice and the default count the same.
 
 
@@ -38,19 +38,17 @@ def best_network_share(scorer: FastScorer, dev: Examples) -> float:
     return round(float(weight * best + (1 - weight) * scorer.network_share), 2)
 
 
-def best_voters(scorer: FastScorer, voters: Voters, dev: Examples) -> tuple[Voters, float]:
-    """The voters with the settings that give the best average precision, and what they add to it."""
-    size = min(_VOTER_PAPERS, batch_size(len(scorer.trained)))
+def tune_knn(scorer: FastScorer, knn: KnnClassifier, dev: Examples) -> tuple[KnnClassifier, float]:
+    """The classifier with the settings that give the best average precision, and what it adds to it."""
+    size = min(_KNN_PAPERS, batch_size(len(scorer.trained)))
     batch, targets = next(dev.examples(size))
     truth = targets.toarray() >= 0.5
     if not truth.any():
-        return voters, 0.0
+        return knn, 0.0
     vectors = scorer.vocabulary.vectors(batch)
     logits = scorer.blended_logits(vectors)
-    nearest = voters.nearest(vectors)
-    trials = [
-        replace(voters, sharpness=one, share=other) for one, other in product(_SHARPNESSES, _VOTER_SHARES)
-    ]
+    nearest = knn.nearest(vectors)
+    trials = [replace(knn, sharpness=one, share=other) for one, other in product(_SHARPNESSES, _KNN_SHARES)]
     precisions = [_average_precision(trial.blend_into(logits, nearest), truth) for trial in trials]
     return trials[np.argmax(precisions)], max(precisions) - _average_precision(logits, truth)
 

@@ -93,7 +93,7 @@ def _name_vectors(scorer: FastScorer, taxonomy: Taxonomy) -> sparse.csr_array:
 def _with_added(linear: LinearModel, weights: sparse.csr_array) -> LinearModel:
     """The cosine to a name is linear in the terms, so it costs nothing once it is part of their rows."""
     terms = np.flatnonzero(np.diff(weights.indptr))
-    summed = linear.rows[terms] * linear.scales[terms, None] + weights[terms].toarray()
+    summed = linear[terms] + weights[terms].toarray()
     changed = QuantisedTable.quantise(summed.astype(np.float32))
     rows = linear.rows.copy()
     scales = linear.scales.copy()

@@ -12,18 +12,18 @@ from hmltc.core.compiled import read_only
 from hmltc.core.errors import InputError
 from hmltc.core.storage import Location
 from hmltc.data.papers import Papers
+from hmltc.features.knn import neighbours_by_topic
 from hmltc.features.terms import Terms
 from hmltc.features.vocabulary import Vocabulary
 from hmltc.models.term_model import kernels
+from hmltc.models.term_model.neighbours import KnnClassifier
 from hmltc.models.term_model.parts import LinearModel, ShallowNetwork, network_class
-from hmltc.models.term_model.voters import Voters
 from hmltc.scoring.explanations.contributions import Contributions
-from hmltc.scoring.explanations.reasons import Reason
+from hmltc.scoring.explanations.reasons import Reason, neighbour_reasons
 from hmltc.scoring.explanations.terms import term_contributions
 
-FORMAT_VERSION = 2  # Version 1 has no context, voters or second layer.
+FORMAT_VERSION = 2  # Version 1 has no context, neighbours or second layer.
 _FILE = "fast.safetensors"
-_VOTERS_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class FastScorer:
     network_share: float
     trained: np.ndarray
     context: TopicContext | None = None
-    voters: Voters | None = None
+    knn: KnnClassifier | None = None
 
     def score(self, papers: Papers) -> np.ndarray:
         return self.score_terms(Terms.of(papers))
@@ -75,26 +75,27 @@ class FastScorer:
         logits = self.linear.weighted_sums(vectors) if share < 1 else np.zeros(shape, np.float32)
         network = self.network.unbiased_logits(vectors) if share > 0 else np.zeros(shape, np.float32)
         kernels.blend(logits, network, share, (1 - share) * self.linear.bias + share * self.network.bias)
-        return logits if self.voters is None else self.voters.blend_into(logits, self.voters.nearest(vectors))
+        return logits if self.knn is None else self.knn.blend_into(logits, self.knn.nearest(vectors))
 
     @property
     def term_share(self) -> float:
         """The share of the blended logit that the two parts have together."""
-        return 1 if self.voters is None else 1 - self.voters.share
+        return 1 if self.knn is None else 1 - self.knn.share
 
     @property
     def gives_reasons(self) -> bool:
-        return self.voters is not None
+        return self.knn is not None
 
     def reasons(self, papers: Papers, topics: Sequence[np.ndarray]) -> Iterator[list[Reason]]:
-        assert self.voters is not None
-        nearest = self.voters.nearest(self.vocabulary.vectors(papers))
+        assert self.knn is not None
+        nearest = self.knn.nearest(self.vocabulary.vectors(papers))
         for paper, columns in enumerate(topics):
-            by_topic = self.voters.voters(nearest, paper, columns)
-            yield [Reason(names=[], neighbours=ids[:_VOTERS_SHOWN]) for ids in by_topic]
+            yield neighbour_reasons(
+                self.knn.ids, neighbours_by_topic(nearest, self.knn.targets, paper, columns)
+            )
 
     def contributions(self, papers: Papers, topics: Sequence[np.ndarray]) -> Iterator[Contributions]:
-        """Parts of the logit, apart from what voters and context add."""
+        """Parts of the logit, apart from what neighbours and context add."""
         return term_contributions(self.vocabulary, self._term_weights, papers, topics)
 
     def _term_weights(self, terms: np.ndarray, values: np.ndarray, topics: np.ndarray) -> np.ndarray:
@@ -113,9 +114,9 @@ class FastScorer:
             part = getattr(self, name)
             for field in fields(part) if part is not None else ():
                 arrays[f"{name}.{field.name}"] = getattr(part, field.name)
-        if self.voters is not None:
+        if self.knn is not None:
             arrays["has_voters"] = np.asarray(True)
-            self.voters.save(folder)
+            self.knn.save(folder)
         save_versioned(folder / _FILE, FORMAT_VERSION, arrays)
 
     @classmethod
@@ -130,7 +131,7 @@ class FastScorer:
             if "context.weights" in arrays:
                 parts["context"] = _load_part(TopicContext, "context", arrays)
             if "has_voters" in arrays:
-                parts["voters"] = Voters.load(folder)
+                parts["knn"] = KnnClassifier.load(folder)
             return cls(**parts, network_share=arrays["network_share"].item(), trained=arrays["trained"])
         except KeyError as missing:
             raise InputError(f"{folder / _FILE} is damaged: it has no array {missing}.") from None

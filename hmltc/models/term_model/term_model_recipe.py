@@ -91,7 +91,7 @@ class TermModelRecipe(Recipe):
         batch = min(max(16, papers // 64), 512, batch_size(topics))
         steps_per_epoch = math.ceil(papers / batch)
         epochs_for_size = min(40, 1200 / math.sqrt(papers))
-        scarcity = self._scarcity(papers)
+        strength = self.regularisation_strength(papers)
         linear = TermSchedule(
             seed=self.seed,
             terms=min(terms, max(1, self.linear_weights // topics)),
@@ -101,14 +101,14 @@ class TermModelRecipe(Recipe):
             table_rate=0.6,
             head_rate=3e-3,
             initial_accumulator=0.015,
-            mixup=0.5 * scarcity,
+            mixup=0.5 * strength,
         )
         network = TermSchedule(
             seed=self.seed,
             terms=terms,
             batch=batch,
             steps=math.ceil((self.epochs or max(6, epochs_for_size)) * steps_per_epoch),
-            term_dropout=0.6 - 0.2 * scarcity,
+            term_dropout=0.6 - 0.2 * strength,
             table_rate=0.08,
             head_rate=1e-2,
             initial_accumulator=10.0,
@@ -116,12 +116,12 @@ class TermModelRecipe(Recipe):
             initial_range=0.017,
             hidden_dropout=0.1,
             second_layer=self.second_layer,
-            adversarial=0.1 * scarcity,
+            adversarial=0.1 * strength,
         )
         return {"linear": linear, "network": network}
 
-    def _scarcity(self, papers: int) -> float:
-        """From 0 to 1: how strongly to regularise. A teacher's scores are smooth already."""
+    def regularisation_strength(self, n_examples: int) -> float:
+        """From 0 to 1. A teacher's scores are smooth already."""
         return 0.0
 
     def _warn_of_few_terms(self, kept: int, terms: int, topics: int) -> None:

@@ -9,11 +9,11 @@ from scipy import sparse
 
 from hmltc.data.papers import Papers
 from hmltc.features.concepts.mined_concepts import Concepts
-from hmltc.features.matrices import unit_sums
 from hmltc.features.vocabulary import Vocabulary
+from hmltc.features.weighting import l1_normalise, l2_normalise
 from hmltc.models.seeds.matching import match_topics
 from hmltc.models.self_training.classes import Classes
-from hmltc.models.self_training.space import centred, normalised, term_vectors
+from hmltc.models.self_training.space import centred, term_vectors
 from hmltc.models.self_training.texts import TopicTexts
 from hmltc.models.self_training.views import View, prototype_view
 from hmltc.models.sentences.encoder import paper_texts
@@ -86,8 +86,8 @@ def encoder_view(
 def joint_points(embeddings: np.ndarray, encoded: np.ndarray) -> np.ndarray:
     """Unit rows, half from the learned space, and half from as many principal axes of the encoder's."""
     _, axes = np.linalg.eigh(encoded.T @ encoded)
-    reduced = normalised(encoded @ axes[:, -embeddings.shape[1] :])
-    return normalised(np.hstack([embeddings, reduced]))
+    reduced = l2_normalise(encoded @ axes[:, -embeddings.shape[1] :])
+    return l2_normalise(np.hstack([embeddings, reduced]))
 
 
 def concept_view(concepts: Concepts, sample: Papers, texts: TopicTexts, leaves: Classes) -> View:
@@ -96,7 +96,7 @@ def concept_view(concepts: Concepts, sample: Papers, texts: TopicTexts, leaves: 
     parts = []
     for batch in sample.batches(_BATCH_PAPERS):
         counts = concepts.matcher.match(batch).counts(len(batch), len(concepts))
-        parts.append(unit_sums(counts @ sparse.diags_array(concepts.idf)) @ embeddings)
+        parts.append(l1_normalise(counts @ sparse.diags_array(concepts.idf)) @ embeddings)
     papers = np.vstack(parts).astype(np.float32)
     topics = centred(match_topics(texts.taxonomy, concepts) @ embeddings, papers)
     return prototype_view(centred(papers), texts.with_ancestors(topics), leaves, _TEXT_WORTH)

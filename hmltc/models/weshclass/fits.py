@@ -12,13 +12,14 @@ from scipy import sparse
 from hmltc.core.arrays import load_arrays, save_arrays
 from hmltc.core.storage import Location
 from hmltc.data.taxonomy import Taxonomy
+from hmltc.features.knn import nearest_rows
 from hmltc.models.plan import Fit, FitContext
 from hmltc.models.weshclass.hierarchy import ROOT, Branching, Descent, sharpened, with_labels
 from hmltc.models.weshclass.keywords import topic_mixture
 from hmltc.models.weshclass.network import LocalClassifier, classifier_arrays, classifiers_from
 from hmltc.models.weshclass.pseudo import bags_of_words
 from hmltc.models.weshclass.settings import WeshClassSettings
-from hmltc.models.weshclass.words import PADDING, Documents, WordSpace, nearest_words
+from hmltc.models.weshclass.words import PADDING, Documents, WordSpace
 
 _FILE = "arrays.safetensors"
 _LANGUAGE_MODEL = "language model"
@@ -112,7 +113,7 @@ class WeshClassTraining:
             model = LanguageModel(vectors, context.device)
             model.restore(load_arrays(context.inputs[_LANGUAGE_MODEL] / _FILE))
             return lambda directions: model.write(
-                nearest_words(directions, vectors, 1)[0][:, 0], length, random
+                nearest_rows(directions, vectors, 1)[1][:, 0], length, random
             )
 
         if context.parent is not None:

@@ -9,11 +9,13 @@ from scipy import sparse
 from hmltc.core.errors import InputError
 from hmltc.data.papers import Papers
 from hmltc.data.taxonomy import Taxonomy
-from hmltc.features.matrices import keep_largest, unit_sums
+from hmltc.features.knn import nearest_rows
+from hmltc.features.topk import top_k
+from hmltc.features.weighting import l1_normalise, l2_normalise
 from hmltc.models.seeds.file import Seed
 from hmltc.models.splits import deepest_labels
 from hmltc.models.weshclass.sphere import VmfMixture
-from hmltc.models.weshclass.words import WordSpace, nearest_words, unit_length
+from hmltc.models.weshclass.words import WordSpace
 
 _WORDS_FROM_EXAMPLES = 150
 _NEAREST_WORDS = 20
@@ -39,7 +41,7 @@ def example_keywords(taxonomy: Taxonomy, space: WordSpace, examples: Papers) -> 
     if not len(examples):
         return sparse.csr_array((len(taxonomy), len(space.vectors)), dtype=np.float32)
     sums = deepest_labels(examples, taxonomy).T @ space.vocabulary.vectors_in_batches(examples)
-    return _balanced(keep_largest(sums, _WORDS_FROM_EXAMPLES), space)
+    return _balanced(top_k(sums.tocsr(), _WORDS_FROM_EXAMPLES), space)
 
 
 def _given_keywords(given: Sequence[Seed], topics: int, space: WordSpace) -> sparse.csr_array:
@@ -58,9 +60,8 @@ def _given_keywords(given: Sequence[Seed], topics: int, space: WordSpace) -> spa
 def _nearest(keywords: sparse.csr_array, space: WordSpace) -> sparse.csr_array:
     """The words nearest to the mean of each topic's keywords. A topic with no keywords gets none."""
     topics = np.flatnonzero(np.diff(keywords.indptr))
-    words, cosines = nearest_words(
-        unit_length(keywords[topics] @ space.vectors), space.vectors, _NEAREST_WORDS
-    )
+    directions = l2_normalise(keywords[topics] @ space.vectors)
+    cosines, words = nearest_rows(directions, space.vectors, _NEAREST_WORDS)
     cells = (np.repeat(topics, words.shape[1]), words.ravel())
     return sparse.csr_array((cosines.ravel().clip(min=0), cells), shape=keywords.shape)
 
@@ -75,7 +76,7 @@ def _balanced(keywords: sparse.csr_array, space: WordSpace) -> sparse.csr_array:
 
 def pool_keywords(taxonomy: Taxonomy, keywords: sparse.csr_array) -> sparse.csr_array:
     """Topics × words, where a topic has the keywords of all under it. A row sums to 1, or is empty."""
-    return unit_sums((taxonomy.lineage.T @ unit_sums(keywords)).tocsr())
+    return l1_normalise((taxonomy.lineage.T @ l1_normalise(keywords)).tocsr())
 
 
 def topic_mixture(

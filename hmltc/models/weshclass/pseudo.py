@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import softmax
 
-from hmltc.models.weshclass.words import nearest_words
+from hmltc.features.knn import nearest_rows
 
 _NEAREST_WORDS = 50
 
@@ -20,7 +20,7 @@ def bags_of_words(
 
     Otherwise it is one of the words nearest to the direction, by the softmax of their cosines.
     """
-    nearest, cosines = nearest_words(directions, vectors, _NEAREST_WORDS)
+    cosines, nearest = nearest_rows(directions, vectors, _NEAREST_WORDS)
     counts = random.multinomial(length, softmax(cosines.astype(np.float64), axis=1))
     words = random.permuted(np.repeat(nearest.ravel(), counts.ravel()).reshape(-1, length), axis=1)
     is_noise = random.random(words.shape) < noise

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ive, logsumexp, softmax
 from scipy.stats import vonmises_fisher
 
-from hmltc.models.weshclass.words import unit_length
+from hmltc.features.weighting import l2_normalise
 
 _MAX_STEPS = 50
 _TOLERANCE = 1e-3  # of the mean log-likelihood
@@ -44,7 +44,7 @@ class VmfMixture:
         sizes = masses.sum(axis=0)
         sums = masses.T @ points
         lengths = np.linalg.norm(sums, axis=1)
-        means = unit_length(sums)
+        means = l2_normalise(sums)
         means[lengths < 1e-9] = points[0]
         mean_lengths = np.clip(lengths / sizes, *_MEAN_LENGTHS)
         # Banerjee's approximation to the inverse of the ratio of Bessel functions
@@ -62,7 +62,7 @@ class VmfMixture:
     def sample(self, count: int, random: np.random.Generator) -> np.ndarray:
         counts = random.multinomial(count, self.weights)
         parts = [
-            vonmises_fisher(unit_length(mean), kappa).rvs(size, random_state=random)
+            vonmises_fisher(l2_normalise(mean), kappa).rvs(size, random_state=random)
             for mean, kappa, size in zip(self.means, self.concentrations, counts, strict=True)
             if size
         ]

@@ -12,6 +12,7 @@ from hmltc.data.text.tokens import content_keys
 from hmltc.features.concepts.embeddings import ppmi_embeddings
 from hmltc.features.terms import is_pair
 from hmltc.features.vocabulary import Vocabulary
+from hmltc.features.weighting import l2_normalise
 
 PADDING = -1  # It follows a document's last word. As an index, it picks a table's last row.
 
@@ -60,7 +61,7 @@ class WordSpace:
         starts = np.append(0, is_word.sum(axis=1).cumsum())
         shape = (len(words), len(self.vectors))
         weights = sparse.csr_array((self.vocabulary.weights[found], found, starts), shape=shape)
-        return Documents(words, unit_length(weights @ self.vectors))
+        return Documents(words, l2_normalise(weights @ self.vectors))
 
     def tf_idf(self, texts: pa.Array) -> sparse.csr_array:
         """Texts × words."""
@@ -97,22 +98,4 @@ def learn_vectors(papers: Papers, vocabulary: Vocabulary, dimensions: int, seed:
     # All words share one direction, which says nothing about topics. The mean counts an extra row of zeros,
     # so that a lone word keeps a direction.
     mean = vectors.sum(axis=0) / (len(vectors) + 1)
-    return unit_length(vectors - mean)
-
-
-def unit_length(vectors: np.ndarray) -> np.ndarray:
-    """A row of zeros stays as it is."""
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
-
-
-def nearest_words(directions: np.ndarray, vectors: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each direction, the `count` nearest words (or all, if fewer) in no order, and their cosines."""
-    count = min(count, len(vectors))
-    words = np.zeros((len(directions), count), np.int32)
-    cosines = np.zeros((len(directions), count), np.float32)
-    for start in range(0, len(directions), 256):
-        rows = slice(start, start + 256)
-        block = directions[rows].astype(np.float32) @ vectors.T
-        words[rows] = np.argpartition(block, -count, axis=1)[:, -count:]
-        cosines[rows] = np.take_along_axis(block, words[rows], axis=1)
-    return words, cosines
+    return l2_normalise(vectors - mean)

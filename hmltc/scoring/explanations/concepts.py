@@ -9,7 +9,7 @@ from scipy import sparse
 from hmltc.data.papers import Papers
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.features.concepts.mined_concepts import Concepts
-from hmltc.features.entries import row_entries
+from hmltc.features.csr import row_entries
 from hmltc.scoring.explanations.contributions import Contributions, by_paper, split_among_occurrences
 
 

@@ -10,15 +10,7 @@ import pyarrow as pa
 from hmltc.core.errors import UsageError, choices_hint
 from hmltc.data.papers import Papers
 from hmltc.data.taxonomy import Taxonomy
-from hmltc.features.entries import (
-    Matrix,
-    as_entries,
-    best_first,
-    row_entries,
-    select,
-    values_at,
-    with_values,
-)
+from hmltc.features.csr import Matrix, as_entries, best_first, row_entries, select, values_at, with_values
 from hmltc.scoring.decisions import Decider, Scores, with_ancestors
 from hmltc.scoring.explanations.contributions import Contributions, Explains
 from hmltc.scoring.explanations.occlusion import Occlusion

@@ -10,7 +10,7 @@ import pyarrow as pa
 from scipy.special import logit
 
 from hmltc.data.papers import SCHEMA, Papers
-from hmltc.features.entries import Matrix, values_at
+from hmltc.features.csr import Matrix, values_at
 from hmltc.scoring.explanations.contributions import Contributions, split_among_occurrences
 from hmltc.scoring.explanations.wording import Wording
 

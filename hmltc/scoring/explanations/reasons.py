@@ -4,8 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Protocol, TypedDict, TypeGuard, runtime_checkable
 
 import numpy as np
+import pyarrow as pa
 
 from hmltc.data.papers import Papers
+
+_NEIGHBOURS_SHOWN = 3
 
 
 class Reason(TypedDict):
@@ -32,3 +35,8 @@ def merge_reasons(reasons: Iterable[Reason]) -> Reason:
         names += reason["names"]
         neighbours += reason["neighbours"]
     return Reason(names=list(dict.fromkeys(names)), neighbours=list(dict.fromkeys(neighbours)))
+
+
+def neighbour_reasons(ids: pa.Array, by_topic: Sequence[np.ndarray]) -> list[Reason]:
+    """A reason for each topic, from `knn.neighbours_by_topic` and the training papers' ids."""
+    return [Reason(names=[], neighbours=ids.take(rows[:_NEIGHBOURS_SHOWN]).to_pylist()) for rows in by_topic]

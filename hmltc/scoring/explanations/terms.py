@@ -9,7 +9,7 @@ from hmltc.data.text.keys import extend_keys
 from hmltc.data.text.tokens import content_keys
 from hmltc.features.concepts.matcher import Occurrences
 from hmltc.features.concepts.words import Words
-from hmltc.features.entries import row_entries
+from hmltc.features.csr import row_entries
 from hmltc.features.vocabulary import Vocabulary
 from hmltc.scoring.explanations.contributions import Contributions, by_paper, split_among_occurrences
 

@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 from scipy.cluster.hierarchy import fcluster, linkage
-from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from hmltc.data.text.tokens import content_keys
+from hmltc.features.weighting import l2_normalise
 from hmltc.scoring.drift.lexicon import Lexicon
 from hmltc.web.discovery.concepts import ConceptIncidence
 
@@ -104,14 +104,14 @@ def _most_training_papers(names: pa.StringArray, lexicon: Lexicon) -> np.ndarray
 def _paper_vectors(weighted: sparse.coo_array) -> np.ndarray:
     """Latent semantic analysis, so that concepts of one field are near even if they share no paper."""
     dimensions = min(_DIMENSIONS, max(2, weighted.shape[0] // _PAPERS_PER_DIMENSION), weighted.shape[1])
-    left, values, _ = randomized_svd(normalize(weighted.tocsr()), dimensions, n_iter=3, random_state=0)
-    vectors = normalize(left * values)
+    left, values, _ = randomized_svd(l2_normalise(weighted.tocsr()), dimensions, n_iter=3, random_state=0)
+    vectors = l2_normalise(left * values)
     return vectors - vectors.mean(axis=0)
 
 
 def _group(lacking: np.ndarray, by_concept: sparse.csc_array, vectors: np.ndarray) -> list[np.ndarray]:
     """Average-linkage clusters, each in the order of `lacking`. A concept lies where its papers do."""
-    positions = normalize(by_concept[:, lacking].T @ vectors)
+    positions = l2_normalise(by_concept[:, lacking].T @ vectors)
     distances = (1 - positions @ positions.T)[np.triu_indices(len(lacking), 1)].clip(min=0)
     numbers = fcluster(linkage(distances, "average"), _MAX_DISTANCE, "distance")
     return [lacking[numbers == number] for number in np.flatnonzero(np.bincount(numbers) >= _MIN_CONCEPTS)]

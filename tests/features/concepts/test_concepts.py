@@ -12,7 +12,7 @@ from scipy import sparse
 from hmltc.core.errors import InputError
 from hmltc.data.papers import Papers
 from hmltc.features.concepts import candidates, context
-from hmltc.features.concepts.embeddings import nearest, ppmi_embeddings, smoothed_ppmi, unit_rows
+from hmltc.features.concepts.embeddings import ppmi_embeddings, smoothed_ppmi
 from hmltc.features.concepts.matcher import Matcher
 from hmltc.features.concepts.mined_concepts import Concepts
 from hmltc.features.concepts.quality import PRIOR, learn_quality, phrase_features
@@ -179,15 +179,6 @@ def test_embeddings_separate_cliques_and_have_the_width_asked_for():
     cosines = vectors @ vectors.T
     assert cosines.diagonal() == pytest.approx(1, abs=1e-5)
     assert cosines[0, :7] == pytest.approx([1, 1, 1, 1, 0, 0, 0], abs=1e-4)
-
-
-@pytest.mark.parametrize("size", [1, 2, 40, 1300])
-def test_nearest_equals_a_full_sort(size):
-    vectors = unit_rows(np.random.default_rng(size).standard_normal((size, 8)))
-    similar = vectors @ vectors.T
-    found, cosines = nearest(vectors, 50)
-    assert cosines == pytest.approx(-np.sort(-similar)[:, 1:51], abs=1e-5)
-    assert cosines == pytest.approx(np.take_along_axis(similar, found, axis=1), abs=1e-5)
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from hmltc.data.taxonomy import Taxonomy, Topic
 from hmltc.features.vocabulary import Vocabulary
+from hmltc.features.weighting import l2_normalise
 from hmltc.models.weshclass.hierarchy import (
     ROOT,
     Descent,
@@ -22,7 +23,7 @@ from hmltc.models.weshclass.learn import LocalNetwork
 from hmltc.models.weshclass.network import LocalClassifier
 from hmltc.models.weshclass.pseudo import bags_of_words
 from hmltc.models.weshclass.sphere import VmfMixture
-from hmltc.models.weshclass.words import PADDING, Documents, WordSpace, unit_length
+from hmltc.models.weshclass.words import PADDING, Documents, WordSpace
 
 
 @pytest.fixture
@@ -39,7 +40,7 @@ def test_one_component_has_banerjees_concentration():
 
 @pytest.mark.parametrize("dimensions", [3, 100])
 def test_the_density_is_scipys(dimensions, random):
-    points = unit_length(random.normal(size=(4, dimensions)))
+    points = l2_normalise(random.normal(size=(4, dimensions)))
     mixture = VmfMixture(np.array([0.25, 0.75]), points[:2], np.array([2.0, 900.0]))
     expected = np.log(0.75) + stats.vonmises_fisher(points[1], 900).logpdf(points)
     np.testing.assert_allclose(mixture.log_joint(points)[:, 1], expected)
@@ -89,7 +90,7 @@ def test_the_language_model_goes_on_from_a_first_word(random):
 
 
 def test_both_forms_of_the_network_are_a_plain_convolution(random):
-    vectors = unit_length(random.normal(size=(9, 4))).astype(np.float32)
+    vectors = l2_normalise(random.normal(size=(9, 4))).astype(np.float32)
     space = WordSpace(Vocabulary(np.arange(9), np.ones(9, np.float32)), vectors, 6, with_means=False)
     start = LocalClassifier.untrained(space, np.array([1, 2, 3, 3]), 3, random)
     classifier = LocalClassifier(**vars(start) | {"filters": 100 * start.filters})
