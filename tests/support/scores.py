@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hmltc.features.entries import as_entries
+from hmltc.features.csr import as_entries
 from hmltc.scoring.decisions import Scores
 
 

@@ -12,7 +12,7 @@ from hmltc.core.folders.model_manifest import ModelFiles
 from hmltc.core.storage import Location
 from hmltc.data.papers import Papers
 from hmltc.data.taxonomy import Taxonomy
-from hmltc.features.entries import Matrix, from_entries, select
+from hmltc.features.csr import Matrix, from_entries, select
 from hmltc.models.base import Scorer, SparseScorer, batch_size
 from hmltc.models.classifier.topics import ModelTopics, TopicFacts, save_topics
 from hmltc.scoring.decisions import KEPT_PLACES, Calibration, Decider, Scores, with_ancestors

@@ -14,10 +14,9 @@ from hmltc.core.storage import Location
 from hmltc.data.papers import Papers
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.data.taxonomy.stored_taxonomy import open_taxonomy, save_taxonomy
-from hmltc.features.entries import row_numbers, values_at, with_values
-from hmltc.models import catalogue
-from hmltc.models.base import Scorer, SparseScorer
+from hmltc.features.csr import row_numbers, values_at, with_values
 from hmltc.models.blending import mean_of_logits
+from hmltc.models.catalogue import load_scorer
 from hmltc.models.classifier.calibrated import CalibratedScorer
 from hmltc.models.classifier.members import Member
 from hmltc.models.classifier.model_folder import check_model, finish_member
@@ -115,11 +114,6 @@ def make_ensemble(
 ) -> EnsembleScorer | SparseEnsembleScorer:
     is_sparse = all(member.is_sparse for member in members)
     return (SparseEnsembleScorer if is_sparse else EnsembleScorer)(members, weights)
-
-
-def load_scorer(kind: str, folder: Location) -> Scorer | SparseScorer:
-    """A scorer of any kind. It is here because an ensemble's member may be an ensemble itself."""
-    return _Ensemble.load(folder) if kind == _Ensemble.kind else catalogue.load_scorer(kind, folder)
 
 
 def _load_member(folder: Location) -> CalibratedScorer:

@@ -10,7 +10,8 @@ from hmltc.core.storage import Location
 from hmltc.data.corpus import Corpus, Selection
 from hmltc.data.papers import Papers
 from hmltc.data.taxonomy import Taxonomy
-from hmltc.features.entries import row_numbers, values_at
+from hmltc.features.csr import row_numbers, values_at
+from hmltc.features.topk import dense_top_k
 from hmltc.models.base import Fitted, Recipe, Training, batch_size
 from hmltc.models.blending import fit_weights
 from hmltc.models.classifier.ensemble import EnsembleScorer, SparseEnsembleScorer, make_ensemble
@@ -81,5 +82,5 @@ def _dense_sample(
     truth = with_ancestors(taxonomy.matrix(papers.labels), taxonomy).toarray() > 0
     if width >= len(taxonomy):
         return [*scores, truth]
-    best = np.argpartition(np.max(scores, axis=0), -width, axis=1)[:, -width:]
+    _, best = dense_top_k(np.max(scores, axis=0), width)
     return [np.take_along_axis(matrix, best, axis=1) for matrix in (*scores, truth)]

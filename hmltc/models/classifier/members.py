@@ -14,7 +14,7 @@ from hmltc.data.corpus import Corpus, Selection
 from hmltc.data.papers import Papers
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.data.taxonomy.stored_taxonomy import open_taxonomy
-from hmltc.features.entries import from_entries, select
+from hmltc.features.csr import from_entries, select
 from hmltc.models.classifier.calibrated import CalibratedScorer
 from hmltc.models.classifier.learned import Learned
 from hmltc.models.classifier.model_folder import check_model

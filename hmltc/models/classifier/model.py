@@ -12,8 +12,8 @@ from hmltc.core.folders.model_manifest import ModelFiles, ModelManifest
 from hmltc.core.storage import Location, PathLike
 from hmltc.data.papers import Papers
 from hmltc.features.terms import Terms
+from hmltc.models.catalogue import load_scorer
 from hmltc.models.classifier.calibrated import CalibratedScorer
-from hmltc.models.classifier.ensemble import load_scorer
 from hmltc.models.classifier.inputs import as_papers
 from hmltc.models.classifier.model_folder import check_model
 from hmltc.models.classifier.topics import TopicFacts, load_topics

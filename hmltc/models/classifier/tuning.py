@@ -9,7 +9,8 @@ from scipy import sparse
 from hmltc.core import progress
 from hmltc.data.papers import Papers
 from hmltc.data.taxonomy import Taxonomy
-from hmltc.features.entries import Matrix, as_entries, from_entries
+from hmltc.features.csr import Matrix, as_entries, from_rows
+from hmltc.features.topk import dense_top_k
 from hmltc.models.base import Fitted, SparseScorer
 from hmltc.models.classifier.model import Classifier
 from hmltc.models.classifier.topics import TopicFacts
@@ -109,12 +110,10 @@ def _raw_scores(classifier: Classifier, dev: Papers) -> sparse.csr_array:
 
 def _best_scores(raw: Matrix) -> sparse.csr_array:
     """Choosing by score alone leaves the calibration of the chosen scores unbiased."""
-    papers, topics = raw.shape
+    topics = raw.shape[1]
     if not isinstance(raw, np.ndarray) or topics <= _SMALL_TAXONOMY:
         return as_entries(raw)
-    columns = np.sort(np.argpartition(raw, -_SCORES_PER_PAPER, axis=1)[:, -_SCORES_PER_PAPER:], axis=1)
-    values = np.take_along_axis(raw, columns, axis=1)
-    return from_entries(values.ravel(), columns.ravel(), np.arange(papers + 1) * _SCORES_PER_PAPER, topics)
+    return from_rows(*dense_top_k(raw, _SCORES_PER_PAPER), topics).sorted_indices()
 
 
 def _with_recipe_thresholds(classifier: Classifier, raw: np.ndarray) -> Classifier:

@@ -4,7 +4,7 @@ A scorer's output is calibrated. `Decider.prune` or `prune_dense` keeps each pap
 `Scores`, which an index stores. A `Policy` turns them into `Decisions`, and `to_rows` those into rows.
 """
 
-from hmltc.features.entries import row_numbers
+from hmltc.features.csr import row_numbers
 from hmltc.scoring.decisions.calibration import Calibration
 from hmltc.scoring.decisions.candidates import CANDIDATE, pack, read_candidates, unpack
 from hmltc.scoring.decisions.decider import (

@@ -8,7 +8,7 @@ from scipy.special import expit, logit
 
 from hmltc.core.compiled import kernel, read_only
 from hmltc.core.elementary import log, sigmoid
-from hmltc.features.entries import Matrix, with_values
+from hmltc.features.csr import Matrix, with_values
 from hmltc.scoring.decisions.dev_scores import DevScores
 
 _EPSILON = np.float32(1e-7)  # About as close to 1 as float32 can come.

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hmltc.data.taxonomy import Taxonomy
-from hmltc.features.entries import from_entries
+from hmltc.features.csr import from_entries
 from hmltc.scoring.decisions.scores import UNRANKED, Scores
 
 # `place` is the stored name of the rank score.

@@ -8,13 +8,7 @@ from scipy import sparse
 
 from hmltc.core.limits import FLOOR, LONGEST_RANKING, RANKING_LENGTH
 from hmltc.data.taxonomy import Taxonomy
-from hmltc.features.entries import (
-    longest_row,
-    ranks_in_rows,
-    row_numbers,
-    select,
-    with_values,
-)
+from hmltc.features.csr import longest_row, ranks_in_rows, row_numbers, select, with_values
 from hmltc.scoring.decisions.estimates import Estimates
 from hmltc.scoring.decisions.hierarchy import (
     has_marked_descendant,

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from hmltc.features.entries import Matrix, as_entries, row_numbers, values_at, with_values
+from hmltc.features.csr import Matrix, as_entries, row_numbers, values_at, with_values
 
 
 @dataclass(frozen=True)

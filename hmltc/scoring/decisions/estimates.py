@@ -10,7 +10,7 @@ from scipy.special import expit
 
 from hmltc.core.arrays import sparse_arrays, sparse_from
 from hmltc.data.taxonomy import Taxonomy
-from hmltc.features.entries import row_numbers, values_at
+from hmltc.features.csr import row_numbers, values_at
 from hmltc.scoring.decisions.scores import SCORE_DECIMALS, Scores, is_above_floor
 
 # The recall model learns from the direct topics at each of these, so that it serves any policy.

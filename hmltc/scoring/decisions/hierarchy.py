@@ -8,7 +8,7 @@ from scipy import sparse
 
 from hmltc.core.compiled import read_only
 from hmltc.data.taxonomy import Taxonomy
-from hmltc.features.entries import from_entries, longest_row, select, with_values
+from hmltc.features.csr import from_entries, longest_row, select, with_values
 from hmltc.scoring.decisions import kernels
 
 

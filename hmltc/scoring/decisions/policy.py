@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from hmltc.core.errors import InputError, UsageError, choices_hint
 from hmltc.data.taxonomy import Taxonomy
-from hmltc.features.entries import longest_row
+from hmltc.features.csr import longest_row
 from hmltc.scoring.decisions.decider import (
     FLOOR,
     KEPT_PLACES,

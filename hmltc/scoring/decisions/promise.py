@@ -9,11 +9,10 @@ import numpy as np
 from scipy.special import betaincinv
 
 from hmltc.core.limits import FLOOR
-from hmltc.features.entries import ranks_in_rows, row_numbers, select, values_at, with_values
+from hmltc.features.csr import ranks_in_rows, row_numbers, select, values_at, with_values
 from hmltc.scoring.decisions.estimates import DevSample, RecallModel
 from hmltc.scoring.decisions.scores import Scores, is_above_floor
 
-_RISK = 0.05  # that the true precision lies beyond either end of `precision_interval`
 _THRESHOLDS = np.arange(round(FLOOR * 200), 200) / 200
 _PAPER_WORTH = 1  # in right topics: what it is worth that one more paper needs no person
 
@@ -60,8 +59,8 @@ class Selector:
         return merits
 
 
-def precision_interval(right: np.ndarray, given: np.ndarray) -> tuple[float, float]:
-    """One-sided 95% bounds on the precision, from each paper's right and given topics.
+def precision_interval(right: np.ndarray, given: np.ndarray, risk: float = 0.05) -> tuple[float, float]:
+    """Bounds on the precision, from each paper's right and given topics. Each is wrong with the chance `risk`.
 
     A paper's topics tend to be right or wrong together. So these are the bounds of Clopper and Pearson for an
     effective number of topics (Korn and Graubard 1998), which lies between that of papers and that of topics.
@@ -75,8 +74,8 @@ def precision_interval(right: np.ndarray, given: np.ndarray) -> tuple[float, flo
     effective = min(precision * (1 - precision) / variance, topics) if variance > 0 else papers
     hits = effective * precision
     misses = effective - hits
-    low = betaincinv(hits, misses + 1, _RISK) if precision > 0 else 0
-    high = betaincinv(hits + 1, misses, 1 - _RISK) if precision < 1 else 1
+    low = betaincinv(hits, misses + 1, risk) if precision > 0 else 0
+    high = betaincinv(hits + 1, misses, 1 - risk) if precision < 1 else 1
     return float(low), float(high)
 
 

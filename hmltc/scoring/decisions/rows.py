@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from hmltc.data.taxonomy import Taxonomy
-from hmltc.features.entries import best_first, with_values
+from hmltc.features.csr import best_first, with_values
 from hmltc.scoring.decisions.decider import STATUSES, Decisions
 from hmltc.scoring.decisions.scores import SCORE_DECIMALS
 

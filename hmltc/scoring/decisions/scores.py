@@ -8,7 +8,7 @@ from scipy import sparse
 
 from hmltc.core.limits import FLOOR
 from hmltc.data.taxonomy import Taxonomy
-from hmltc.features.entries import best_first, take
+from hmltc.features.csr import best_first, take
 from hmltc.scoring.decisions.hierarchy import closure, fill_closure
 
 UNRANKED = np.float32(-np.inf)

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from hmltc.data.taxonomy import Taxonomy
-from hmltc.features.entries import from_entries, row_numbers, select
+from hmltc.features.csr import from_entries, row_numbers, select
 from hmltc.scoring.decisions.scores import Scores
 
 

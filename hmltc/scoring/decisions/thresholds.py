@@ -7,7 +7,7 @@ estimate leads, and a topic's own cut takes over as its papers grow many.
 
 import numpy as np
 
-from hmltc.features.entries import Matrix
+from hmltc.features.csr import Matrix
 from hmltc.scoring.decisions.decider import FLOOR
 from hmltc.scoring.decisions.dev_scores import DevScores
 

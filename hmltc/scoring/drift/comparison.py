@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from hmltc.data.taxonomy import Taxonomy
-from hmltc.features.entries import from_entries
+from hmltc.features.csr import from_entries
 from hmltc.scoring.drift.cut import OUTSIDE_FRACTION
 from hmltc.scoring.drift.sums import MEASURES, DriftSums, Measure
 

@@ -3,6 +3,8 @@
 `cells` is a hash table with linear probing, kept small enough for the CPU's cache. A cell's high half is 16
 bits of a key that its slot does not depend on, and its low half is an int16. An empty cell is 0. So about one
 absent key in 100,000 is taken for another. Indices are unsigned, which spares Numba a test for a negative one.
+
+`features.key_index` is exact, and its table several times larger. Stored models' results also depend on these cells.
 """
 
 import numpy as np

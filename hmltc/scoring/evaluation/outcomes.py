@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from hmltc.data.taxonomy import Taxonomy
-from hmltc.features.entries import with_values
+from hmltc.features.csr import with_values
 from hmltc.scoring.decisions import Decisions, most_specific
 
 
