@@ -12,8 +12,8 @@ from scipy import sparse
 
 from hmltc.core.storage import Location
 from hmltc.data.corpus import Corpus
-from hmltc.features.entries import keep_best, ranks_in_rows, row_numbers
-from hmltc.features.products import values_at
+from hmltc.features.csr import ranks_in_rows, row_numbers, values_at
+from hmltc.features.topk import top_k
 from hmltc.models.base import Training
 from hmltc.models.plan import FitContext, LocalRunner
 from hmltc.models.wide.fits import ranker_examples
@@ -27,10 +27,12 @@ DEV_PAPERS = 5000
 
 
 def ndcg_at_20(scores: sparse.csr_array, labels: sparse.csr_array) -> float:
-    best = keep_best(scores, 20)
+    best = top_k(scores, 20)
     discounts = 1 / np.log2(np.arange(2, 22))
     gains = np.bincount(
-        row_numbers(best), values_at(labels, best) * discounts[ranks_in_rows(best)], best.shape[0]
+        row_numbers(best),
+        values_at(labels, row_numbers(best), best.indices) * discounts[ranks_in_rows(best)],
+        best.shape[0],
     )
     return float(np.mean(gains / discounts.cumsum()[np.diff(labels.indptr).clip(max=20) - 1]))
 

@@ -14,8 +14,8 @@ from hmltc.data.papers import Papers
 from hmltc.data.text.languages import detect_languages, stem
 from hmltc.data.text.stopwords import STOP_WORDS
 from hmltc.data.text.tokens import tokenise
+from hmltc.features.csr import from_entries
 from hmltc.features.hashing import character_grams, extend, key_of_words
-from hmltc.features.products import matrix
 
 GRAM_BUCKETS = 1 << 18
 _GRAM_LENGTH = 4
@@ -66,7 +66,7 @@ class StemmedTexts:
     def counts(self) -> sparse.csr_array:
         """Texts × distinct words, with an entry for each token that is not a stop word."""
         starts = np.searchsorted(self.content, self.starts)
-        return matrix(np.ones(len(self.content)), self.codes[self.content], starts, len(self.stems))
+        return from_entries(np.ones(len(self.content)), self.codes[self.content], starts, len(self.stems))
 
     @cached_property
     def grams(self) -> sparse.csr_array:
@@ -75,7 +75,7 @@ class StemmedTexts:
         for old, new in _RESPELLINGS.items():
             spellings = pc.replace_substring(spellings, old, new)
         buckets, starts = character_grams(spellings, _GRAM_LENGTH, GRAM_BUCKETS)
-        return matrix(np.ones(len(buckets)), buckets, starts, GRAM_BUCKETS)
+        return from_entries(np.ones(len(buckets)), buckets, starts, GRAM_BUCKETS)
 
 
 @dataclass(frozen=True)

@@ -28,10 +28,6 @@ def quantise_in_blocks(floats: Callable[[slice], np.ndarray], rows: int) -> Quan
     return QuantisedTable(np.concatenate([block.rows for block in blocks]), scales)
 
 
-def widened(table: QuantisedTable, rows: np.ndarray) -> np.ndarray:
-    return table.rows[rows] * table.scales[rows, None]
-
-
 @simd_kernel
 def _prefetch_row(table: np.ndarray, rows: np.ndarray, at: int) -> None:
     start = rows[min(at + _AHEAD, len(rows) - 1)] * table.shape[1]

@@ -10,23 +10,16 @@ from scipy import sparse
 
 from hmltc.data.papers import Papers
 from hmltc.features.analysis import Analyser, StemmedTexts
+from hmltc.features.csr import from_entries
 from hmltc.features.hashing import KeyTable
-from hmltc.features.products import matrix, top_entries, unit_rows, with_values
+from hmltc.features.topk import top_k
+from hmltc.features.weighting import idf, tfidf
 
 COUNTS_SCHEMA = pa.schema([("key", pa.int64()), ("is_pair", pa.bool_()), ("papers", pa.int64())])
 _PAIR_WEIGHT = 0.6  # A pair partly repeats what its two words say.
 _TITLE_WEIGHT = 2
 _QUERY_TERMS = 60
 _TITLE_WORDS = 40
-
-
-def idf(counts: np.ndarray, texts: int) -> np.ndarray:
-    return (1 + np.log((1 + texts) / (1 + counts))).astype(np.float32)
-
-
-def tfidf(counts: sparse.csr_array, weights: np.ndarray) -> sparse.csr_array:
-    """Sublinear TF-IDF of unit length."""
-    return unit_rows(with_values(counts, (1 + np.log(counts.data)) * weights[counts.indices]))
 
 
 def count_terms(analyser: Analyser, papers: Papers) -> pa.Table:
@@ -68,7 +61,7 @@ class TermIndex:
         cells = words.text_of_token[first[known]].astype(np.int64) << 32 | terms[known]
         cells, counts = np.unique(cells, return_counts=True)
         starts = np.searchsorted(cells >> 32, np.arange(len(words) + 1))
-        return matrix(counts, cells & 0xFFFFFFFF, starts, len(self))
+        return from_entries(counts.astype(np.float32), cells & 0xFFFFFFFF, starts, len(self))
 
 
 @dataclass(frozen=True)
@@ -101,17 +94,17 @@ class Batch:
     @cached_property
     def heaviest_terms(self) -> sparse.csr_array:
         """The query for an inverted index. The light terms have the longest postings, and add little."""
-        return top_entries(self.vectors, _QUERY_TERMS)
+        return top_k(self.vectors, _QUERY_TERMS)
 
     @cached_property
     def title_grams(self) -> sparse.csr_array:
         """Papers × counts of character n-grams. The abstract's first words stand in for a missing title."""
         sizes = np.diff(self.words.counts.indptr)
-        opening = top_entries(self.words.counts, _TITLE_WORDS)  # All entries are 1, so the first are kept.
+        opening = top_k(self.words.counts, _TITLE_WORDS)  # All entries are 1, so the first are kept.
         return opening[2 * np.arange(len(self)) + (sizes[::2] == 0)] @ self.words.grams
 
     @cached_property
     def text_grams(self) -> sparse.csr_array:
         counts = self.words.counts
-        whole = matrix(counts.data, counts.indices, counts.indptr[::2], counts.shape[1])
+        whole = from_entries(counts.data, counts.indices, counts.indptr[::2], counts.shape[1])
         return whole @ self.words.grams

@@ -10,7 +10,7 @@ from hmltc.core.settings import overlay, read_toml
 from hmltc.core.storage import Location
 from hmltc.data.corpus import Corpus
 from hmltc.models.base import Recipe
-from hmltc.models.classifier.catalogue import make_recipe
+from hmltc.models.catalogue import make_recipe
 from hmltc.tracking.models import fetch_model, is_mlflow_uri
 
 AUTO = "auto"

@@ -7,8 +7,7 @@ import torch
 from scipy import sparse
 from torch.nn import functional
 
-from hmltc.features.entries import row_numbers
-from hmltc.features.products import matrix
+from hmltc.features.csr import from_entries, row_numbers
 from hmltc.models.adagrad import AdagradTable, sparse_product
 from hmltc.models.wide.minibatches import LearningOptions, dropout, minibatches
 
@@ -81,7 +80,7 @@ class DualEncoder:
         return sums.grad
 
     def _in_table(self, inputs: sparse.csr_array) -> sparse.csr_array:
-        return matrix(inputs.data, inputs.indices, inputs.indptr, len(self._table.weights))
+        return from_entries(inputs.data, inputs.indices, inputs.indptr, len(self._table.weights))
 
     def _tensor(self, array: np.ndarray) -> torch.Tensor:
         return torch.from_numpy(array).to(self._options.device)

@@ -8,8 +8,8 @@ from scipy import sparse
 
 from hmltc.data.papers import Papers
 from hmltc.features.concepts import words as written
-from hmltc.features.entries import row_entries
-from hmltc.features.products import matrix
+from hmltc.features.csr import from_entries
+from hmltc.features.knn import neighbours_by_topic
 from hmltc.features.stem_vectors import Batch
 from hmltc.models.wide.retriever import Retriever
 from hmltc.models.wide.sources.base import Attributes
@@ -75,16 +75,15 @@ def reasons(retriever: Retriever, papers: Papers, topics: Sequence[np.ndarray]) 
     for paper, columns in enumerate(topics):
         found = [Reason(names=matched.get((paper, int(column)), []), neighbours=[]) for column in columns]
         if isinstance(neighbours, Neighbours):
-            rows, cosines = row_entries(nearest, paper)
-            rows = rows[np.argsort(-cosines, kind="stable")]
-            labels = neighbours.labels[rows].tocoo()
-            for reason, column in zip(found, columns, strict=True):
-                having = rows[labels.row[labels.col == column]]
-                reason["neighbours"] = neighbours.ids.take(having[:_NEIGHBOURS_SHOWN]).to_pylist()
+            having = neighbours_by_topic(nearest, neighbours.labels, paper, columns)
+            for reason, rows in zip(found, having, strict=True):
+                reason["neighbours"] = neighbours.ids.take(rows[:_NEIGHBOURS_SHOWN]).to_pylist()
         yield found
 
 
 def _marks(topics: Sequence[np.ndarray], width: int) -> sparse.csr_array:
     distinct = [np.unique(columns) for columns in topics]
     starts = np.cumsum([0, *map(len, distinct)])
-    return matrix(np.ones(starts[-1]), np.concatenate([np.zeros(0, np.int32), *distinct]), starts, width)
+    return from_entries(
+        np.ones(starts[-1]), np.concatenate([np.zeros(0, np.int32), *distinct]), starts, width
+    )

@@ -14,8 +14,8 @@ from hmltc.data.corpus import Selection
 from hmltc.data.papers import Papers
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.features.analysis import Analyser
+from hmltc.features.csr import row_numbers, values_at, with_values
 from hmltc.features.hashing import KeyTable
-from hmltc.features.products import values_at, with_values
 from hmltc.features.stem_vectors import TermIndex, count_terms
 from hmltc.models.plan import FitContext
 from hmltc.models.wide.mapped import load_mapped, save_mapped
@@ -126,7 +126,7 @@ def ranker_examples(
         retrieved = retriever.retrieve(batch, None if sentences is None else sentences[rows])
         labels = _labels(batch, taxonomy)
         features.append(np.ascontiguousarray(retrieved.features))
-        is_label.append(values_at(labels, retrieved.pairs) > 0)
+        is_label.append(values_at(labels, row_numbers(retrieved.pairs), retrieved.pairs.indices) > 0)
         total += labels.nnz
     return np.concatenate(features), np.concatenate(is_label), total
 

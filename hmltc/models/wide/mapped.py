@@ -9,7 +9,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from hmltc.core.storage import Location
-from hmltc.features.products import matrix, parts
+from hmltc.features.csr import from_entries, kernel_arrays
 
 Record = TypeVar("Record")
 _SPARSE_PARTS = ("values", "columns", "starts")
@@ -22,7 +22,7 @@ def save_mapped(folder: Location, record: Any) -> None:
         if is_dataclass(value):
             save_mapped(folder / field.name, value)
         elif isinstance(value, sparse.csr_array):
-            for name, part in zip(_SPARSE_PARTS, parts(value), strict=True):
+            for name, part in zip(_SPARSE_PARTS, kernel_arrays(value), strict=True):
                 _save_array(folder / f"{field.name}/{name}.npy", part)
             _save_array(folder / f"{field.name}/shape.npy", np.array(value.shape))
         elif isinstance(value, pa.Array):
@@ -46,7 +46,7 @@ def _load_field(folder: Location, name: str, kind: Any) -> Any:
         return load_mapped(folder / name, kind)
     if kind is sparse.csr_array:
         values, columns, starts = (_load_array(folder / f"{name}/{part}.npy") for part in _SPARSE_PARTS)
-        return matrix(values, columns, starts, int(_load_array(folder / f"{name}/shape.npy")[1]))
+        return from_entries(values, columns, starts, int(_load_array(folder / f"{name}/shape.npy")[1]))
     if kind is pa.Array:
         file = folder / f"{name}.arrow"
         source = pa.memory_map(file.path) if file.is_local else pa.py_buffer(file.read_bytes())

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from hmltc.features.products import matrix
+from hmltc.features.csr import from_entries
 
 
 @dataclass(frozen=True)
@@ -34,4 +34,4 @@ def minibatches(papers: int, epochs: float, rng: np.random.Generator) -> Iterato
 def dropout(vectors: sparse.csr_array, fraction: float, rng: np.random.Generator) -> sparse.csr_array:
     kept = rng.random(vectors.nnz, np.float32) >= fraction
     starts = np.append(0, kept.cumsum())[vectors.indptr]
-    return matrix(vectors.data[kept], vectors.indices[kept], starts, vectors.shape[1])
+    return from_entries(vectors.data[kept], vectors.indices[kept], starts, vectors.shape[1])

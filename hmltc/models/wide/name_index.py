@@ -8,9 +8,8 @@ import pyarrow as pa
 from scipy import sparse
 
 from hmltc.features.analysis import StemmedTexts
-from hmltc.features.entries import row_numbers
+from hmltc.features.csr import from_entries, row_numbers
 from hmltc.features.hashing import KeyTable, compound_parts, extend
-from hmltc.features.products import matrix
 from hmltc.models.wide.topic_names import TopicNames
 
 WHOLE, BEGINNING, ENDING = range(3)
@@ -57,7 +56,7 @@ class NameIndex:
         sizes = np.bincount(phrase[distinct], minlength=len(phrases))
         distinct = distinct[sizes[phrase[distinct]] <= _MOST_TOPICS_PER_NAME]
         starts = np.searchsorted(phrase[distinct], np.arange(len(phrases) + 1))
-        forms = matrix(np.ones(len(distinct)), usable[distinct], starts, len(words))
+        forms = from_entries(np.ones(len(distinct)), usable[distinct], starts, len(words))
         return cls(phrases, forms, names.texts, names.topic, names.is_synonym)
 
     def match(self, words: StemmedTexts) -> Matches:
@@ -107,7 +106,7 @@ class NameIndex:
         is_nested = sizes[named] < longest[end_of_word]
 
         starts = np.searchsorted(word[named], np.arange(len(words.stems) + 1))
-        by_word = matrix(np.ones(len(named)), np.arange(len(named)), starts, max(1, len(named)))
+        by_word = from_entries(np.ones(len(named)), np.arange(len(named)), starts, max(1, len(named)))
         by_token = by_word[words.codes[words.content]]
         token = words.content[row_numbers(by_token)]
         part = named[by_token.indices]

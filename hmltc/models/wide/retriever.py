@@ -10,9 +10,9 @@ from scipy import sparse
 from hmltc.core.storage import Location
 from hmltc.data.papers import Papers
 from hmltc.features.analysis import Analyser
-from hmltc.features.entries import row_numbers
-from hmltc.features.products import matrix, row_maxima, row_sums, top_entries
+from hmltc.features.csr import from_entries, row_maxima, row_numbers, row_sums
 from hmltc.features.stem_vectors import Batch, TermIndex
+from hmltc.features.topk import top_k
 from hmltc.models.wide.mapped import load_mapped, save_mapped
 from hmltc.models.wide.sources.base import Candidates, CandidateSource, SearchResult, log_scale
 from hmltc.models.wide.sources.table import SOURCES
@@ -73,7 +73,7 @@ class Retriever:
             results.append(source.search(batch, top))
             if results[-1].probabilities is not None:
                 probabilities = _sum([probabilities, results[-1].probabilities])
-                top = top_entries(probabilities, _TOP_CANDIDATES)
+                top = top_k(probabilities, _TOP_CANDIDATES)
 
         candidates = Candidates(_sum([result.proposals for result in results]), top)
         columns = np.empty((len(self.feature_names), candidates.pairs.nnz), np.float32)
@@ -123,4 +123,4 @@ def _sum(matrices: list[sparse.csr_array]) -> sparse.csr_array:
     sums = np.bincount(cell, np.concatenate([rows.data for rows in matrices]), len(distinct))
     papers, topics = matrices[0].shape
     starts = np.searchsorted(distinct >> 32, np.arange(papers + 1))
-    return matrix(sums, distinct & 0xFFFFFFFF, starts, topics)
+    return from_entries(sums, distinct & 0xFFFFFFFF, starts, topics)

@@ -10,7 +10,8 @@ from scipy import sparse
 from hmltc.core.storage import Location
 from hmltc.core.versioning import check_format_version
 from hmltc.data.papers import Papers
-from hmltc.features.products import top_entries, with_values
+from hmltc.features.csr import with_values
+from hmltc.features.topk import top_k
 from hmltc.models.sentences.encoder import paper_texts
 from hmltc.models.sentences.vectors import SentenceVectors
 from hmltc.models.wide.explaining import contributions, reasons
@@ -37,9 +38,7 @@ class WideScorer:
         scores = [sparse.csr_array((0, self.retriever.topics), dtype=np.float32)]
         for batch in papers.batches(BATCH_PAPERS):
             pairs, features = self.retriever.retrieve(batch, self._sentences(batch))
-            scores.append(
-                top_entries(with_values(pairs, self.ranker.probabilities(features)), _KEPT_PER_PAPER)
-            )
+            scores.append(top_k(with_values(pairs, self.ranker.probabilities(features)), _KEPT_PER_PAPER))
         return sparse.vstack(scores, "csr")
 
     def _sentences(self, papers: Papers) -> np.ndarray | None:

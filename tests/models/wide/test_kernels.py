@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from hmltc.features import int8, products
+from hmltc.features import int8
 from hmltc.features.hashing import KeyTable, character_grams, compound_parts, key_of_words
 from hmltc.features.quantised import QuantisedTable
 
@@ -19,42 +19,6 @@ def random_matrix(rng, rows, width):
     """Small whole numbers, so that sums are exact and ties are common."""
     dense = rng.integers(1, 4, (rows, width)) * (rng.random((rows, width)) < rng.random())
     return sparse.csr_array(dense.astype(np.float32))
-
-
-def check_greatest(found, whole, count):
-    for kept, row in zip(found.toarray(), whole, strict=True):
-        np.testing.assert_array_equal(kept[kept != 0], row[kept != 0])
-        assert sorted(kept[kept != 0]) == sorted(row[row != 0])[-count:]
-
-
-@given(seeds, st.integers(1, 50))
-def test_the_greatest_entries_are_kept(seed, count):
-    rng = np.random.default_rng(seed)
-    left = random_matrix(rng, 5, 12)
-    right = random_matrix(rng, 12, 40)
-    check_greatest(products.top_entries(right, count), right.toarray(), count)
-    check_greatest(products.product(left, right, count), (left @ right).toarray(), count)
-    scores = rng.normal(size=(3, 40)).astype(np.float32)
-    best = products.top_columns(scores, 2 * np.arange(40), 80, count)
-    check_greatest(best[:, ::2], scores, count)
-
-
-def test_of_equal_entries_the_first_are_kept():
-    rows = sparse.csr_array(np.array([[1, 2, 1, 1, 3]], np.float32))
-    assert products.top_entries(rows, 3).toarray().tolist() == [[1, 2, 0, 0, 3]]
-
-
-@given(seeds)
-def test_values_are_read_at_given_pairs(seed):
-    rng = np.random.default_rng(seed)
-    left = random_matrix(rng, 5, 12)
-    right = random_matrix(rng, 9, 12)
-    pairs = random_matrix(rng, 5, 9)
-    whole = left @ right.T
-    wanted = whole.toarray()[pairs.nonzero()]
-    np.testing.assert_array_equal(products.dot_products(left, right, pairs), wanted)
-    np.testing.assert_array_equal(products.values_at(whole.tocsr(), pairs), wanted)
-    np.testing.assert_array_equal(products.row_maxima(left, left.data), left.toarray().max(axis=1))
 
 
 @given(seeds)

@@ -10,14 +10,13 @@ from support.miniature import write_bert
 
 import hmltc
 from hmltc.core.errors import UsageError
-from hmltc.models.classifier.catalogue import make_recipe
+from hmltc.models.catalogue import make_recipe
 from hmltc.models.wide.sources import pretrained
 from hmltc.models.wide.sources.base import Candidates, PretrainedVectors
 
 
 @pytest.mark.parametrize("papers", [0, 70])
-def test_it_finds_a_topic_by_its_name_and_another_by_a_neighbour(papers, monkeypatch):
-    monkeypatch.setattr(pretrained, "_BLOCK_ROWS", 64)
+def test_it_finds_a_topic_by_its_name_and_another_by_a_neighbour(papers):
     rng = np.random.default_rng(0)
     vectors = PretrainedVectors(*(rng.normal(size=(rows, 64)).astype(np.float16) for rows in (papers, 300)))
     labels = sparse.eye_array(papers, 300, dtype=np.float32, format="csr")

@@ -12,7 +12,7 @@ from hmltc.core.errors import UsageError
 from hmltc.core.storage import Location
 from hmltc.data.corpus import Corpus
 from hmltc.models.base import Training
-from hmltc.models.classifier.catalogue import make_recipe
+from hmltc.models.catalogue import make_recipe
 from hmltc.models.plan import FitContext
 from hmltc.models.wide.splits import folds, train_and_dev
 

@@ -10,9 +10,9 @@ import pyarrow as pa
 from scipy import sparse
 
 from hmltc.features.analysis import StemmedTexts
-from hmltc.features.entries import row_numbers
-from hmltc.features.products import values_at
-from hmltc.features.stem_vectors import Batch, TermIndex, tfidf
+from hmltc.features.csr import row_numbers, values_at
+from hmltc.features.stem_vectors import Batch, TermIndex
+from hmltc.features.weighting import tfidf
 from hmltc.models.wide.minibatches import LearningOptions
 from hmltc.models.wide.topic_names import TopicNames
 
@@ -82,7 +82,11 @@ class Candidates:
     @cached_property
     def top_score(self) -> np.ndarray:
         """Each candidate's own entry in `top`, or 0. A likeness to the top candidates must leave it out."""
-        return values_at(self.top, self.pairs)
+        return self.values_in(self.top)
+
+    def values_in(self, matrix: sparse.csr_array) -> np.ndarray:
+        """Each candidate's value in a matrix of papers × topics, or 0."""
+        return values_at(matrix, self.paper, self.topic)
 
 
 @dataclass(frozen=True)

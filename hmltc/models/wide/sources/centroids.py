@@ -6,8 +6,10 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy import sparse
 
-from hmltc.features.products import product, row_maxima, top_entries, unit_rows, values_at, with_values
+from hmltc.features.csr import row_maxima, with_values
 from hmltc.features.stem_vectors import Batch
+from hmltc.features.topk import sparse_matmul_topk, top_k
+from hmltc.features.weighting import l2_normalise
 from hmltc.models.wide.sources.base import Candidates, CandidateSource, SearchResult, SourceData, log_scale
 
 _TERMS_PER_TOPIC = 500
@@ -25,16 +27,16 @@ class Centroids(CandidateSource):
 
     @classmethod
     def fit(cls, data: SourceData) -> Self:
-        centroids = unit_rows(product(data.labels.T.tocsr(), data.vectors, _TERMS_PER_TOPIC))
+        centroids = l2_normalise(sparse_matmul_topk(data.labels.T.tocsr(), data.vectors, _TERMS_PER_TOPIC))
         postings = centroids.T.tocsr()
         weighted = postings.data * data.papers_per_topic[postings.indices] ** _FREQUENCY_POWER
-        return cls(top_entries(with_values(postings, weighted), _TOPICS_PER_TERM))
+        return cls(top_k(with_values(postings, weighted), _TOPICS_PER_TERM))
 
     def search(self, batch: Batch, top: sparse.csr_array) -> SearchResult:
-        scores = product(batch.heaviest_terms, self.postings, _SCORED)
+        scores = sparse_matmul_topk(batch.heaviest_terms, self.postings, _SCORED)
 
         def describe(candidates: Candidates) -> list[np.ndarray]:
-            cosines = values_at(scores, candidates.pairs)
+            cosines = candidates.values_in(scores)
             return [cosines, log_scale(cosines, 0.02), row_maxima(scores, scores.data)[candidates.paper]]
 
-        return SearchResult(top_entries(scores, _PROPOSALS), describe)
+        return SearchResult(top_k(scores, _PROPOSALS), describe)

@@ -7,17 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from hmltc.features.analysis import GRAM_BUCKETS
-from hmltc.features.products import (
-    dot_products,
-    matrix,
-    product,
-    row_maxima,
-    row_sums,
-    top_entries,
-    values_at,
-    with_values,
-)
-from hmltc.features.stem_vectors import Batch, idf, tfidf
+from hmltc.features.csr import from_entries, row_maxima, row_sums, with_values
+from hmltc.features.stem_vectors import Batch
+from hmltc.features.topk import dot_products, sparse_matmul_topk, top_k
+from hmltc.features.weighting import idf, tfidf
 from hmltc.models.wide.sources.base import Candidates, CandidateSource, SearchResult, SourceData, log_scale
 
 _FORMS_PER_GRAM = 100
@@ -53,15 +46,15 @@ class Characters(CandidateSource):
         texts = sparse.vstack([counts, data.title_grams], "csr")
         weights = idf(np.bincount(texts.indices, minlength=GRAM_BUCKETS), texts.shape[0])
         forms = tfidf(counts, weights)
-        postings = top_entries(forms.T.tocsr(), _FORMS_PER_GRAM)
+        postings = top_k(forms.T.tocsr(), _FORMS_PER_GRAM)
         whole = tfidf(names.whole.counts @ names.whole.grams, weights)
         name_shares = with_values(whole, whole.data**2)
         return cls(weights, forms, forms.data**2, postings, names.topic, names.first_forms, name_shares)
 
     def search(self, batch: Batch, top: sparse.csr_array) -> SearchResult:
         titles = tfidf(batch.title_grams, self.weights)
-        best = product(titles, self.postings, _PROPOSALS)
-        proposals = matrix(best.data, self.topic[best.indices], best.indptr, len(self.first_forms) - 1)
+        best = sparse_matmul_topk(titles, self.postings, _PROPOSALS)
+        proposals = from_entries(best.data, self.topic[best.indices], best.indptr, len(self.first_forms) - 1)
 
         def describe(candidates: Candidates) -> list[np.ndarray]:
             return [*self._in_text(batch, titles, candidates), *self._like_top(candidates)]
@@ -73,7 +66,9 @@ class Characters(CandidateSource):
         sizes = np.diff(self.first_forms)[candidates.topic]
         starts = np.append(0, sizes.cumsum())
         columns = np.arange(starts[-1]) + np.repeat(self.first_forms[candidates.topic] - starts[:-1], sizes)
-        pairs = matrix(np.ones(len(columns)), columns, starts[candidates.pairs.indptr], self.forms.shape[0])
+        pairs = from_entries(
+            np.ones(len(columns)), columns, starts[candidates.pairs.indptr], self.forms.shape[0]
+        )
 
         def of_best_form(left: sparse.csr_array, right: sparse.csr_array) -> np.ndarray:
             return np.maximum.reduceat(dot_products(left, right, pairs), starts[:-1])
@@ -98,11 +93,11 @@ class Characters(CandidateSource):
         weights = np.repeat(top.data, np.diff(names.indptr))
 
         def overlap(values: np.ndarray) -> np.ndarray:
-            grams = matrix(values, names.indices, names.indptr[top.indptr], GRAM_BUCKETS)
+            grams = from_entries(values, names.indices, names.indptr[top.indptr], GRAM_BUCKETS)
             return dot_products(grams, self.name_shares, candidates.pairs)
 
         own_sharpness = row_sums(names, names.data**2)
-        own = values_at(with_values(top, top.data * own_sharpness), candidates.pairs)
+        own = candidates.values_in(with_values(top, top.data * own_sharpness))
         lengths = np.diff(self.name_shares.indptr)[candidates.topic]
         alike = (overlap(weights * names.data) - own) * lengths
         within = overlap(weights) - candidates.top_score

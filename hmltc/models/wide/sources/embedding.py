@@ -12,11 +12,21 @@ import numpy as np
 from scipy import sparse
 
 from hmltc.features.analysis import GRAM_BUCKETS
-from hmltc.features.entries import row_numbers, select
-from hmltc.features.int8 import quantise_in_blocks, row_dots, widened
-from hmltc.features.products import matrix, row_maxima, row_sums, top_columns, values_at, with_values
+from hmltc.features.csr import (
+    from_entries,
+    from_rows,
+    row_maxima,
+    row_numbers,
+    row_sums,
+    select,
+    values_at,
+    with_values,
+)
+from hmltc.features.int8 import quantise_in_blocks, row_dots
 from hmltc.features.quantised import QuantisedTable
-from hmltc.features.stem_vectors import Batch, idf, tfidf
+from hmltc.features.stem_vectors import Batch
+from hmltc.features.topk import dense_top_k
+from hmltc.features.weighting import idf, l2_normalise, tfidf
 from hmltc.models.wide.sources.base import Attributions, Candidates, CandidateSource, SearchResult, SourceData
 
 SCALE = 22.0  # from cosines to logits
@@ -51,12 +61,12 @@ class EncoderInputs:
 
     def of_terms(self, counts: sparse.csr_array) -> sparse.csr_array:
         vectors = tfidf(select(counts, counts.indices < len(self.term_weights)), self.term_weights)
-        return matrix(vectors.data, vectors.indices, vectors.indptr, self.size)
+        return from_entries(vectors.data, vectors.indices, vectors.indptr, self.size)
 
     def of_grams(self, counts: sparse.csr_array) -> sparse.csr_array:
         vectors = select(tfidf(counts, self.gram_weights), self.gram_rows[counts.indices] >= 0)
         rows = len(self.term_weights) + self.gram_rows[vectors.indices]
-        return matrix(vectors.data, rows, vectors.indptr, self.size)
+        return from_entries(vectors.data, rows, vectors.indptr, self.size)
 
 
 @dataclass(frozen=True)
@@ -105,12 +115,12 @@ class Embedding(CandidateSource):
 
     @cached_property
     def _searched_vectors(self) -> np.ndarray:
-        return np.ascontiguousarray(SCALE * widened(self.topics, self.searched).T)
+        return np.ascontiguousarray(SCALE * self.topics[self.searched].T)
 
     def search(self, batch: Batch, top: sparse.csr_array) -> SearchResult:
         grams = self.table.weighted_sums(self.inputs.of_grams(batch.title_grams))
         terms = self.inputs.of_terms(batch.term_counts)
-        papers = _unit(grams + self.table.weighted_sums(terms))
+        papers = l2_normalise(grams + self.table.weighted_sums(terms))
         logits = self._best_logits(papers)
         # The softmax is over the proposals, which hold nearly all of its mass.
         shift = row_maxima(logits, logits.data)
@@ -121,7 +131,9 @@ class Embedding(CandidateSource):
         proposals = select(proposals, has_known_term[row_numbers(proposals)])
 
         def describe(candidates: Candidates) -> list[np.ndarray]:
-            titles = _unit(grams + self.table.weighted_sums(self.inputs.of_terms(batch.title_term_counts)))
+            titles = l2_normalise(
+                grams + self.table.weighted_sums(self.inputs.of_terms(batch.title_term_counts))
+            )
             return self._describe(papers, titles, log_totals, candidates)
 
         return SearchResult(proposals, describe, proposals)
@@ -132,7 +144,8 @@ class Embedding(CandidateSource):
         for first in range(0, len(papers), _PAPERS_AT_ONCE):
             logits = papers[first : first + _PAPERS_AT_ONCE] @ self._searched_vectors
             logits += priors
-            blocks.append(top_columns(logits, self.searched, len(self.priors), _PROPOSALS))
+            best, columns = dense_top_k(logits, _PROPOSALS)
+            blocks.append(from_rows(best, self.searched[columns], len(self.priors)))
         return sparse.vstack(blocks, "csr")
 
     def _describe(
@@ -168,18 +181,18 @@ class Embedding(CandidateSource):
         known = known[np.argsort(first[known], kind="stable")]
         paper = batch.words.text_of_token[first[known]] // 2
         starts = np.searchsorted(paper, np.arange(len(batch) + 1))
-        occurrences = matrix(np.ones(len(known)), term[known], starts, self.inputs.size)
-        values = values_at(vectors, occurrences) / values_at(occurrences, occurrences) / lengths[paper]
+        occurrences = from_entries(np.ones(len(known)), term[known], starts, self.inputs.size)
+        values = (
+            values_at(vectors, paper, term[known])
+            / values_at(occurrences, paper, term[known])
+            / lengths[paper]
+        )
 
         # Pair each occurrence with every topic that is asked of its paper.
         pairs = asked[paper]
         occurrence = row_numbers(pairs)
         topics, topic_row = np.unique(pairs.indices, return_inverse=True)
-        dots = row_dots(widened(self.topics, topics), topic_row, self.table, term[known][occurrence])
+        dots = row_dots(self.topics[topics], topic_row, self.table, term[known][occurrence])
         return Attributions(
             first[known][occurrence], last[known][occurrence], pairs.indices, dots * values[occurrence]
         )
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), np.float32(1e-12))

@@ -7,10 +7,11 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, logit
 
-from hmltc.features.entries import row_numbers, select
-from hmltc.features.products import top_columns, with_values
+from hmltc.features.csr import from_rows, row_numbers, select
 from hmltc.features.quantised import QuantisedTable
-from hmltc.features.stem_vectors import Batch, tfidf
+from hmltc.features.stem_vectors import Batch
+from hmltc.features.topk import dense_top_k
+from hmltc.features.weighting import tfidf
 from hmltc.models.wide.minibatches import LearningOptions, dropout, minibatches
 from hmltc.models.wide.sources.base import Candidates, CandidateSource, SearchResult, SourceData
 
@@ -48,9 +49,10 @@ class LinearClassifiers(CandidateSource):
     def search(self, batch: Batch, top: sparse.csr_array) -> SearchResult:
         vectors = _vectors(batch.term_counts, self.term_weights)
         logits = self.table.weighted_sums(vectors) + self.bias
-        best = top_columns(logits, self.topics, len(self.column), _PROPOSALS)
+        best_logits, columns = dense_top_k(logits, _PROPOSALS)
+        best = from_rows(expit(best_logits), self.topics[columns], len(self.column))
         has_known_term = np.diff(vectors.indptr) > 0
-        proposals = select(with_values(best, expit(best.data)), has_known_term[row_numbers(best)])
+        proposals = select(best, has_known_term[row_numbers(best)])
 
         def describe(candidates: Candidates) -> list[np.ndarray]:
             column = self.column[candidates.topic]

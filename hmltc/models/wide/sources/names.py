@@ -8,8 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from hmltc.features.analysis import StemmedTexts
-from hmltc.features.products import contains, matrix, row_maxima, top_entries, values_at, with_values
+from hmltc.features.csr import from_entries, row_maxima, row_numbers, values_at, with_values
 from hmltc.features.stem_vectors import Batch
+from hmltc.features.topk import top_k
 from hmltc.models.wide.name_index import WHOLE, Matches, NameIndex
 from hmltc.models.wide.sources.base import Attributions, Candidates, CandidateSource, SearchResult, SourceData
 
@@ -37,7 +38,7 @@ class _MatchSums:
         starts = np.searchsorted(cells >> 32, np.arange(len(words) // 2 + 1))
         kind = matches.way + 3 * is_abstract
         counts = np.bincount(cell_of_match * _KINDS + kind, minlength=len(cells) * _KINDS)
-        pattern = matrix(np.ones(len(cells)), cells & 0xFFFFFFFF, starts, topics)
+        pattern = from_entries(np.ones(len(cells)), cells & 0xFFFFFFFF, starts, topics)
         return cls(pattern, cell_of_match, counts.reshape(-1, _KINDS).astype(np.float32))
 
 
@@ -76,7 +77,7 @@ class Names(CandidateSource):
         first = 0
         for batch in data.batches:
             sums = _MatchSums.of(index.match(batch.words), batch.words, index.topic, topics)
-            is_label = values_at(data.labels[first : first + len(batch)], sums.cells)
+            is_label = values_at(data.labels, first + row_numbers(sums.cells), sums.cells.indices)
             cell, kind = np.nonzero(sums.counts)
             np.add.at(matched, (sums.cells.indices[cell], kind), 1)
             np.add.at(right, (sums.cells.indices[cell], kind), is_label[cell])
@@ -90,7 +91,7 @@ class Names(CandidateSource):
         log_misses = self._log_misses.take(sums.cells.indices, axis=0)
         chance = -np.expm1(np.einsum("ij,ij->i", log_misses, np.sqrt(sums.counts)))
         describe = partial(self._describe, batch.words, matches, sums, chance)
-        proposals = top_entries(with_values(sums.cells, chance), _PROPOSALS)
+        proposals = top_k(with_values(sums.cells, chance), _PROPOSALS)
         return SearchResult(proposals, describe, proposals / 2)
 
     def _describe(
@@ -102,8 +103,10 @@ class Names(CandidateSource):
         candidates: Candidates,
     ) -> list[np.ndarray]:
         # Most matches are of topics that no source proposed, so keep only the candidates' from here on.
-        numbers = with_values(candidates.pairs, np.arange(1, candidates.pairs.nnz + 1))
-        candidate_of_cell = values_at(numbers, sums.cells).astype(np.int64) - 1
+        numbers = with_values(candidates.pairs, np.arange(1, candidates.pairs.nnz + 1, dtype=np.float32))
+        candidate_of_cell = (
+            values_at(numbers, row_numbers(sums.cells), sums.cells.indices).astype(np.int64) - 1
+        )
         cells = np.flatnonzero(candidate_of_cell >= 0)
         kept = np.flatnonzero(candidate_of_cell[sums.cell_of_match] >= 0)
         candidate = candidate_of_cell[sums.cell_of_match[kept]]
@@ -145,7 +148,7 @@ class Names(CandidateSource):
         matches = self.index.match(batch.words)
         topic = self.index.topic[matches.form]
         paper, is_abstract = np.divmod(batch.words.text_of_token[matches.token], 2)
-        wanted = np.flatnonzero(contains(asked, paper, topic))
+        wanted = np.flatnonzero(values_at(asked, paper, topic))
         kind = (matches.way + 3 * is_abstract)[wanted]
         weight = self._precision[topic[wanted], kind]
         first = matches.token[wanted]
@@ -156,7 +159,7 @@ class Names(CandidateSource):
         matches = self.index.match(batch.words)
         topic = self.index.topic[matches.form]
         paper = batch.words.text_of_token[matches.token] // 2
-        wanted = np.flatnonzero(contains(asked, paper, topic))
+        wanted = np.flatnonzero(values_at(asked, paper, topic))
         texts = self.index.texts.take(matches.form[wanted]).to_pylist()
         found: dict[tuple[int, int], list[str]] = {}
         for match, text in zip(wanted, texts, strict=True):

@@ -8,18 +8,9 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from hmltc.features.entries import row_numbers
-from hmltc.features.products import (
-    dot_products,
-    matrix,
-    product,
-    row_maxima,
-    row_sums,
-    top_entries,
-    values_at,
-    with_values,
-)
+from hmltc.features.csr import from_entries, row_maxima, row_numbers, row_sums, with_values
 from hmltc.features.stem_vectors import Batch
+from hmltc.features.topk import dot_products, sparse_matmul_topk, top_k
 from hmltc.models.wide.sources.base import Candidates, CandidateSource, SearchResult, SourceData, log_scale
 
 _PAPERS_PER_TERM = 200
@@ -50,18 +41,18 @@ class Neighbours(CandidateSource):
 
     @classmethod
     def fit(cls, data: SourceData) -> Self:
-        postings = top_entries(data.vectors.T.tocsr(), _PAPERS_PER_TERM)
+        postings = top_k(data.vectors.T.tocsr(), _PAPERS_PER_TERM)
         return cls(postings, data.vectors, data.labels, data.ids)
 
     def nearest(self, batch: Batch) -> sparse.csr_array:
         """Papers × training papers: the cosines. The pruned postings give a shortlist, which is scored in full."""
-        shortlist = product(batch.heaviest_terms, self.postings, _SHORTLIST)
+        shortlist = sparse_matmul_topk(batch.heaviest_terms, self.postings, _SHORTLIST)
         cosines = dot_products(batch.vectors, self.vectors, shortlist)
-        return top_entries(with_values(shortlist, cosines), _NEIGHBOURS)
+        return top_k(with_values(shortlist, cosines), _NEIGHBOURS)
 
     def search(self, batch: Batch, top: sparse.csr_array) -> SearchResult:
         nearest = self.nearest(batch)
-        votes = product(with_values(nearest, nearest.data**2), self.labels, _PROPOSALS)
+        votes = sparse_matmul_topk(with_values(nearest, nearest.data**2), self.labels, _PROPOSALS)
         total = row_sums(nearest, nearest.data**2)[row_numbers(votes)]
         return SearchResult(
             votes, partial(self._describe, nearest), with_values(votes, votes.data / total / 2)
@@ -72,12 +63,12 @@ class Neighbours(CandidateSource):
         voted = self.labels[nearest.indices]
         label_counts = np.diff(voted.indptr)
         # A row for each paper, with an entry for each label of each of its neighbours.
-        neighbour_labels = matrix(voted.data, voted.indices, voted.indptr[nearest.indptr], voted.shape[1])
+        neighbour_labels = from_entries(
+            voted.data, voted.indices, voted.indptr[nearest.indptr], voted.shape[1]
+        )
 
         def votes_by(weights: np.ndarray) -> np.ndarray:
-            return values_at(
-                with_values(neighbour_labels, np.repeat(weights, label_counts)), candidates.pairs
-            )
+            return candidates.values_in(with_values(neighbour_labels, np.repeat(weights, label_counts)))
 
         def total(weights: np.ndarray) -> np.ndarray:
             return np.maximum(row_sums(nearest, weights), 1e-30)[paper]

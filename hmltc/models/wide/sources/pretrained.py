@@ -6,23 +6,16 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy import sparse
 
-from hmltc.features.entries import row_numbers
-from hmltc.features.int8 import quantise_in_blocks, row_dots, widened
-from hmltc.features.products import (
-    product,
-    row_maxima,
-    row_sums,
-    top_columns,
-    top_entries,
-    values_at,
-    with_values,
-)
+from hmltc.features.csr import from_rows, row_maxima, row_numbers, row_sums, with_values
+from hmltc.features.int8 import quantise_in_blocks, row_dots
+from hmltc.features.knn import nearest_rows
 from hmltc.features.quantised import QuantisedTable
 from hmltc.features.stem_vectors import Batch
+from hmltc.features.topk import sparse_matmul_topk, top_k
+from hmltc.features.weighting import l2_normalise
 from hmltc.models.wide.sources.base import Candidates, CandidateSource, SearchResult, SourceData, log_scale
 
 _SEARCHED_PAPERS = 200_000  # The search is exact, and with this many it still costs less than the encoder.
-_BLOCK_ROWS = 16_384
 _NEIGHBOURS = 30
 _PROPOSALS = 20  # from each of the three searches
 _VOTE_SHARPNESS = 12  # per unit of cosine
@@ -54,13 +47,13 @@ class PretrainedSpace(CandidateSource):
     def fit(cls, data: SourceData) -> Self:
         assert data.sentences is not None
         centre = data.sentences.papers.sum(axis=0, dtype=np.float32) / (len(data.sentences.papers) + 10)
-        papers = _unit(data.sentences.papers - centre)
-        names = _unit(data.sentences.names - data.sentences.names.mean(axis=0, dtype=np.float32))
-        prototypes = _unit(names + data.labels.T @ papers)
+        papers = l2_normalise(data.sentences.papers - centre)
+        names = l2_normalise(data.sentences.names - data.sentences.names.mean(axis=0, dtype=np.float32))
+        prototypes = l2_normalise(names + data.labels.T @ papers)
         identity = _RIDGE * np.eye(len(centre), dtype=np.float32)
         # The penalty draws the map toward the identity, which is what it is with no examples.
         to_names = np.linalg.solve(
-            papers.T @ papers + identity, papers.T @ _unit(data.labels @ names) + identity
+            papers.T @ papers + identity, papers.T @ l2_normalise(data.labels @ names) + identity
         )
         # A table cannot be empty, so a blank paper with no label ends it.
         searched = np.vstack([papers[:_SEARCHED_PAPERS], np.zeros_like(centre)])
@@ -76,26 +69,26 @@ class PretrainedSpace(CandidateSource):
 
     def search(self, batch: Batch, top: sparse.csr_array) -> SearchResult:
         assert batch.sentences is not None
-        papers = _unit(batch.sentences - self.centre)
+        papers = l2_normalise(batch.sentences - self.centre)
         by_name = _nearest(papers, self.names, _PROPOSALS)
         by_prototype = _nearest(papers, self.prototypes, _PROPOSALS)
         neighbours = _nearest(papers, self.papers, _NEIGHBOURS)
         weights = neighbours.data**_VOTE_SHARPNESS
         weights /= row_sums(neighbours, weights)[row_numbers(neighbours)]
-        votes = product(with_values(neighbours, weights), self.labels, 4 * _PROPOSALS)
+        votes = sparse_matmul_topk(with_values(neighbours, weights), self.labels, 4 * _PROPOSALS)
 
         def describe(candidates: Candidates) -> list[np.ndarray]:
             paper = candidates.paper
             topic = candidates.topic
             name_cosine = row_dots(papers, paper, self.names, topic)
             prototype_cosine = row_dots(papers, paper, self.prototypes, topic)
-            vote_share = values_at(votes, candidates.pairs)
+            vote_share = candidates.values_in(votes)
             to_top = row_dots(self.names.weighted_sums(candidates.top), paper, self.names, topic)
             other_top = row_sums(candidates.top, candidates.top.data)[paper] - candidates.top_score
             return [
                 name_cosine,
                 np.log(row_maxima(by_name, by_name.data))[paper] - name_cosine,
-                row_dots(_unit(papers @ self.to_names), paper, self.names, topic),
+                row_dots(l2_normalise(papers @ self.to_names), paper, self.names, topic),
                 prototype_cosine,
                 np.log(row_maxima(by_prototype, by_prototype.data))[paper] - prototype_cosine,
                 np.sqrt(vote_share),
@@ -104,24 +97,15 @@ class PretrainedSpace(CandidateSource):
                 (to_top - candidates.top_score) / (other_top + 0.05),
             ]
 
-        proposals = by_name + by_prototype + top_entries(votes, _PROPOSALS)
+        proposals = by_name + by_prototype + top_k(votes, _PROPOSALS)
         return SearchResult(proposals, describe, with_values(votes, votes.data / 2))
 
 
 def _nearest(queries: np.ndarray, table: QuantisedTable, count: int) -> sparse.csr_array:
     """Queries × the table's rows: exp(cosine), which is positive, for the nearest rows."""
-    size = len(table.rows)
-    blocks = []
-    for first in range(0, size, _BLOCK_ROWS):
-        rows = np.arange(first, min(first + _BLOCK_ROWS, size), dtype=np.int32)
-        best = top_columns(queries @ widened(table, rows).T, rows - first, len(rows), count)
-        blocks.append(with_values(best, np.exp(best.data)))
-    return top_entries(sparse.hstack(blocks, "csr"), count)
+    cosines, rows = nearest_rows(queries, table, count)
+    return from_rows(np.exp(cosines), rows, len(table.rows))
 
 
 def _quantised(vectors: np.ndarray) -> QuantisedTable:
     return quantise_in_blocks(lambda rows: vectors[rows], len(vectors))
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), np.float32(1e-12))

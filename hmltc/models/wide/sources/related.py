@@ -6,9 +6,9 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy import sparse
 
-from hmltc.features.entries import row_numbers
-from hmltc.features.products import dot_products, matrix, product, top_entries, values_at, with_values
+from hmltc.features.csr import from_entries, row_numbers, with_values
 from hmltc.features.stem_vectors import Batch
+from hmltc.features.topk import dot_products, sparse_matmul_topk, top_k
 from hmltc.models.wide.sources.base import Candidates, CandidateSource, SearchResult, SourceData, log_scale
 
 _PARTNERS = 200
@@ -39,10 +39,10 @@ class Related(CandidateSource):
         follows = with_values(together, together.data / papers[row_numbers(together)])
         implies = with_values(together, together.data / papers[together.indices])
         parents = with_values(data.parents, np.ones(data.parents.nnz))
-        return cls(top_entries(follows, _PARTNERS), top_entries(implies, _PARTNERS), parents)
+        return cls(top_k(follows, _PARTNERS), top_k(implies, _PARTNERS), parents)
 
     def search(self, batch: Batch, top: sparse.csr_array) -> SearchResult:
-        return SearchResult(product(top, self.follows, _PROPOSALS), self._describe)
+        return SearchResult(sparse_matmul_topk(top, self.follows, _PROPOSALS), self._describe)
 
     def _describe(self, candidates: Candidates) -> list[np.ndarray]:
         top = candidates.top
@@ -51,9 +51,9 @@ class Related(CandidateSource):
         own_parents = candidates.top_score * np.diff(self.parents.indptr)[candidates.topic]
         siblings = dot_products(top_parents, self.parents, pairs) - own_parents
         return [
-            log_scale(values_at(_spread(top, self.follows), pairs), 0.003),
-            log_scale(values_at(_spread(top, self.implies), pairs), 0.003),
-            log_scale(values_at(top_parents, pairs), 0.1),
+            log_scale(candidates.values_in(_spread(top, self.follows)), 0.003),
+            log_scale(candidates.values_in(_spread(top, self.implies)), 0.003),
+            log_scale(candidates.values_in(top_parents), 0.1),
             log_scale(dot_products(top, self.parents, pairs), 0.1),
             log_scale(siblings.clip(min=0), 0.1),
         ]
@@ -63,4 +63,4 @@ def _spread(top: sparse.csr_array, links: sparse.csr_array) -> sparse.csr_array:
     """`top @ links`, with repeated entries left unsummed."""
     linked = links[top.indices]
     weights = linked.data * np.repeat(top.data, np.diff(linked.indptr))
-    return matrix(weights, linked.indices, linked.indptr[top.indptr], links.shape[1])
+    return from_entries(weights, linked.indices, linked.indptr[top.indptr], links.shape[1])
