@@ -7,8 +7,9 @@ import json
 import os
 import signal
 import sys
+import traceback
 from collections.abc import Sequence
-from types import FrameType
+from types import FrameType, TracebackType
 from typing import Any, NoReturn
 
 import hmltc
@@ -17,6 +18,7 @@ from hmltc.cli.terminal import Printer, printable
 from hmltc.cli.watching import watching
 from hmltc.core.completion import as_one_command
 from hmltc.core.errors import ClusterError, HmltcError, InputError, UsageError, choices_hint
+from hmltc.core.redaction import redact
 
 _BAD_PATHS = (errno.EACCES, errno.EROFS, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP)
 _EXIT_CODES = """exit codes: 0 done, 1 unexpected failure, 2 wrong usage or settings, 3 bad input,
@@ -25,6 +27,7 @@ _EXIT_CODES = """exit codes: 0 done, 1 unexpected failure, 2 wrong usage or sett
 
 def main(argv: Sequence[str] | None = None) -> NoReturn:
     signal.signal(signal.SIGTERM, _terminate)
+    sys.excepthook = _show_traceback
     # Imports make a great many objects that live to the end. Scanning them again and again, and once more
     # on exit, is a large part of a short command's time.
     gc.set_threshold(100_000)
@@ -106,6 +109,10 @@ def _discard_output() -> None:
 def _fail(error: HmltcError) -> int:
     print(f"hmltc: {printable(str(error))}", file=sys.stderr)
     return error.exit_code
+
+
+def _show_traceback(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+    sys.stderr.write(redact("".join(traceback.format_exception(kind, error, trace))))
 
 
 def _terminate(number: int, frame: FrameType | None) -> NoReturn:

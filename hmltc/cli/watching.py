@@ -7,10 +7,12 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 from hmltc.cli.terminal import printable
 from hmltc.core import progress
+from hmltc.core.redaction import redact
 
 _LOG_EVERY_SECONDS = 30
 
@@ -19,7 +21,7 @@ class _StderrHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
         with suppress(OSError):  # A log that cannot be written must not stop the work.
-            print(prefix + printable(self.format(record)), file=sys.stderr)
+            print(prefix + printable(redact(self.format(record))), file=sys.stderr)
 
 
 @contextmanager
@@ -31,9 +33,8 @@ def watching(*, verbose: bool) -> Iterator[None]:
     logger.setLevel(logging.DEBUG if verbose else logging.INFO)
     logger.addHandler(handler)
     logger.propagate = False  # Libraries give the root logger a handler, which would repeat each line.
-    display = threading.Thread(
-        target=_bars if sys.stderr.isatty() else _log_lines, args=(ended,), daemon=True
-    )
+    show = partial(_bars, _new_bars()) if sys.stderr.isatty() else _log_lines
+    display = threading.Thread(target=show, args=(ended,), daemon=True)
     display.start()
     try:
         with warnings.catch_warnings():
@@ -46,17 +47,12 @@ def watching(*, verbose: bool) -> Iterator[None]:
         logger.propagate = True
 
 
-def _bars(ended: threading.Event) -> None:
-    while not ended.wait(0.2):
-        if progress.running:
-            _bars_while_running(ended)
-
-
-def _bars_while_running(ended: threading.Event) -> None:
+def _new_bars() -> Any:
+    """Made on the main thread, since two threads that import one package may each get half of it."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-    bars = Progress(
+    return Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(24),
         TimeElapsedColumn(),
@@ -65,6 +61,15 @@ def _bars_while_running(ended: threading.Event) -> None:
         transient=True,
         redirect_stdout=sys.stdout.isatty(),
     )
+
+
+def _bars(bars: Any, ended: threading.Event) -> None:
+    while not ended.wait(0.2):
+        if progress.running:
+            _bars_while_running(bars, ended)
+
+
+def _bars_while_running(bars: Any, ended: threading.Event) -> None:
     with bars:
         shown: dict[progress.Task, Any] = {}
         while (tasks := list(progress.running)) and not ended.is_set():
@@ -78,6 +83,8 @@ def _bars_while_running(ended: threading.Event) -> None:
                     shown[task], total=task.total and 1, completed=share, detail=printable(task.detail)
                 )
             ended.wait(0.1)
+    for row in shown.values():
+        bars.remove_task(row)
 
 
 def _log_lines(ended: threading.Event) -> None:

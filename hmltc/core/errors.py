@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from hmltc.core.redaction import redact
+
 
 class HmltcError(Exception):
     """A failure whose message is all that the user needs: what is wrong, where, and what to do.
@@ -18,6 +20,9 @@ class HmltcError(Exception):
     """
 
     exit_code = 1
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(redact(message))
 
 
 class UsageError(HmltcError):
@@ -42,6 +47,15 @@ class ClusterError(HmltcError):
     """The machine or cluster cannot give what was asked."""
 
     exit_code = 5
+
+
+def describe_failure(error: BaseException) -> str:
+    """Why a job ended, for a report or a run's record."""
+    if isinstance(error, HmltcError):
+        return str(error)
+    if isinstance(error, Exception):
+        return redact(f"{type(error).__name__}: {error}")
+    return "The run was stopped by a signal."
 
 
 def choices_hint(given: str, valid: Iterable[str], most: int = 30) -> str:

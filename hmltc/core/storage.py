@@ -15,7 +15,8 @@ import pyarrow.parquet as pq
 from pyarrow import fs
 
 from hmltc.core import uris
-from hmltc.core.errors import InputError
+from hmltc.core.errors import ClusterError, InputError
+from hmltc.core.redaction import redact
 
 PathLike: TypeAlias = "str | os.PathLike[str] | Location"
 
@@ -29,6 +30,14 @@ def _flush_to_disk(path: str) -> None:
         except OSError as error:  # A mounted object store may have no fsync, and uploads on closing.
             if error.errno not in (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP):
                 raise
+
+
+def _copy_permissions(source: str, target: str) -> None:
+    # There may be no earlier file, a mount may have no modes, and only root may give a file away.
+    with suppress(OSError):
+        earlier = Path(source).stat()
+        Path(target).chmod(earlier.st_mode)
+        os.chown(target, earlier.st_uid if os.geteuid() == 0 else -1, earlier.st_gid)
 
 
 @dataclass(frozen=True, order=True)
@@ -46,7 +55,10 @@ class Location:
         return cls(*uris.parse(os.fspath(where)))
 
     def __str__(self) -> str:
-        return uris.without_secrets(self.origin) + self.path if self.origin else self.path
+        return redact(self.origin) + self.path if self.origin else self.path
+
+    def __repr__(self) -> str:
+        return f"Location({str(self)!r})"
 
     def __truediv__(self, name: str) -> "Location":
         return self._at(f"{self.path.rstrip('/')}/{name}")
@@ -77,6 +89,10 @@ class Location:
     @property
     def _key(self) -> str:
         return self._bucket + self.path
+
+    def resolved(self) -> "Location":
+        """What this path names once links are followed."""
+        return self._at(os.path.realpath(self.path)) if self.is_local else self
 
     def resolve(self) -> tuple[fs.FileSystem, str]:
         return self._fs, self._key
@@ -128,11 +144,16 @@ class Location:
     def move_to(self, target: "Location") -> None:
         """Move a file within one store."""
         target.parent.make_folder()
-        if self.origin.startswith("abfss:"):  # Arrow can rename only in a hierarchical namespace.
-            self._fs.copy_file(self._key, target._key)
-            self._fs.delete_file(self._key)
-        else:
-            self._fs.move(self._key, target._key)
+        try:
+            if self.origin.startswith("abfss:"):  # Arrow can rename only in a hierarchical namespace.
+                self._fs.copy_file(self._key, target._key)
+                self._fs.delete_file(self._key)
+            else:
+                self._fs.move(self._key, target._key)
+        except OSError as error:
+            if self.is_local or isinstance(error, FileNotFoundError):
+                raise
+            raise ClusterError(f"The store did not put {target} in place. Run again. ({error})") from None
 
     def copy_to(self, target: "Location") -> None:
         """Copy this file, or every file below this folder, to any store."""
@@ -154,15 +175,18 @@ class Location:
 
     @contextmanager
     def create(self) -> Iterator[pa.NativeFile]:
-        """Write a file that appears whole or not at all."""
-        self.parent.make_folder()
-        staged = self.parent / f".{self.name}.{uuid.uuid4().hex[:8]}.tmp"
+        """Write a file that appears whole or not at all. One that is replaced keeps its links and its mode."""
+        target = self.resolved()
+        target.parent.make_folder()
+        staged = target.parent / f".{target.name}.{uuid.uuid4().hex[:8]}.tmp"
         try:
             with self._fs.open_output_stream(staged._key, compression=None) as sink:
+                if self.is_local:
+                    _copy_permissions(target.path, staged.path)
                 yield sink
             if self.is_local:
                 _flush_to_disk(staged.path)
-            staged.move_to(self)
+            staged.move_to(target)
         except BaseException:
             with suppress(OSError):  # The first error is the one to report.
                 staged.delete()

@@ -18,6 +18,8 @@ _KNOWN_SCHEMES = {*_SYNONYMS, *_OBJECT_STORES, "file", "dbfs", "hdfs", "viewfs"}
 _URI = re.compile(r"([a-z0-9]+):(//?)(.*)", re.IGNORECASE | re.DOTALL)
 _AZURE_HOST = re.compile(r"(?P<container>[\w$-]+)@(?P<account>[a-z0-9]+)(\.(dfs|blob)\.(?P<cloud>[\w.-]+))?")
 _AZURE_CLOUD = "core.windows.net"
+# Publishing copies an object within the store, which is silent until it is done. Arrow's own limit is 3 s.
+_S3_TIMEOUT_SECONDS = 600
 _MOUNTS = Path("/")  # where Databricks has /dbfs and /Volumes
 
 
@@ -54,6 +56,8 @@ def parse(text: str) -> Address:
     host, _, path = address.partition("/")
     if scheme in _OBJECT_STORES and not host:
         raise UsageError(f"The URI names no bucket or container: write {found[1]}:// with two slashes.")
+    if scheme == "s3" and ":" in host and "@" not in host and "@" in path:
+        raise UsageError(f"The key in {text} has a slash. Write it as %2F, or set AWS_SECRET_ACCESS_KEY.")
     if scheme == "abfss":
         host = _azure_host(host)
     return Address(f"/{path}".rstrip("/"), f"{scheme}://{host}", options)
@@ -82,11 +86,6 @@ def _azure_host(host: str) -> str:
             "in AZURE_STORAGE_KEY."
         )
     return f"{found['container']}@{found['account']}.dfs.{found['cloud'] or _AZURE_CLOUD}"
-
-
-def without_secrets(origin: str) -> str:
-    scheme, _, host = origin.partition("://")
-    return origin if scheme == "abfss" else f"{scheme}://{host.rpartition('@')[2]}"
 
 
 def bucket_of(origin: str) -> str:
@@ -126,8 +125,16 @@ def filesystem(origin: str, options: str) -> fs.FileSystem:
             return fs.AzureFileSystem(**azure_arguments(origin, options))
         if origin == "hdfs://":
             return fs.HadoopFileSystem("default", 0)  # the fs.defaultFS of Hadoop's configuration
-        return fs.FileSystem.from_uri(f"{origin}/?{options}" if options else f"{origin}/")[0]
+        return _from_uri(origin, options)
     except (pa.ArrowException, OSError, ImportError) as error:
         needs = " HDFS needs libhdfs, HADOOP_HOME and CLASSPATH." if origin.startswith("hdfs:") else ""
-        reason = str(error).replace(origin, without_secrets(origin)).rstrip(".")
-        raise UsageError(f"Cannot reach {without_secrets(origin)}: {reason}.{needs}") from None
+        raise UsageError(f"Cannot reach {origin}/: {str(error).rstrip('.')}.{needs}") from None
+
+
+def _from_uri(origin: str, options: str) -> fs.FileSystem:
+    found = fs.FileSystem.from_uri(f"{origin}/?{options}" if options else f"{origin}/")[0]
+    if not isinstance(found, fs.S3FileSystem):
+        return found
+    # A URI cannot set the timeout, so the client is made again from the arguments that it would be pickled with.
+    [arguments] = found.__reduce__()[1]
+    return fs.S3FileSystem(**arguments | {"request_timeout": _S3_TIMEOUT_SECONDS})

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from hmltc.commands.training.fitting import ModelOrigin, fit_model
 from hmltc.core.errors import HmltcError, UsageError
 from hmltc.core.folders import current_manifest, fingerprint, staging
+from hmltc.core.redaction import redact
 from hmltc.core.storage import Location
 from hmltc.data.corpus import Corpus
 from hmltc.models.base import Recipe, Training
@@ -94,7 +95,7 @@ class Trial:
         self._result_file.write_json(results_to_json([result]))
 
     def _write_failure(self, text: str) -> None:
-        self.failure_file.write_bytes(text.encode(errors="replace"))
+        self.failure_file.write_bytes(redact(text).encode(errors="replace"))
 
     def concepts_folder(self) -> Location:
         if self.concepts is None:

@@ -16,12 +16,14 @@ from hmltc.core.folders.corpus_manifest import CorpusManifest
 from hmltc.core.folders.formats import WRITTEN_VERSIONS, migrated
 from hmltc.core.folders.model_manifest import ModelManifest
 from hmltc.core.folders.schemas import ConceptsManifest, Kind
+from hmltc.core.redaction import redact_settings
 from hmltc.core.storage import Location
 from hmltc.core.versioning import check_format_version
 
 MANIFEST = "manifest.json"
 MARKER = ".hmltc"  # Tells the kind of a folder that is not finished.
 _LIBRARIES = ("numpy", "scipy", "pyarrow", "pyspark", "ray", "torch", "transformers", "mlflow")
+_MAY_HOLD_ADDRESSES = ("settings", "inputs", "details", "model_source")
 _REMEDY = "Copy or make it again."
 
 
@@ -29,7 +31,14 @@ def new_manifest(kind: Kind, **fields: Any) -> dict[str, Any]:
     """These fields, with the date and the versions of the format and the libraries."""
     created = datetime.now(UTC).isoformat(timespec="seconds")
     head = {"kind": kind, "format_version": WRITTEN_VERSIONS[kind], "created": created}
-    return head | fields | {"libraries": _library_versions()}
+    return head | _without_secrets(fields) | {"libraries": _library_versions()}
+
+
+def _without_secrets(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Only what may hold an address that the user gave. Ids of papers and topics must stay as they are."""
+    return {
+        key: redact_settings(value) if key in _MAY_HOLD_ADDRESSES else value for key, value in fields.items()
+    }
 
 
 @cache
@@ -115,4 +124,5 @@ def current_manifest(folder: Location, kind: Kind, origin: Mapping[str, Any]) ->
 
 def has_origin(manifest: Mapping[str, Any], origin: Mapping[str, Any]) -> bool:
     """Compared as JSON, in which a tuple equals a list."""
-    return fingerprint({key: manifest.get(key) for key in origin}) == fingerprint(origin)
+    stored = {key: manifest.get(key) for key in origin}
+    return fingerprint(_without_secrets(stored)) == fingerprint(_without_secrets(origin))
