@@ -3,32 +3,23 @@
 import os
 import re
 from collections.abc import Collection, Mapping
-from typing import Any, Literal
+from functools import partial
+from typing import Annotated, Any
 
-from pydantic import Field, create_model
+from pydantic import AfterValidator, Field, create_model
 
-from hmltc.commands.options.base import Kind, Options
+from hmltc.commands.options.base import Kind, Options, Parameter
 from hmltc.commands.options.classify import ClassifyOptions
 from hmltc.commands.options.evaluate import EvaluateOptions
 from hmltc.commands.options.export import ExportCommandOptions
 from hmltc.commands.options.inputs import PrepareOptions
 from hmltc.commands.options.train import TrainOptions
 from hmltc.core.errors import UsageError
-from hmltc.core.settings import Settings, overlay, read_toml
+from hmltc.core.settings import Settings, overlay, parse_value, read_toml
 from hmltc.core.storage import Location
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
-_TOML_TYPES: dict[Kind, Any] = {
-    Kind.PATHS: list[str] | str,
-    Kind.PATH: str,
-    Kind.TEXTS: list[str],
-    Kind.TEXT: str,
-    Kind.SWITCH: bool,
-    Kind.INTEGER: int,
-    Kind.NUMBER: float,
-    Kind.PAIRS: dict[str, str],
-    Kind.SETTINGS: dict[str, Any],
-}
+_UNQUOTED = (Kind.INTEGER, Kind.NUMBER, Kind.SWITCH)
 
 
 class Section(Settings):
@@ -37,18 +28,24 @@ class Section(Settings):
         return self.model_dump(exclude_none=True)
 
 
+def _checked(parameter: Parameter, value: Any) -> Any:
+    """By the option's own rules. A number may come as text, since a `${NAME}` stands in quotes."""
+    if isinstance(value, str) and parameter.kind in _UNQUOTED:
+        value = parse_value(value.lower())
+    if fault := parameter.fault(value):
+        raise ValueError(fault)
+    return value
+
+
 def _section(options: type[Options], *, supplied: Collection[str], optional: Collection[str] = ()) -> Any:
     """The class of a section whose keys are these options, except for those that the flow supplies."""
     keys: dict[str, Any] = {}
     for parameter in options.parameters():
         if parameter.name in supplied or parameter.option.python_only:
             continue
-        type_: Any = Literal[parameter.choices] if parameter.choices else _TOML_TYPES[parameter.kind]
-        limits: dict[str, Any] = {"ge": parameter.option.minimum, "le": parameter.option.maximum}
-        if parameter.is_required and parameter.name not in optional:
-            keys[parameter.name] = (type_, Field(**limits))
-        else:
-            keys[parameter.name] = (type_ | None, Field(None, **limits))
+        is_required = parameter.is_required and parameter.name not in optional
+        checked = Annotated[Any, AfterValidator(partial(_checked, parameter))]
+        keys[parameter.name] = (checked, ... if is_required else None)
     return create_model(f"{options.__name__}Section", __base__=Section, **keys)
 
 

@@ -56,17 +56,22 @@ def read_toml(file: Location) -> dict[str, Any]:
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
-    """Read `KEY=VALUE` arguments. A value is TOML where it parses as such, and text otherwise."""
+    """Read `KEY=VALUE` arguments."""
     values = {}
     for assignment in assignments:
         key, equals_sign, text = assignment.partition("=")
         if not equals_sign or not key.strip():
             raise UsageError(f"Expected KEY=VALUE, got {assignment!r}.")
-        try:
-            values[key.strip()] = tomllib.loads(f"value = {text}")["value"]
-        except ValueError:
-            values[key.strip()] = text
+        values[key.strip()] = parse_value(text)
     return values
+
+
+def parse_value(text: str) -> Any:
+    """A value is TOML where it parses as such, and text otherwise."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except ValueError:
+        return text
 
 
 def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -110,3 +110,11 @@ def test_a_flow_reports_the_faults_of_all_its_sections():
     }
     with pytest.raises(hmltc.UsageError, match=r"(?s)\[train\] --local.*Give one.*no use for --scheme"):
         plan_flow(Flow.parse(FLOW | sections, "f"))
+
+
+def test_a_flow_takes_numbers_from_variables_and_refuses_values_of_the_wrong_kind():
+    flow = Flow.parse(FLOW | {"train": {"workers": "2", "local": "false"}}, "f")
+    assert flow.train.arguments() == {"workers": 2, "local": False}
+    sections = {"train": {"local": "no"}, "classify": {"inputs": [1], "block": [510]}}
+    with pytest.raises(hmltc.UsageError, match=r"(?s)true or false.*a path, or several.*a list of texts"):
+        Flow.parse(FLOW | sections, "f")

@@ -166,10 +166,14 @@ def _is_of_kind(value: Any, kind: Kind) -> bool:
 
     match kind:
         case Kind.PATHS:
+            if isinstance(value, list | tuple):
+                return not any(isinstance(item, Real | Mapping) for item in value)
             return isinstance(value, os.PathLike | Location | Iterable)
         case Kind.PATH:  # `export` also writes to a stream.
             return isinstance(value, str | os.PathLike | Location) or hasattr(value, "write")
         case Kind.TEXTS:
+            if isinstance(value, list | tuple):
+                return all(isinstance(item, str) for item in value)
             return isinstance(value, Iterable)
         case Kind.TEXT | Kind.CHOICE:
             return isinstance(value, str)
@@ -177,12 +181,14 @@ def _is_of_kind(value: Any, kind: Kind) -> bool:
             return isinstance(value, Real) and float(value).is_integer()
         case Kind.NUMBER:
             return isinstance(value, Real)
-        case Kind.PAIRS | Kind.SETTINGS:
+        case Kind.PAIRS:
+            return isinstance(value, Mapping) and not any(isinstance(item, Real) for item in value.values())
+        case Kind.SETTINGS:
             return isinstance(value, Mapping)
         case Kind.CALLBACK:
             return callable(value)
-        case Kind.SWITCH:  # Any value is true or false.
-            return True
+        case Kind.SWITCH:  # Any text would count as true, "no" included.
+            return not isinstance(value, str)
 
 
 @dataclass(frozen=True)
