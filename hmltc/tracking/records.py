@@ -1,6 +1,7 @@
 """Reading from MLflow. Here, unlike in a job's own record, a failure ends the command."""
 
 import json
+import re
 import tempfile
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from hmltc.core.errors import ClusterError, HmltcError, InputError
+from hmltc.core.redaction import redact
 from hmltc.tracking.mlflow_client import open_client
 
 _MISSING = ("RESOURCE_DOES_NOT_EXIST", "NOT_FOUND", "INVALID_PARAMETER_VALUE")
@@ -24,9 +26,23 @@ def required(purpose: str) -> Iterator[None]:
     except Exception as error:
         if is_missing(error):
             raise InputError(f"MLflow cannot {purpose}: {error}") from None
-        raise ClusterError(
-            f"MLflow cannot {purpose}. Check that the store in MLFLOW_TRACKING_URI is up. ({error!s:.300})"
-        ) from None
+        raise ClusterError(f"MLflow cannot {purpose}. {explain_failure(error)}") from None
+
+
+def explain_failure(error: Exception) -> str:
+    """What to do about it, and then MLflow's own words."""
+    said = redact(str(error))  # Before it is cut, which could leave half an address.
+    if "Invalid Host header" in said:
+        advice = (
+            "The server refuses the name in MLFLOW_TRACKING_URI. Start it with --allowed-hosts NAME:PORT."
+        )
+    elif re.search(r"\b40[13]\b|PERMISSION_DENIED|UNAUTHENTICATED", said):
+        advice = "The server refuses access. Check MLFLOW_TRACKING_USERNAME and _PASSWORD, or _TOKEN."
+    elif re.search(r"\b429\b", said):
+        advice = "The server is too busy. Try later, or raise MLFLOW_HTTP_REQUEST_MAX_RETRIES."
+    else:
+        advice = "Check that the store in MLFLOW_TRACKING_URI is up."
+    return f"{advice} ({said:.300})"
 
 
 def is_missing(error: Exception) -> bool:

@@ -3,21 +3,24 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict
 
-from hmltc import __version__
-from hmltc.core.errors import BusyError, UsageError
+from hmltc.core.errors import BusyError, InputError, UsageError, describe_failure
 from hmltc.core.storage import Location
 from hmltc.tracking.mlflow_client import is_unity_catalog, open_store, registry_uri
 from hmltc.tracking.models import log_model
+from hmltc.tracking.recorder import create_run, end_run, log_dataset, log_values
 from hmltc.tracking.records import is_missing, required
-from hmltc.tracking.runs import log_values
 
 _ALIAS = "champion"
-_FINGERPRINT_TAGS = (
-    "hmltc.fingerprint",
-    "hmltc_fingerprint",
-)  # A version may have come from another registry.
+# A version may have come from another registry, which spells its tags in the other way.
+_FINGERPRINT_TAGS = ("hmltc.fingerprint", "hmltc_fingerprint")
+
+
+class ChampionRollback(TypedDict):
+    name: str
+    champion: int  # the version that is the champion now
+    withdrawn: int  # the one that was
 
 
 @dataclass(frozen=True)
@@ -45,36 +48,96 @@ class Registry:
             registered = self._registered()
         return int(registered.aliases[_ALIAS]) if registered and _ALIAS in registered.aliases else None
 
+    def is_withdrawn(self, fingerprint: str) -> bool:
+        with required(f"list the versions of {self.name}"):
+            version = self._version(fingerprint)
+            return version is not None and self._tag("withdrawn") in self._tags(version)
+
     def register(
         self,
         folder: Location,
         manifest: Mapping[str, Any],
         rules: Mapping[str, Any],
         verdict: Mapping[str, Any],
+        test_data: tuple[str, str] | None = None,
     ) -> int:
-        """Record the verdict in a run, and give the model's version. A model is registered only once."""
+        """Record the verdict in a run, and give the model's version. A model is registered only once.
+
+        `test_data` is the name and the digest of the papers that the verdict rests on.
+        """
         outcome = verdict["outcome"]
+        title = f"promote {manifest['recipe']} {manifest['fingerprint'][:8]} as {self.name}: {outcome}"
         with required(f"register a version of {self.name}"):
-            tags = {"hmltc.job": "promote", "hmltc.version": __version__}
-            run = self.client.create_run(self.experiment, tags=tags, run_name="promote").info.run_id
+            run = create_run(self.client, self.experiment, "promote", title)
             try:
                 version = self._version(manifest["fingerprint"]) or self._add(run, folder, manifest)
                 about = {"name": self.name, "version": version, "outcome": outcome}
                 log_values(self.client, run, about | dict(rules), verdict["contest"] or {})
+                if test_data:
+                    log_dataset(self.client, run, *test_data, "evaluation", None)
                 self.client.log_dict(run, dict(verdict), "verdict.json")
                 if outcome != "already_champion":
-                    self.client.set_model_version_tag(self.name, str(version), self._tag("outcome"), outcome)
-            except BaseException:
-                self.client.set_terminated(run, "FAILED")
+                    self._set_tag(version, "outcome", outcome)
+            except BaseException as error:
+                end_run(self.client, run, "FAILED", describe_failure(error))
                 raise
-            self.client.set_terminated(run)
+            end_run(self.client, run, "FINISHED")
         return version
 
     def crown(self, version: int, beaten: int | None) -> None:
         if self.champion() != beaten:
             raise BusyError(f"Another run changed the champion of {self.name} meanwhile. Promote again.")
         with required(f"move the champion of {self.name}"):
+            self._set_tag(version, "replaced", "none" if beaten is None else str(beaten))
             self.client.set_registered_model_alias(self.name, _ALIAS, str(version))
+
+    def roll_back(self, to: int | None = None) -> ChampionRollback:
+        """Withdraw the champion in favour of this version, or else of the champion before it."""
+        current = self.champion()
+        if current is None:
+            raise InputError(f"models:/{self.name} has no champion, so there is nothing to roll back.")
+        if to == current:
+            raise UsageError(f"Version {to} is the champion of {self.name} already.")
+        with required(f"roll back the champion of {self.name}"):
+            restored = self._earlier_champion(current) if to is None else to
+            was_withdrawn = self._tag("withdrawn") in self._tags(restored)
+            # The tag comes first, so that no moment exists at which `promote` could crown the model again.
+            self._set_tag(current, "withdrawn", "true")
+            self.client.set_registered_model_alias(self.name, _ALIAS, str(restored))
+            if was_withdrawn:
+                self.client.delete_model_version_tag(self.name, str(restored), self._tag("withdrawn"))
+            title = f"rollback {self.name} from version {current} to {restored}"
+            run = create_run(self.client, self.experiment, "rollback", title)
+            result = ChampionRollback(name=self.name, champion=restored, withdrawn=current)
+            log_values(self.client, run, result, {})
+            end_run(self.client, run, "FINISHED")
+        return result
+
+    def _earlier_champion(self, current: int) -> int:
+        seen = {current}
+        earlier = self._replaced_by(current)
+        while earlier is not None and earlier not in seen:
+            if self._tag("withdrawn") not in self._tags(earlier):
+                return earlier
+            seen.add(earlier)
+            earlier = self._replaced_by(earlier)
+        raise InputError(
+            f"Version {current} of {self.name} has no earlier champion to go back to. Name a version with --to."
+        )
+
+    def _replaced_by(self, version: int) -> int | None:
+        """The champion that this version beat. Before release 0.3.0, only the run of `promote` recorded it."""
+        if tag := self._tags(version).get(self._tag("replaced")):
+            return None if tag == "none" else int(tag)
+        won = f"params.name = '{self.name}' and params.version = '{version}' and params.outcome = 'better'"
+        runs = self.client.search_runs([self.experiment], won, max_results=1)
+        return int(runs[0].data.params["champion"]) if runs else None
+
+    def _tags(self, version: int) -> Mapping[str, str]:
+        return self.client.get_model_version(self.name, str(version)).tags
+
+    def _set_tag(self, version: int, field: str, value: str) -> None:
+        self.client.set_model_version_tag(self.name, str(version), self._tag(field), value)
 
     def _registered(self) -> Any:
         try:

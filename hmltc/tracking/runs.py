@@ -1,53 +1,117 @@
-"""Recording a job as an MLflow run. Tracking never stops the work: a failure costs one warning."""
+"""Recording a job as an MLflow run. Tracking never stops the work: a failure costs one warning.
+
+MLflow takes seconds to start, so a child process talks to it while the job goes on. A thread would not do: MLflow
+imports pyspark, pandas and more as it goes, and when two threads import one package, either may get half of it.
+"""
 
 import json
 import logging
-import queue
-import re
+import os
+import select
+import subprocess
+import sys
 import threading
-import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
 from typing import Any
 
-from hmltc import __version__
+from hmltc.core.errors import describe_failure
 from hmltc.core.storage import Location
-from hmltc.tracking.mlflow_client import is_databricks, open_store
-from hmltc.tracking.models import log_model
+from hmltc.tracking import recorder
+from hmltc.tracking.recorder import Receipt, Recorder, as_metrics, as_params
 
 log = logging.getLogger(__name__)
 
+_WAIT_AFTER_FAILURE_SECONDS = 15
+
+
+class _RecorderProcess:
+    """It serves all the runs of this process, and ends when its input does."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", recorder.__name__],
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=None if log.isEnabledFor(logging.DEBUG) else subprocess.DEVNULL,
+            process_group=0,  # It outlasts a Ctrl-C, to record it.
+        )
+
+    def send(self, run: str, method: str, arguments: Mapping[str, Any]) -> None:
+        assert self._process.stdin is not None
+        with self._lock, suppress(OSError, ValueError):  # If the process has gone, `finish` says so.
+            self._process.stdin.write(json.dumps([run, method, arguments]).encode() + b"\n")
+            self._process.stdin.flush()
+
+    def finish(self, run: str, status: str, reason: str | None) -> Receipt:
+        receipts = self._process.stdout
+        assert receipts is not None
+        timeout = None if status == "FINISHED" else _WAIT_AFTER_FAILURE_SECONDS
+        line = b""
+        with self._lock:
+            try:
+                self.send(run, "finish", {"status": status, "reason": reason})
+                if select.select([receipts], [], [], timeout)[0]:
+                    line = receipts.readline()
+            finally:
+                if not line:
+                    self._abandon()
+        return json.loads(line) if line else Receipt(run_id=None, failure="It has given no answer yet.")
+
+    def _abandon(self) -> None:
+        """Leave it to finish alone, since a late receipt would pass for the next run's."""
+        assert self._process.stdin is not None
+        _recorder_process.cache_clear()
+        with suppress(OSError):
+            self._process.stdin.close()
+
+
+@cache
+def _recorder_process() -> _RecorderProcess:
+    return _RecorderProcess()
+
+
+def _needs_this_process() -> bool:
+    """A program that imported MLflow may have configured it, and on Databricks the process holds the login."""
+    return "mlflow" in sys.modules or "DATABRICKS_RUNTIME_VERSION" in os.environ
+
 
 class Run:
-    """Calls are carried out in order on a thread of their own, so that a slow store holds up nothing."""
+    """A run under way. Its `id` is known once it has ended."""
 
-    def __init__(self, job: str, settings: Mapping[str, Any], tags: Mapping[str, str]) -> None:
+    def __init__(self, job: str, name: str) -> None:
         self.id: str | None = None
-        self._calls: queue.SimpleQueue[Callable[[], Any] | None] = queue.SimpleQueue()
-        self._thread = threading.Thread(target=self._serve, daemon=True)
-        self._calls.put(lambda: self._begin(job, tags))
-        self.log_settings(settings)
-        self._thread.start()
+        self._key = uuid.uuid4().hex
+        self._recorder = Recorder() if _needs_this_process() else _recorder_process()
+        if isinstance(self._recorder, _RecorderProcess):
+            self._send("start", folder=str(Path.cwd()), environment=dict(os.environ))
+        self._send("begin", job=job, name=name)
 
     def log_settings(self, settings: Mapping[str, Any]) -> None:
-        self._calls.put(lambda: self._client.log_batch(self.id, params=_params(settings)))
+        self._send("values", settings=as_params(settings), metrics={})
 
     def log_metrics(self, values: Mapping[str, Any]) -> None:
         """Log the numbers among these values, however deep they are nested."""
-        self._calls.put(lambda: self._client.log_batch(self.id, metrics=_metrics(values)))
+        self._send("values", settings={}, metrics=as_metrics(values))
+
+    def log_dataset(self, name: str, digest: str, context: str, papers: int | None = None) -> None:
+        """Fill MLflow's Dataset column. The same papers must have the same digest, wherever they were read."""
+        self._send("dataset", name=name, digest=digest, context=context, papers=papers)
 
     def log_text(self, name: str, text: str) -> None:
-        self._calls.put(lambda: self._client.log_text(self.id, text, name))
+        self._send("text", file=name, text=text)
 
     def log_json(self, name: str, value: Any) -> None:
         self.log_text(name, json.dumps(value, indent=1, ensure_ascii=False))
 
     def log_model(self, folder: Location) -> None:
-        def record() -> None:
-            typed_inputs = is_databricks(self._client.tracking_uri)  # so that its user can register it there
-            log_model(self._client, str(self.id), folder, typed_inputs=typed_inputs)
-
-        self._calls.put(record)
+        self._send("model", folder=asdict(folder))
 
     def log_child(
         self,
@@ -56,67 +120,41 @@ class Run:
         metrics: Mapping[str, Any],
         job: str = "fit",
         json_files: Mapping[str, Any] | None = None,
-        status: str = "FINISHED",
+        failure: str | None = None,
     ) -> None:
-        def record() -> None:
-            tags = {"mlflow.parentRunId": self.id, "hmltc.job": job}
-            child = self._client.create_run(self._experiment, tags=tags, run_name=name[:250]).info.run_id
-            log_values(self._client, child, settings, metrics)
-            for file, value in (json_files or {}).items():
-                self._client.log_dict(child, value, file)
-            self._client.set_terminated(child, status)
+        values = {"settings": as_params(settings), "metrics": as_metrics(metrics)}
+        self._send("child", job=job, name=name, **values, json_files=json_files or {}, failure=failure)
 
-        self._calls.put(record)
+    def end(self, status: str, reason: str | None = None) -> None:
+        if isinstance(self._recorder, Recorder):
+            receipt = self._recorder.finish(status, reason)
+        else:
+            receipt = self._recorder.finish(self._key, status, reason)
+        self.id = receipt["run_id"]
+        if receipt["failure"] is not None:
+            log.warning("MLflow did not record this run in full; the work goes on. %s", receipt["failure"])
 
-    def end(self, status: str) -> None:
-        self._calls.put(lambda: self._client.set_terminated(self.id, status))
-        self._calls.put(None)
-        self._thread.join(None if status == "FINISHED" else 15)
+    def _send(self, method: str, /, **arguments: Any) -> None:
+        if isinstance(self._recorder, Recorder):
+            self._recorder.call(method, arguments)
+        else:
+            self._recorder.send(self._key, method, arguments)
 
-    def _begin(self, job: str, tags: Mapping[str, str]) -> None:
-        self._client, self._experiment = open_store()
-        tags = {"hmltc.job": job, "hmltc.version": __version__, **tags}
-        self.id = self._client.create_run(self._experiment, tags=tags, run_name=job).info.run_id
 
-    def _serve(self) -> None:
-        while call := self._calls.get():
-            try:
-                call()
-            except Exception as error:
-                log.warning("MLflow did not record this run in full; the work goes on. %.200s", error)
-                log.debug("The tracking failure in full:", exc_info=True)
-                return
+def short_name(path: object) -> str:
+    """A path's last two parts, since the last alone is most often `corpus`, `model` or `index`."""
+    return "/".join(str(path).rstrip("/").split("/")[-2:])
 
 
 @contextmanager
-def tracked(job: str, settings: Mapping[str, Any], tags: Mapping[str, str] | None = None) -> Iterator[Run]:
-    run = Run(job, settings, tags or {})
+def tracked(job: str, settings: Mapping[str, Any], about: str = "") -> Iterator[Run]:
+    """Record the work within as a run, named by its job and by `about`, or else by the setting `out`."""
+    about = about or short_name(settings.get("out", ""))
+    run = Run(job, f"{job} {about}".strip())
+    run.log_settings(settings)
     try:
         yield run
     except BaseException as error:
-        run.end("FAILED" if isinstance(error, Exception) else "KILLED")
+        run.end("FAILED" if isinstance(error, Exception) else "KILLED", describe_failure(error))
         raise
     run.end("FINISHED")
-
-
-def log_values(client: Any, run_id: str, settings: Mapping[str, Any], metrics: Mapping[str, Any]) -> None:
-    client.log_batch(run_id, metrics=_metrics(metrics), params=_params(settings))
-
-
-def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in values.items():
-        name = prefix + re.sub(r"[^\w.\- ]|\.(?=\.)", "_", key)
-        yield from _flat(value, f"{name}.") if isinstance(value, Mapping) else [(name[:250], value)]
-
-
-def _params(settings: Mapping[str, Any]) -> list[Any]:
-    from mlflow.entities import Param
-
-    return [Param(key, str(value)[:6000]) for key, value in _flat(settings) if value is not None]
-
-
-def _metrics(values: Mapping[str, Any]) -> list[Any]:
-    from mlflow.entities import Metric
-
-    now = int(time.time() * 1000)
-    return [Metric(key, float(value), now, 0) for key, value in _flat(values) if type(value) in (int, float)]

@@ -69,8 +69,8 @@ def _log_trial(run: Run, trial: Trial, status_if_finished: TrialStatus) -> Trial
     result = trial.result()
     if result is None:
         failure = trial.failure_file.read_bytes().decode()
-        run.log_child(trial.title, settings, {}, "trial", {"failure.json": {"error": failure}}, "FAILED")
         error = failure.partition("\n\n")[0]
+        run.log_child(trial.title, settings, {}, "trial", {"failure.json": {"error": failure}}, error)
         log.warning("The trial %s failed: %s (See %s.)", trial.title, error, trial.failure_file)
         return TrialSummary(name=trial.name, seed=trial.recipe.seed, status="failed", error=error)
     files = {RESULTS: results_to_json([result])}
