@@ -114,6 +114,7 @@ def _choose_runner(config: SweepConfig, local: bool | None, workers: int | None)
         workers=section.workers if workers is None else workers,
         cpus=section.cpus_per_worker,
         gpus=section.gpus_per_worker,
+        ignore_memory=bool(section.ignore_memory),
     )
 
 

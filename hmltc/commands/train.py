@@ -18,7 +18,8 @@ from hmltc.data.corpus import Corpus
 from hmltc.engines.ray.cluster import is_remote, standing_by
 from hmltc.models.base import Recipe, Training
 from hmltc.models.plan import FitResult
-from hmltc.tracking.runs import Run, tracked
+from hmltc.tracking.recorder import as_params
+from hmltc.tracking.runs import Run, short_name, tracked
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +75,11 @@ def train(options: TrainOptions) -> TrainResult:
         >>> print(result["dev"]["micro_f1"])
     """
     make_runner = choose_runner(
-        options.local, options.workers, options.cpus_per_worker, options.gpus_per_worker
+        options.local,
+        options.workers,
+        options.cpus_per_worker,
+        options.gpus_per_worker,
+        options.ignore_memory,
     )
     folder = Location.of(options.out)
     opened = Corpus.open(options.corpus)
@@ -92,13 +97,22 @@ def train(options: TrainOptions) -> TrainResult:
     check_cost(
         choice.recipe, opened, has_concepts=options.concepts is not None, ignore_memory=may_have_more_memory
     )
-    with tracked("train", {**origin, "local": options.local, "out": folder}) as run:
+    about = " ".join([choice.recipe.name, *_changed_settings(choice.recipe), "on", short_name(opened.folder)])
+    with tracked("train", {**origin, "local": options.local, "out": folder}, about) as run:
+        run.log_dataset(
+            short_name(opened.folder), opened.fingerprint, "training", len(opened.papers(*opened.open_splits))
+        )
         with staging(folder, "model") as model, nullcontext() if options.local else standing_by():
             manifest = _fit(choice.recipe, opened, options.concepts, origin, model, run, make_runner)
         _log_model(run, folder, manifest)
     result = _summary(folder, manifest, opened, choice.reason)
     result["run_id"] = run.id
     return result
+
+
+def _changed_settings(recipe: Recipe) -> list[str]:
+    changed = recipe.model_dump(mode="json", exclude_defaults=True)
+    return [f"{key}={value}" for key, value in as_params(changed).items()]
 
 
 def _fit(

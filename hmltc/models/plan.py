@@ -40,6 +40,12 @@ class Fit:
     small: bool = False  # whether a fraction of a GPU is enough
     needs_torch: bool = True  # If no fit of a plan does, its workers neither import torch nor reserve a GPU.
     after: tuple[str, ...] = ()  # further fits whose files it reads
+    cpu_only: bool = False  # whether it leaves a GPU idle, although it uses torch
+    memory: int = 0  # bytes at its peak, on each worker; Ray starts no more workers than have room
+
+    @property
+    def uses_gpu(self) -> bool:
+        return self.needs_torch and not self.cpu_only
 
     @property
     def dependencies(self) -> tuple[str, ...]:
@@ -141,5 +147,5 @@ class LocalRunner:
         return results
 
     def _device(self, fit: Fit) -> str:
-        with gpus_allowed(self.use_gpu and fit.needs_torch):
+        with gpus_allowed(self.use_gpu and fit.uses_gpu):
             return choose_device()

@@ -90,7 +90,7 @@ def _nodes() -> list[Node]:
 def _stages(request: ResourceRequest, fits: Sequence[Fit]) -> list[tuple[ResourceRequest, Sequence[Fit]]]:
     """The groups of workers to start in turn, each with its fits. Only a plan on GPUs may need two."""
     without_gpus = replace(request, gpus_per_worker=0)
-    if not any(fit.needs_torch for fit in fits):
+    if not any(fit.uses_gpu for fit in fits):
         return [(without_gpus, fits)]
     if request.gpus_per_worker == 0 or not any(node.get("GPU") for node in _nodes()):
         return [(request, fits)]

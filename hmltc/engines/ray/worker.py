@@ -68,7 +68,7 @@ def _placement(fit: Fit, config: WorkerConfig) -> dict[str, Any]:
 
 
 def _device(fit: Fit, config: WorkerConfig) -> str:
-    if not (config.group.gpus and fit.needs_torch):
+    if not (config.group.gpus and fit.uses_gpu):
         return "cpu"
     from ray.train.torch import get_device  # The workers of a process group see each other's GPUs.
 

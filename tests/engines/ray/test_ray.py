@@ -259,3 +259,14 @@ class TestOnTheCallersRay:
             RayRunner(Location.of(tmp_path), print, ResourceRequest(999))([Fit("a", refuse, 0)])
         assert (tmp_path / "log").read_text() == "x"
         assert ray.is_initialized()
+
+
+def test_workers_reserve_the_memory_that_their_fits_declare():
+    nodes = [{"CPU": 8, "GPU": 1, "memory": 10e9}, {"CPU": 8, "memory": 5e9}]
+    fits = [Fit("f", print, None, cpu_only=True, memory=4 * 10**9)] * 6
+    group = size_group(ResourceRequest(), nodes, fits)
+    assert (group.workers, group.bundle) == (3, {"CPU": 4, "memory": 4e9})
+    huge = [Fit("f", print, None, cpu_only=True, memory=35 * 10**9)] * 2
+    with pytest.raises(ClusterError, match=r"35\.0 GB .* largest node .* 10\.0 GB"):
+        size_group(ResourceRequest(), nodes, huge)
+    assert size_group(ResourceRequest(ignore_memory=True), nodes, huge).workers == 1
