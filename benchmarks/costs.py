@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from hmltc.core.storage import Location
 from hmltc.data.corpus import Corpus
 from hmltc.models.base import Training
-from hmltc.models.classifier.catalogue import make_recipe
+from hmltc.models.catalogue import make_recipe
 from hmltc.models.costs import CorpusSize, Cost
 from hmltc.models.plan import LocalRunner
 

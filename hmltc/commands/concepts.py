@@ -20,7 +20,7 @@ from hmltc.core.storage import Location
 from hmltc.data.corpus import Corpus, Selection
 from hmltc.features.concepts.mined_concepts import TABLE
 from hmltc.features.concepts.settings import ConceptSettings
-from hmltc.tracking.runs import tracked
+from hmltc.tracking.runs import short_name, tracked
 
 _CONCEPTS_SHOWN = 30
 _MANY_PAPERS = 40_000  # From here on, counting the pairs is most of the job.
@@ -89,6 +89,7 @@ def mine_concepts(options: ConceptsOptions) -> ConceptsResult:
         identity = {"fingerprint": fingerprint(fingerprint_files(staged.files.files()))}
         seconds = time.perf_counter() - started
         manifest = staged.publish({**identity, **origin, **found, "seconds": round(seconds, 2)})
+        run.log_dataset(short_name(opened.folder), opened.fingerprint, "training", len(papers))
         run.log_settings(identity)
         run.log_metrics({**found, "seconds": seconds, "papers_per_second": len(papers) / seconds})
     return _summary(folder, manifest)

@@ -22,6 +22,7 @@ from hmltc.scoring.evaluation.promotion import (
 from hmltc.scoring.evaluation.testset import TestSet
 from hmltc.tracking.locating import model_folder
 from hmltc.tracking.registry import Registry
+from hmltc.tracking.runs import short_name
 
 
 class PromoteResult(Verdict):
@@ -43,8 +44,8 @@ def promote(options: PromoteOptions) -> PromoteResult:
         The fields of `PromoteOptions`.
 
     Returns:
-        Whether it was `promoted`, and the `outcome`: first, better, not_better, topics_collapsed or
-        already_champion. `contest` holds the figures of the comparison.
+        Whether it was `promoted`, and the `outcome`: first, better, not_better, topics_collapsed,
+        already_champion, or withdrawn if a rollback took the model back. `contest` holds the figures of the comparison.
 
     Raises:
         InputError: A model or file cannot be read, no paper is left, or the models share no topic.
@@ -63,12 +64,20 @@ def promote(options: PromoteOptions) -> PromoteResult:
     previous = registry.champion()
     challenger = Classifier.load(folder)
     resolver = LabelResolver.of(challenger.taxonomy, options.branches)
-    verdict: Verdict = {"outcome": "first", "contest": None}
-    if previous is not None:
+    verdict: Verdict
+    if registry.is_withdrawn(challenger.fingerprint) and previous is not None:
+        verdict = {"outcome": "withdrawn", "contest": None}
+    elif previous is None:
+        verdict = _first(challenger, tests, resolver, Learned.load(folder))
+    else:
         champion_folder = model_folder(registry.uri(previous))
         learned = Learned.load(folder, champion_folder)
         verdict = _challenge(challenger, Classifier.load(champion_folder), tests, resolver, learned, rules)
-    version = registry.register(folder, challenger.manifest, asdict(rules) | {"champion": previous}, verdict)
+    test_data = None
+    if verdict["outcome"] not in ("withdrawn", "already_champion"):
+        test_data = (short_name(as_paths(options.inputs)[0]), tests.scored)
+    settings = asdict(rules) | {"champion": previous}
+    version = registry.register(folder, challenger.manifest, settings, verdict, test_data)
     promoted = verdict["outcome"] in ("first", "better")
     if promoted:
         registry.crown(version, previous)
@@ -81,6 +90,17 @@ def promote(options: PromoteOptions) -> PromoteResult:
         "previous_champion": previous,
         **verdict,
     }
+
+
+def _first(model: Classifier, tests: TestSet, resolver: LabelResolver, learned: Learned) -> Verdict:
+    """With no champion to beat, a model must still show that it works. With no labelled paper this raises."""
+    outcomes = outcomes_on(tests, model, resolver, learned)
+    if not outcomes.labels.multiply(outcomes.direct).count_nonzero():
+        raise InputError(
+            f"None of the topics that the model gives to these {len(outcomes):,} papers is right, so it was not "
+            "registered. Check the model and the labels with hmltc evaluate."
+        )
+    return {"outcome": "first", "contest": None}
 
 
 def _challenge(

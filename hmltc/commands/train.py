@@ -97,11 +97,10 @@ def train(options: TrainOptions) -> TrainResult:
     check_cost(
         choice.recipe, opened, has_concepts=options.concepts is not None, ignore_memory=may_have_more_memory
     )
-    about = " ".join([choice.recipe.name, *_changed_settings(choice.recipe), "on", short_name(opened.folder)])
+    corpus_name = short_name(opened.folder)
+    about = " ".join([choice.recipe.name, *_changed_settings(choice.recipe), "on", corpus_name])
     with tracked("train", {**origin, "local": options.local, "out": folder}, about) as run:
-        run.log_dataset(
-            short_name(opened.folder), opened.fingerprint, "training", len(opened.papers(*opened.open_splits))
-        )
+        run.log_dataset(corpus_name, opened.fingerprint, "training", len(opened.papers(*opened.open_splits)))
         with staging(folder, "model") as model, nullcontext() if options.local else standing_by():
             manifest = _fit(choice.recipe, opened, options.concepts, origin, model, run, make_runner)
         _log_model(run, folder, manifest)

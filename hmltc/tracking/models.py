@@ -7,9 +7,12 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from hmltc import __version__
 from hmltc.core.folders import MANIFEST, read_manifest
 from hmltc.core.storage import Location
+from hmltc.data.paper_fields import FIELDS, LIST_FIELDS, OPTIONAL_FIELDS
 from hmltc.tracking.mlflow_client import open_client, registry_uri
 from hmltc.tracking.records import required
 
@@ -76,6 +79,10 @@ def _signature(typed_inputs: bool) -> Any:
         "model": text,
         "direct": Array(text),
         "familiar": DataType.boolean,
+        "direct_scores": Array(DataType.double),
+        "expected_precision": DataType.double,
+        "expected_recall": DataType.double,
+        "accepted": DataType.boolean,
     }
     outputs = Schema([ColSpec(kind, name) for name, kind in columns.items()])
     inputs = [  # in the order in which MLflow's UDF takes unnamed columns
@@ -84,6 +91,9 @@ def _signature(typed_inputs: bool) -> Any:
         ColSpec(Array(text), "keywords", required=False),
         ColSpec(text, "id", required=False),
     ]
+    for name in OPTIONAL_FIELDS:
+        scalar = DataType.long if pa.types.is_integer(FIELDS[name].type) else text
+        inputs.append(ColSpec(Array(text) if name in LIST_FIELDS else scalar, name, required=False))
     return ModelSignature(Schema(inputs) if typed_inputs else None, outputs)
 
 

@@ -8,7 +8,7 @@ from support.release import RELEASES, public_functions, read_concepts, read_corp
 
 import hmltc
 from hmltc.core.folders import FORMAT_VERSIONS
-from hmltc.models.classifier.catalogue import SCORER_KINDS
+from hmltc.models.catalogue import SCORERS
 
 VERSIONS = sorted(folder.name for folder in RELEASES.iterdir())
 MODELS = [(v, folder.name) for v in VERSIONS for folder in sorted((RELEASES / v / "models").iterdir())]
@@ -78,7 +78,7 @@ def test_every_format_that_is_written_now_has_a_stored_example():
     files = [*RELEASES.glob("*/*/manifest.json"), *RELEASES.glob("*/models/*/manifest.json")]
     manifests = [json.loads(file.read_text()) for file in files]
     assert FORMAT_VERSIONS.items() <= {(found["kind"], found["format_version"]) for found in manifests}
-    assert set(SCORER_KINDS) <= {found.get("scorer") for found in manifests}
+    assert set(SCORERS) <= {found.get("scorer") for found in manifests}
 
 
 @pytest.mark.parametrize("version", VERSIONS[:1])

@@ -1,6 +1,7 @@
 """Register a model in MLflow, and make it the champion if it beats the present one."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from hmltc.cli.terminal import Printer, counted
 
@@ -15,6 +16,7 @@ _OUTCOMES = {
     "not_better": "Not promoted: these papers do not show that it beats the champion.",
     "topics_collapsed": "Not promoted: it wins overall, but large topics collapse.",
     "already_champion": "Not promoted: it is the champion already.",
+    "withdrawn": "Not promoted: a rollback withdrew it. Only hmltc rollback with --to brings it back.",
 }
 
 
@@ -28,10 +30,16 @@ def show(result: "PromoteResult", out: Printer) -> None:
 
 
 def _show_challenge(figures: "ChallengeFigures", champion: int | None, out: Printer) -> None:
-    out.line(
-        f"On {counted(figures['papers'], 'paper')} that neither learned from: F1 {figures['challenger_f1']:.3f} "
-        f"against {figures['champion_f1']:.3f} for version {champion} (p = {figures['p']:.4f})."
+    out.line(f"The direct topics of {counted(figures['papers'], 'paper')} that neither model learned from:")
+    measures: Mapping[str, Any] = figures
+    out.table(
+        ["model", "precision", "recall", "F1"],
+        [
+            [name, *(measures[f"{role}_direct_{measure}"] for measure in ("precision", "recall", "f1"))]
+            for role, name in (("challenger", "this one"), ("champion", f"version {champion}"))
+        ],
     )
+    out.line(f"A model that is no better would lead by this much with probability {figures['direct_p']:.4f}.")
     added = len(figures["topics_added"])
     removed = len(figures["topics_removed"])
     if added or removed:

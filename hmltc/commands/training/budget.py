@@ -7,7 +7,7 @@ from hmltc.core import machine
 from hmltc.core.errors import ClusterError
 from hmltc.data.corpus import Corpus
 from hmltc.models.base import Recipe
-from hmltc.models.classifier.catalogue import make_recipe
+from hmltc.models.catalogue import make_recipe
 from hmltc.models.costs import CorpusSize, Cost, concept_mining
 
 log = logging.getLogger(__name__)

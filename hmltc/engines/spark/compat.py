@@ -61,13 +61,16 @@ def from_arrow(spark: SparkSession, table: pa.Table) -> DataFrame:
     return spark.createDataFrame(table.to_pylist(), from_arrow_schema(table.schema))
 
 
-def dealt_out(rows: DataFrame, number: Column, tasks: int) -> DataFrame:
+def repartition_round_robin(rows: DataFrame, number: Column, tasks: int) -> DataFrame:
     """Each row in the partition `number % tasks`, which `repartitionById` does only from Spark 4.1.
 
     Hashing the number itself would give some tasks three numbers and others none.
     """
     keys = F.expr(f"array({', '.join(map(str, _partition_keys(tasks)))})")
     return rows.repartition(tasks, F.element_at(keys, (number % tasks + 1).cast("int")))
+
+
+dealt_out = repartition_round_robin
 
 
 def _partition_keys(tasks: int) -> np.ndarray:

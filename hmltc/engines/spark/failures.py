@@ -10,7 +10,7 @@ from pyspark.sql import SparkSession
 from hmltc.core import errors
 from hmltc.engines.spark.compat import is_connect
 
-_OWN_ERROR = re.compile(r"^hmltc\.errors\.(\w+Error): (.*)$", re.MULTILINE)
+_OWN_ERROR = re.compile(r"^hmltc\.core\.errors\.(\w+Error): (.*)$", re.MULTILINE)
 _MASTER_ERROR = re.compile(r"Master removed our application: \w+|All masters are unresponsive")
 _DEAD_WORKER = re.compile(r"Python worker exited unexpectedly|^MemoryError\b", re.MULTILINE)
 _NO_SERVER = re.compile(r"RETRIES_EXCEEDED|StatusCode\.UNAVAILABLE|INVALID_HANDLE\.SESSION_\w+")

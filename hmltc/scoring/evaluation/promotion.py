@@ -10,7 +10,9 @@ from hmltc.data.taxonomy.labels import LabelResolver
 from hmltc.scoring.evaluation.figures import LeftOut
 from hmltc.scoring.evaluation.model_comparison import CollapsedTopic, ComparisonFigures
 
-PromotionOutcome: TypeAlias = Literal["first", "better", "not_better", "topics_collapsed", "already_champion"]
+PromotionOutcome: TypeAlias = Literal[
+    "first", "better", "not_better", "topics_collapsed", "already_champion", "withdrawn"
+]
 
 
 class ChallengeFigures(ComparisonFigures):
@@ -33,7 +35,10 @@ class PromotionRules:
     max_drop: float  # the most F1 that a large topic may lose
 
     def outcome(self, figures: ChallengeFigures) -> PromotionOutcome:
-        if figures["challenger_f1"] <= figures["champion_f1"] or figures["p"] > self.alpha:
+        if (
+            figures["challenger_direct_f1"] <= figures["champion_direct_f1"]
+            or figures["direct_p"] > self.alpha
+        ):
             return "not_better"
         return "topics_collapsed" if figures["collapsed"] else "better"
 

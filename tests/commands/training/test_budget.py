@@ -5,7 +5,7 @@ import pytest
 from hmltc.commands.training.budget import check_cost
 from hmltc.core import machine
 from hmltc.core.errors import ClusterError
-from hmltc.models.classifier.catalogue import make_recipe
+from hmltc.models.catalogue import make_recipe
 from hmltc.models.costs import CorpusSize
 
 HUGE_TABLE = {"linear_weights": 10**12}

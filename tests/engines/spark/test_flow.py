@@ -16,7 +16,7 @@ from hmltc.core.errors import InputError
 from hmltc.core.storage import Location
 from hmltc.data.corpus import SPLITS, Corpus
 from hmltc.engines.spark import sequences
-from hmltc.engines.spark.compat import dealt_out, is_connect
+from hmltc.engines.spark.compat import is_connect, repartition_round_robin
 from hmltc.engines.spark.parquet import scan_files
 from hmltc.engines.spark.session import spark_job
 from hmltc.models.preprocessing import InProcess
@@ -120,6 +120,10 @@ def test_an_error_in_a_task_is_hmltcs_own(spark, tmp_path):
         ).collect()
 
 
-def test_parts_are_dealt_out_evenly(spark):
-    rows = dealt_out(spark.range(14), F.col("id"), 7).select("id", F.spark_partition_id()).collect()
+def test_parts_are_spread_evenly(spark):
+    rows = (
+        repartition_round_robin(spark.range(14), F.col("id"), 7)
+        .select("id", F.spark_partition_id())
+        .collect()
+    )
     assert dict(rows) == {number: number % 7 for number in range(14)}
