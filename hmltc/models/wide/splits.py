@@ -19,7 +19,7 @@ _FOLD_PAPERS = 12_000
 _RANKER_PAPERS = 6000  # More gain little, and each fold fits all the sources again.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Slice(Selection):
     """A run of a selection's papers. Their order is random, so any run is a sample."""
 
@@ -28,7 +28,7 @@ class Slice(Selection):
 
     @classmethod
     def of(cls, whole: Selection, start: int, stop: int) -> Self:
-        return cls(whole.corpus, whole.splits, whole.labelled_only, start, stop)
+        return cls(whole.corpus, whole.splits, whole.labelled_only, whole.skipped, start=start, stop=stop)
 
     def __len__(self) -> int:
         return self.stop - self.start
