@@ -27,12 +27,12 @@ class Terms:
     first_texts: np.ndarray  # of each paper, with the end last
 
     @classmethod
-    def of(cls, papers: Papers) -> "Terms":
+    def of(cls, papers: Papers, tokeniser: int = 1) -> "Terms":
         rows = np.arange(len(papers))
         keyword_counts = pc.list_value_length(papers.keywords).to_numpy()
         paper_of_text = np.concatenate([rows, np.repeat(rows, keyword_counts), rows])
         texts = pa.concat_arrays([papers.titles, papers.keywords.flatten(), papers.abstracts])
-        words, word_starts = content_keys(texts)
+        words, word_starts = content_keys(texts, tokeniser)
         order = np.argsort(paper_of_text, kind="stable")
         term_counts = np.maximum(2 * np.diff(word_starts)[order] - 1, 0)
         text_starts = np.append(0, term_counts.cumsum())

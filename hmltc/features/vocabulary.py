@@ -1,6 +1,6 @@
 """The terms that a model knows, and papers as TF-IDF vectors over them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from hmltc.data.papers import Papers
+from hmltc.data.text.tokens import TOKENISER
 from hmltc.features import kernels
 from hmltc.features.key_index import buckets_of, look_up
 from hmltc.features.terms import Terms, is_first_in_run, is_pair
@@ -25,6 +26,7 @@ class Vocabulary:
 
     keys: np.ndarray
     weights: np.ndarray  # the IDF, and less than that for a pair
+    tokeniser: int = TOKENISER  # the version that made the keys
 
     @classmethod
     def learn(cls, batches: Iterable[Papers], size: int, capacity: int = _MAX_COUNTED_TERMS) -> "Vocabulary":
@@ -32,7 +34,7 @@ class Vocabulary:
         counter = _BoundedCounter(max(capacity, 2 * size))
         papers = 0
         for batch in batches:
-            terms = Terms.of(batch)
+            terms = Terms.of(batch, TOKENISER)
             counter.add(terms.keys[is_first_in_run(terms.keys, terms.paper_starts)])
             papers += len(batch)
         keys, counts = counter.totals()
@@ -41,6 +43,14 @@ class Vocabulary:
         best = frequent[np.argsort(-counts[frequent], kind="stable")[:size]]
         weights = idf(counts[best], papers) * np.where(is_pair(keys[best]), _PAIR_WEIGHT, 1)
         return cls(keys[best], weights.astype(np.float32))
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Vocabulary":
+        """Files from before the second tokeniser name none."""
+        return cls(arrays["keys"], arrays["idf"], int(arrays.get("tokeniser", 1)))
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        return {"keys": self.keys, "idf": self.weights, "tokeniser": np.asarray(self.tokeniser)}
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -54,7 +64,7 @@ class Vocabulary:
     def vectors(self, papers: Papers) -> sparse.csr_array:
         """Papers × terms: sublinear TF-IDF of unit length. A title's or keyword's terms count twice."""
         # Two counting sorts beat sorting every row.
-        return self.unsorted_vectors(Terms.of(papers)).tocsc().tocsr()
+        return self.unsorted_vectors(Terms.of(papers, self.tokeniser)).tocsc().tocsr()
 
     def unsorted_vectors(self, terms: Terms) -> sparse.csr_array:
         """`vectors` with each row's entries in no order, which is enough for a product. Overwrites `terms.keys`."""

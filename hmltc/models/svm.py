@@ -25,7 +25,7 @@ from hmltc.models.splits import given_dev, open_examples
 from hmltc.scoring.explanations.contributions import Contributions
 from hmltc.scoring.explanations.terms import term_contributions
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Version 1 names no tokeniser.
 _FILE = "svm.safetensors"
 _ROOT = -1
 _BATCH_PAPERS = 4096
@@ -68,6 +68,10 @@ class SvmScorer:
             reached[:, targets[goes_down]] += probabilities[:, goes_down]
         return np.minimum(reached[:, : self.topics], 1)
 
+    @property
+    def tokeniser(self) -> int:
+        return self.vocabulary.tokeniser
+
     def contributions(self, papers: Papers, topics: Sequence[np.ndarray]) -> Iterator[Contributions]:
         """Exact parts of the sum of the margins on the way down to the topic."""
         return term_contributions(self.vocabulary, self._term_weights, papers, topics)
@@ -86,8 +90,7 @@ class SvmScorer:
 
     def save(self, folder: Location) -> None:
         arrays = {
-            "keys": self.vocabulary.keys,
-            "idf": self.vocabulary.weights,
+            **self.vocabulary.to_arrays(),
             "branches": self.branches,
             "bias": self.bias,
             "topics": np.asarray(self.topics),
@@ -97,7 +100,7 @@ class SvmScorer:
     @classmethod
     def load(cls, folder: Location) -> Self:
         arrays = load_versioned(folder / _FILE, FORMAT_VERSION)
-        vocabulary = Vocabulary(arrays["keys"], arrays["idf"])
+        vocabulary = Vocabulary.from_arrays(arrays)
         return cls(vocabulary, arrays["branches"], sparse_from(arrays), arrays["bias"], int(arrays["topics"]))
 
 

@@ -336,7 +336,7 @@ def test_newer_and_damaged_files_are_refused(scorer, tmp_path):
     scorer.save(folder)
     (file,) = folder.files()
     arrays = load_arrays(file)
-    save_arrays(file, arrays | {"format_version": np.array(3)})
+    save_arrays(file, arrays | {"format_version": np.array(99)})
     with pytest.raises(InputError, match="Upgrade hmltc"):
         FastScorer.load(folder)
     save_arrays(file, {name: array for name, array in arrays.items() if name != "linear.bias"})

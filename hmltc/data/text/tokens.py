@@ -1,11 +1,19 @@
 """Split a batch of texts into words, with no Python loop per text or per word.
 
-A word is a run of letters, digits and combining marks, so any language written with spaces works. Compiled
-code splits the bytes. Before it does, the few words that are not ASCII are normalised where they stand.
+A word is a run of letters, digits and combining marks. Compiled code splits the bytes. Before it does, the few
+words that are not ASCII are normalised where they stand.
+
+Models store hashes of words, so each keeps the version of these rules that it was trained with. Version 2 adds:
+
+- In a script that is written without spaces, each character or cluster is a word. With the pairs of words that
+  models read, that gives the usual character unigrams and bigrams.
+- A single letter keeps a following ++ or #, so C, C++ and C# are three words.
+- Turkish dotted and dotless i are one letter, since upper case in other languages does not tell them apart.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Literal
 
 import numpy as np
@@ -19,6 +27,27 @@ from hmltc.data.text.buffers import TextBuffers
 from hmltc.data.text.keys import scramble, word_keys
 from hmltc.data.text.stopwords import STOP_WORDS
 
+TOKENISER = 2  # the version for new models
+
+UNSPACED = "|".join(
+    [
+        # Han and kana
+        r"[\x{3005}-\x{3007}\x{3041}-\x{3096}\x{309d}-\x{309f}\x{30a1}-\x{30fa}\x{30fc}-\x{30ff}\x{31f0}-\x{31ff}"
+        r"\x{3400}-\x{4dbf}\x{4e00}-\x{9fff}\x{f900}-\x{faff}\x{ff66}-\x{ff9d}\x{20000}-\x{323af}]"
+        r"[\x{3099}\x{309a}\x{ff9e}\x{ff9f}]*",
+        # A Hangul syllable, composed or not. Korean has spaces, but none before its particles.
+        r"[\x{ac00}-\x{d7a3}]|[\x{1100}-\x{115f}][\x{1160}-\x{11ff}]*",
+        # A Thai or Lao consonant with the vowels and tone marks around it
+        r"[\x{e40}-\x{e44}]?[\x{e01}-\x{e2e}][\x{e30}-\x{e3a}\x{e45}\x{e47}-\x{e4e}]*",
+        r"[\x{ec0}-\x{ec4}]?[\x{e81}-\x{eae}][\x{eb0}-\x{ebd}\x{ec8}-\x{ecd}]*",
+        # A Khmer or Burmese letter with its signs, and with the letters below it
+        r"[\x{1780}-\x{17b3}](?:\x{17d2}[\x{1780}-\x{17b3}]|[\x{17b4}-\x{17d1}\x{17d3}])*",
+        r"[\x{1000}-\x{102a}](?:\x{1039}[\x{1000}-\x{102a}]|[\x{102b}-\x{103e}])*",
+    ]
+)
+"""A pattern for one word of a script that is written without spaces."""
+
+_MAY_BE_UNSPACED = r"[\x{e00}-\x{17ff}\x{3000}-\x{10ffff}]"  # far quicker to compile
 _INVISIBLE = r"[\x{ad}\x{200c}-\x{200f}\x{2060}\x{fe00}-\x{fe0f}\x{feff}]"
 _PLURAL_ENDINGS = {"ies": "y", "sses": "ss", "xes": "x", "shes": "sh", "ches": "ch"}
 
@@ -43,33 +72,36 @@ class LocatedTokens(Tokens):
     edges: NDArray[np.int64]  # each token's start and end in the bytes
 
 
-def tokenise(texts: pa.Array | pa.ChunkedArray) -> Tokens:
+def tokenise(texts: pa.Array | pa.ChunkedArray, tokeniser: int = 1) -> Tokens:
     """The words of each text, in lower case and Unicode form NFKD. A null text has none."""
     if isinstance(texts, pa.ChunkedArray):
         texts = texts.combine_chunks()
-    split = split_words(_normalised_buffers(texts), keep_case=False)
+    buffers = rewrite_non_ascii(TextBuffers.of(texts), partial(_normalise, tokeniser=tokeniser))
+    split = split_words(buffers, tokeniser, keep_case=False)
     return Tokens(pc.ascii_lower(split.words), split.codes, split.offsets)
 
 
-def split_words(buffers: TextBuffers, *, keep_case: bool) -> LocatedTokens:
+def split_words(buffers: TextBuffers, tokeniser: int, *, keep_case: bool) -> LocatedTokens:
     """Cut at ASCII spaces and punctuation. Each distinct word is spelled as where it first appears."""
     room = word_kernels.room_for(buffers.bounds)
     sums = np.empty(_most_words(buffers).sum(), np.uint64)
     edges = np.empty((len(sums), 2), np.int64)
     offsets = np.zeros(len(buffers.bounds), np.int64)
-    word_kernels.all_words(*buffers, _hashing(keep_case), room, sums, edges, offsets)
+    word_kernels.all_words(*buffers, tokeniser > 1, _hashing(keep_case), room, sums, edges, offsets)
     codes, firsts = _number(sums[: offsets[-1]])
     pieces = _pieces(buffers, edges[firsts].ravel()).to_arrow()
     return LocatedTokens(pieces.take(np.arange(1, len(pieces), 2)), codes, offsets, edges[: offsets[-1]])
 
 
-def content_keys(texts: pa.Array) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
+def content_keys(texts: pa.Array, tokeniser: int = 1) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
     """The `word_keys` of the words that are not stop words, after `fold_plurals`; and where each text's start."""
-    buffers = _normalised_buffers(texts)
+    buffers = rewrite_non_ascii(TextBuffers.of(texts), partial(_normalise, tokeniser=tokeniser))
     room = word_kernels.room_for(buffers.bounds)
     keys = np.empty(_most_words(buffers).sum() + 1, np.uint64)
     starts = np.zeros(len(texts) + 1, np.int64)
-    word_kernels.content_keys(*buffers, _hashing(keep_case=False), room, _stop_keys(), keys, starts)
+    word_kernels.content_keys(
+        *buffers, tokeniser > 1, _hashing(keep_case=False), room, _stop_keys(), keys, starts
+    )
     return keys[: starts[-1]], starts
 
 
@@ -93,17 +125,30 @@ def _swap_ending(words: pa.Array, folded: pa.Array, ending: str, singular: str) 
     return pc.replace_with_mask(folded, found, swapped)
 
 
-def _normalise(words: pa.Array) -> pa.Array:
+def _normalise(words: pa.Array, tokeniser: int) -> pa.Array:
     words = pc.utf8_lower(pc.utf8_normalize(words, "NFKD"))
     # Upper case does not tell these two from their plain forms, so lower case must not either.
     words = pc.replace_substring(words, "ς", "σ")
     words = pc.replace_substring(words, "ß", "ss")
     words = pc.replace_substring_regex(words, _INVISIBLE, "")
-    return pc.replace_substring_regex(words, _between_words(words), " ")
+    marks, others = marks_and_punctuation(words)
+    words = pc.replace_substring_regex(words, f"{others}{marks}*|^{marks}+", " ")
+    if tokeniser == 1:
+        return words
+    words = pc.replace_substring(words, "\N{LATIN SMALL LETTER DOTLESS I}", "i")
+    words = pc.replace_substring(words, "i\N{COMBINING DOT ABOVE}", "i")
+    return separate_unspaced(words, " ")
 
 
-def _between_words(words: pa.Array) -> str:
-    """A pattern for all but letters, digits and the marks on them, made of just the characters of these words."""
+def separate_unspaced(texts: pa.Array, separator: str) -> pa.Array:
+    """With `separator` on both sides of each word of a script that has no spaces."""
+    if not pc.match_substring_regex(texts, _MAY_BE_UNSPACED).true_count:
+        return texts
+    return pc.replace_substring_regex(texts, UNSPACED, rf"{separator}\0{separator}")
+
+
+def marks_and_punctuation(words: pa.Array) -> tuple[str, str]:
+    """Patterns for a combining mark, and for any other character but a letter or digit, among these words' own."""
     data, bounds = TextBuffers.of(words)
     # With a space and an accent, neither class is empty.
     characters = {" ", "\u0301", *data[bounds[0] : bounds[-1]].tobytes().decode()}
@@ -115,15 +160,14 @@ def _between_words(words: pa.Array) -> str:
             _kinds[character] = "letter or digit" if is_in_words else "mark" if is_mark else "other"
     marks = "".join(rf"\x{{{ord(one):x}}}" for one in characters if _kinds[one] == "mark")
     others = "".join(rf"\x{{{ord(one):x}}}" for one in characters if _kinds[one] == "other")
-    return f"[{others}][{marks}]*|^[{marks}]+"
+    return f"[{marks}]", f"[{others}]"
 
 
-def _normalised_buffers(texts: pa.Array) -> TextBuffers:
-    """The texts, with each word that is not ASCII replaced by the normal words that it holds.
+def rewrite_non_ascii(buffers: TextBuffers, rewrite: Callable[[pa.Array], pa.Array]) -> TextBuffers:
+    """The texts with their words that are not ASCII rewritten, each distinct one once.
 
-    A dash or a quotation mark past ASCII can turn one such word into several, or into none.
+    Such a word reaches to the next ASCII space or punctuation, so it may hold dashes or quotation marks.
     """
-    buffers = TextBuffers.of(texts)
     edges = np.empty(2 * _most_words(buffers).sum(), np.int64)
     edges = edges[: word_kernels.non_ascii_words(*buffers, edges)]
     if not len(edges):
@@ -131,7 +175,7 @@ def _normalised_buffers(texts: pa.Array) -> TextBuffers:
     pieces = _pieces(buffers, edges)
     positions = np.arange(1, len(edges), 2)
     words = pieces.to_arrow().take(positions).dictionary_encode()
-    replaced = pieces.replace(positions, _normalise(words.dictionary).take(words.indices))
+    replaced = pieces.replace(positions, rewrite(words.dictionary).take(words.indices))
     # Each text starts in a gap, and keeps its distance from the gap's start.
     gaps = 2 * np.searchsorted(edges[1::2], buffers.bounds, side="right")
     shifts = replaced.bounds - pieces.bounds

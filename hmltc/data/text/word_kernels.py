@@ -24,6 +24,7 @@ _ONE = np.uint64(1)
 _HALF = np.uint64(32)
 _ALL = ~_ZERO
 _C, _E, _H, _I, _S, _U, _X, _Y = b"cehisuxy"
+_PLUS, _SHARP = b"+#"
 
 
 def room_for(bounds: np.ndarray) -> Room:
@@ -46,7 +47,9 @@ def _byte_hash(position: int, byte: int) -> np.uint64:
 
 
 @kernel
-def _find_words(data: np.ndarray, start: int, end: int, text: np.ndarray, edges: np.ndarray) -> int:
+def _find_words(
+    data: np.ndarray, start: int, end: int, keeps_signs: bool, text: np.ndarray, edges: np.ndarray
+) -> int:
     """Copy a text to `text`, put the start and the end of each word in `edges`, and count the words."""
     size = end - start
     for index in range(size):
@@ -55,16 +58,32 @@ def _find_words(data: np.ndarray, start: int, end: int, text: np.ndarray, edges:
         text[np.uint64(size + index)] = 0
     count = _ZERO
     was_inside = _ZERO
+    signs = _ZERO
     for at in range(0, size + 1, LANES):
         inside = bytes_between(text, at, 0x61, 0x7A) | bytes_between(text, at, 0x41, 0x5A)  # a-z and A-Z
         inside |= bytes_between(text, at, 0x30, 0x39) | bytes_between(text, at, 0x80, 0xFF)
+        signs |= bytes_between(text, at, _PLUS, _PLUS) | bytes_between(text, at, _SHARP, _SHARP)
         changes = inside ^ (inside << _ONE | was_inside)
         was_inside = inside >> np.uint64(LANES - 1)
         while changes:
             edges[count] = at + lowest_bit(changes)
             count += _ONE
             changes &= changes - _ONE
+    if keeps_signs and signs:
+        _add_signs(text, edges[: np.int64(count)])
     return np.int64(count) // 2  # type: ignore[return-value]
+
+
+@kernel
+def _add_signs(text: np.ndarray, edges: np.ndarray) -> None:
+    """Extend each single letter over a ++ or # after it."""
+    for edge in range(1, len(edges), 2):
+        end = edges[edge]
+        if end - edges[edge - 1] == 1 and text[end - 1] >= 0x41:  # Digits come before the letters.
+            if text[end] == _SHARP:
+                edges[edge] += 1
+            elif text[end] == _PLUS and text[end + 1] == _PLUS:
+                edges[edge] += 2
 
 
 @kernel
@@ -129,6 +148,7 @@ def _fold_plural(text: np.ndarray, end: int, size: int, total: np.uint64) -> np.
 def content_keys(
     data: np.ndarray,
     bounds: np.ndarray,
+    keeps_signs: bool,
     hashing: Hashing,
     room: Room,
     stop_keys: np.ndarray,
@@ -143,7 +163,7 @@ def content_keys(
     stop_mask = np.uint64(len(stop_keys) - 1)
     written = _ZERO
     for number in range(len(bounds) - 1):
-        words = _find_words(data, bounds[number], bounds[number + 1], text, edges)
+        words = _find_words(data, bounds[number], bounds[number + 1], keeps_signs, text, edges)
         _sum_hashes(text, edges, words, hashing, sums, listed)
         # Words that end in s are listed, each with the place of its key, and folded in a loop of their own.
         plurals = _ZERO
@@ -168,6 +188,7 @@ def content_keys(
 def all_words(
     data: np.ndarray,
     bounds: np.ndarray,
+    keeps_signs: bool,
     hashing: Hashing,
     room: Room,
     sums: np.ndarray,
@@ -177,7 +198,7 @@ def all_words(
     """Fill in each word's sum of byte hashes, its start and end in `data`, and where each text's words start."""
     text, own_edges, own_sums, listed = room
     for number in range(len(bounds) - 1):
-        words = _find_words(data, bounds[number], bounds[number + 1], text, own_edges)
+        words = _find_words(data, bounds[number], bounds[number + 1], keeps_signs, text, own_edges)
         _sum_hashes(text, own_edges, words, hashing, own_sums, listed)
         first = starts[number]
         for word in range(words):

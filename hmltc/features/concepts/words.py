@@ -4,7 +4,7 @@ Unlike `hmltc.data.text.tokens`, this keeps the case and the punctuation, which 
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
@@ -14,11 +14,19 @@ from hmltc.data.papers import Papers
 from hmltc.data.text.buffers import TextBuffers
 from hmltc.data.text.keys import MULTIPLIER, word_keys
 from hmltc.data.text.stopwords import is_stop_word
-from hmltc.data.text.tokens import fold_plurals, split_words
+from hmltc.data.text.tokens import (
+    UNSPACED,
+    fold_plurals,
+    marks_and_punctuation,
+    rewrite_non_ascii,
+    separate_unspaced,
+    split_words,
+)
 from hmltc.features.concepts import kernels
 from hmltc.features.key_index import KeyIndex
 from hmltc.features.terms import is_first_in_run
 
+CONCEPT_TOKENISER = 1  # Mined concepts name no version, so they keep the first.
 MAX_WORDS = 6
 CONNECTORS = "of the and in on to s"  # the stop words that a phrase may hold
 
@@ -31,8 +39,8 @@ _TO_ASCII = {
     r"[\x{2010}-\x{2013}]": "-",
     r"\x{2019}": "'",
     r"[\x{201c}\x{201d}\x{ab}\x{bb}]": '"',
-    r"[^\x00-\x7f\p{L}\p{N}\p{M}]": ";",
 }
+_CUT = "\x01"  # stands for a moment between the words of a script that has no spaces
 _IRREGULAR_PLURALS = {
     "analyses": "analysis",
     "automata": "automaton",
@@ -92,7 +100,7 @@ class Words:
     part: np.ndarray  # TITLE, KEYWORD or ABSTRACT
 
     @classmethod
-    def of(cls, papers: Papers) -> "Words":
+    def of(cls, papers: Papers, tokeniser: int = CONCEPT_TOKENISER) -> "Words":
         """Each paper is read as its title, its keywords and then its abstract."""
         rows = np.arange(len(papers))
         keywords = papers.keywords
@@ -101,23 +109,28 @@ class Words:
         part = np.repeat([TITLE, KEYWORD, ABSTRACT], [len(rows), len(keyword_rows), len(rows)])
         order = np.argsort(paper, kind="stable")
         texts = pa.concat_arrays([papers.titles, keywords.flatten(), papers.abstracts]).take(order)
-        return cls._split(texts, paper[order], part[order])
+        return cls._split(texts, paper[order], part[order], tokeniser)
 
     @classmethod
-    def of_texts(cls, texts: pa.Array) -> "Words":
-        return cls._split(texts, np.arange(len(texts)), np.full(len(texts), ABSTRACT))
+    def of_texts(cls, texts: pa.Array, tokeniser: int = CONCEPT_TOKENISER) -> "Words":
+        return cls._split(texts, np.arange(len(texts)), np.full(len(texts), ABSTRACT), tokeniser)
 
     @classmethod
-    def _split(cls, texts: pa.Array, paper: np.ndarray, part: np.ndarray) -> "Words":
-        buffers = _joined_texts(texts)
-        tokens = split_words(buffers, keep_case=True)
+    def _split(cls, texts: pa.Array, paper: np.ndarray, part: np.ndarray, tokeniser: int) -> "Words":
+        buffers = rewrite_non_ascii(_with_line_breaks(texts), partial(_mark_boundaries, tokeniser=tokeniser))
+        tokens = split_words(buffers, tokeniser, keep_case=True)
+        data = buffers.data
+        edges = tokens.edges
+        if tokeniser > 1 and len(cuts := np.flatnonzero(data == ord(_CUT))):
+            data = np.delete(data, cuts)
+            edges = edges - np.searchsorted(cuts, edges)
         words_per_text = np.diff(tokens.offsets)
         return cls(
-            data=buffers.data,
+            data=data,
             distinct=tokens.words,
             code=tokens.codes,
-            begin=tokens.edges[:, 0].copy(),
-            end=tokens.edges[:, 1].copy(),
+            begin=edges[:, 0].copy(),
+            end=edges[:, 1].copy(),
             paper=np.repeat(paper.astype(np.int32), words_per_text),
             part=np.repeat(part.astype(np.int8), words_per_text),
         )
@@ -157,6 +170,10 @@ class Words:
     def _byte_after(self) -> np.ndarray:
         return self.data.take(self.end)
 
+    def is_unspaced(self) -> np.ndarray:
+        """Which words are of a script that is written without spaces, such as Chinese."""
+        return self.matching(UNSPACED)
+
     def is_content(self) -> np.ndarray:
         """Neither a stop word, nor part of "et al.", nor a TeX command."""
         return self._is_content
@@ -167,11 +184,11 @@ class Words:
         return ~(stop | self.matching("^(et|al)$") | self.after(b"\\"))
 
     def joined(self) -> np.ndarray:
-        """Whether only a space, a hyphen or an apostrophe lies between each word and the next."""
+        """Whether nothing, or only a space, a hyphen or an apostrophe, lies between each word and the next."""
         gap = self._gap_sizes
         by_one_character = (gap == 1) & self.before(b" -'")
         by_two_hyphens = (gap == 2) & self.before(b"-") & np.roll(self.after(b"-"), -1)  # TeX's en dash
-        return by_one_character | by_two_hyphens
+        return (gap == 0) | by_one_character | by_two_hyphens
 
     @cached_property
     def _gap_sizes(self) -> np.ndarray:
@@ -245,14 +262,16 @@ def _is_among(found: np.ndarray, characters: bytes) -> np.ndarray:
     return np.logical_or.reduce([found == character for character in characters])
 
 
-def _joined_texts(texts: pa.Array) -> TextBuffers:
-    """The texts with a line break on either side of each, and with punctuation past ASCII replaced."""
+def _with_line_breaks(texts: pa.Array) -> TextBuffers:
+    """The texts with a line break on either side of each."""
     texts = texts.cast(pa.large_string()).fill_null("")
-    non_ascii = pc.invert(pc.string_is_ascii(texts))
-    if non_ascii.true_count:
-        replaced = texts.filter(non_ascii)
-        for pattern, replacement in _TO_ASCII.items():
-            replaced = pc.replace_substring_regex(replaced, pattern, replacement)
-        texts = pc.replace_with_mask(texts, non_ascii, replaced)
     empty = pa.scalar("", texts.type)
     return TextBuffers.of(pc.binary_join_element_wise(empty, texts, empty, pa.scalar("\n", texts.type)))
+
+
+def _mark_boundaries(words: pa.Array, tokeniser: int) -> pa.Array:
+    """Only ASCII parts words. Each other mark of punctuation becomes one such character, so positions stay."""
+    _, punctuation = marks_and_punctuation(words)
+    for pattern, replacement in (_TO_ASCII | {punctuation: ";"}).items():
+        words = pc.replace_substring_regex(words, pattern, replacement)
+    return words if tokeniser == 1 else separate_unspaced(words, _CUT)

@@ -16,7 +16,7 @@ from hmltc.models.dataless.esa import ArticleIndex
 from hmltc.scoring.explanations.contributions import Contributions
 from hmltc.scoring.explanations.terms import term_contributions
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Version 1 names no tokeniser.
 _FILE = "dataless.safetensors"
 _SHARPNESS = 2  # A leaf's probability goes by this power of its cosine.
 
@@ -38,6 +38,10 @@ class DatalessScorer:
         probabilities = l1_normalise(self.cosines(papers).power(_SHARPNESS))
         return np.minimum((probabilities @ self.lineage).toarray(), 1, dtype=np.float32)
 
+    @property
+    def tokeniser(self) -> int:
+        return self.index.vocabulary.tokeniser
+
     def contributions(self, papers: Papers, topics: Sequence[np.ndarray]) -> Iterator[Contributions]:
         """Exact parts of the topic's cosine. An inner topic's is the mean of its leaves', by their probabilities."""
         return term_contributions(self.index.vocabulary, self._term_weights, papers, topics)
@@ -55,8 +59,7 @@ class DatalessScorer:
 
     def save(self, folder: Location) -> None:
         arrays = {
-            "keys": self.index.vocabulary.keys,
-            "idf": self.index.vocabulary.weights,
+            **self.index.vocabulary.to_arrays(),
             "articles_per_text": np.asarray(self.index.articles_per_text),
             **sparse_arrays(self.index.postings, "postings."),
             **sparse_arrays(self.leaves, "leaves."),
@@ -67,6 +70,6 @@ class DatalessScorer:
     @classmethod
     def load(cls, folder: Location) -> Self:
         arrays = load_versioned(folder / _FILE, FORMAT_VERSION)
-        vocabulary = Vocabulary(arrays["keys"], arrays["idf"])
+        vocabulary = Vocabulary.from_arrays(arrays)
         index = ArticleIndex(vocabulary, sparse_from(arrays, "postings."), int(arrays["articles_per_text"]))
         return cls(index, sparse_from(arrays, "leaves."), sparse_from(arrays, "lineage."))

@@ -75,6 +75,10 @@ class EncoderScorer:
         """In the order of `Blend.weights`."""
         return [outputs.fast, outputs.head, self.stored.probabilities(outputs.nearest, sharpness)]
 
+    @property
+    def tokeniser(self) -> int:
+        return self.fast.vocabulary.tokeniser
+
     def contributions(self, papers: Papers, topics: Sequence[np.ndarray]) -> Iterator[Contributions]:
         """Those of `fast`. Occlusion would run the encoder some sixty times for each paper."""
         return self.fast.contributions(papers, topics)

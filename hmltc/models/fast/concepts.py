@@ -83,10 +83,14 @@ class FastConceptsScorer:
     def score(self, papers: Papers) -> np.ndarray:
         return self.fast.score(self.clusters.added_to(papers))
 
+    @property
+    def tokeniser(self) -> int:
+        return self.fast.vocabulary.tokeniser
+
     def contributions(self, papers: Papers, topics: Sequence[np.ndarray]) -> Iterator[Contributions]:
         """Those of `fast`, with the weight of each added token moved to the concept that added it."""
         by_token = self.fast.contributions(self.clusters.added_to(papers), topics)
-        return on_concepts(by_token, papers, self.clusters.concepts.matcher.match(papers))
+        return on_concepts(by_token, papers, self.clusters.concepts.matcher.match(papers), self.tokeniser)
 
     def save(self, folder: Location) -> None:
         self.fast.save(folder)

@@ -17,6 +17,7 @@ from hmltc.data.files.table import read_rows
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.data.text.tokens import tokenise
 from hmltc.features.concepts.mined_concepts import Concepts
+from hmltc.features.concepts.words import CONCEPT_TOKENISER
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ def _find(seeds: list[Seed], concepts: Concepts) -> np.ndarray:
     names = concepts.names.to_pylist()
     texts = pa.array([seed.concept for seed in seeds], pa.string())
     found = concepts.matcher.match_texts(texts)
-    words_per_seed = np.diff(tokenise(texts).offsets)
+    words_per_seed = np.diff(tokenise(texts, CONCEPT_TOKENISER).offsets)
     is_whole = found.length == words_per_seed[found.paper]
     matches = zip(found.paper[is_whole], found.concept[is_whole], strict=True)
     known = {seeds[row].concept: column for row, column in matches}

@@ -11,6 +11,7 @@ from hmltc.data.taxonomy import Taxonomy
 from hmltc.data.text.stopwords import is_stop_word
 from hmltc.data.text.tokens import fold_plurals, tokenise
 from hmltc.features.concepts.mined_concepts import Concepts
+from hmltc.features.concepts.words import CONCEPT_TOKENISER
 from hmltc.features.topk import top_k
 from hmltc.features.weighting import l1_normalise, l2_normalise
 
@@ -66,7 +67,7 @@ def _similar(names: Sequence[str], concepts: Concepts) -> sparse.csr_array:
 
 def _tf_idf(texts: pa.StringArray) -> sparse.csr_array:
     """Texts × words of unit length. Unlike `Vocabulary.vectors` it has no pairs, which would favour long names."""
-    tokens = tokenise(texts)
+    tokens = tokenise(texts, CONCEPT_TOKENISER)
     singulars = pc.dictionary_encode(fold_plurals(tokens.words))
     is_content = ~is_stop_word(tokens.words).to_numpy(zero_copy_only=False)
     values = is_content[tokens.codes].astype(float)

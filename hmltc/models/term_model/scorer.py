@@ -22,7 +22,8 @@ from hmltc.scoring.explanations.contributions import Contributions
 from hmltc.scoring.explanations.reasons import Reason, neighbour_reasons
 from hmltc.scoring.explanations.terms import term_contributions
 
-FORMAT_VERSION = 2  # Version 1 has no context, neighbours or second layer.
+# Version 1 has no context, neighbours or second layer. Version 2 names no tokeniser.
+FORMAT_VERSION = 3
 _FILE = "fast.safetensors"
 
 
@@ -54,7 +55,7 @@ class FastScorer:
     knn: KnnClassifier | None = None
 
     def score(self, papers: Papers) -> np.ndarray:
-        return self.score_terms(Terms.of(papers))
+        return self.score_terms(Terms.of(papers, self.tokeniser))
 
     def score_terms(self, terms: Terms) -> np.ndarray:
         """`score` for a caller that has tokenised the papers already. Overwrites `terms.keys`."""
@@ -94,6 +95,10 @@ class FastScorer:
                 self.knn.ids, neighbours_by_topic(nearest, self.knn.targets, paper, columns)
             )
 
+    @property
+    def tokeniser(self) -> int:
+        return self.vocabulary.tokeniser
+
     def contributions(self, papers: Papers, topics: Sequence[np.ndarray]) -> Iterator[Contributions]:
         """Parts of the logit, apart from what neighbours and context add."""
         return term_contributions(self.vocabulary, self._term_weights, papers, topics)
@@ -113,7 +118,7 @@ class FastScorer:
         for name in _STORED_PARTS:
             part = getattr(self, name)
             for field in fields(part) if part is not None else ():
-                arrays[f"{name}.{field.name}"] = getattr(part, field.name)
+                arrays[f"{name}.{field.name}"] = np.asarray(getattr(part, field.name))
         if self.knn is not None:
             arrays["has_voters"] = np.asarray(True)
             self.knn.save(folder)
@@ -124,7 +129,11 @@ class FastScorer:
         arrays = load_versioned(folder / _FILE, FORMAT_VERSION)
         try:
             parts = {
-                "vocabulary": _load_part(Vocabulary, "vocabulary", arrays),
+                "vocabulary": Vocabulary(
+                    arrays["vocabulary.keys"],
+                    arrays["vocabulary.weights"],
+                    int(arrays.get("vocabulary.tokeniser", 1)),
+                ),
                 "linear": _load_part(LinearModel, "linear", arrays).aligned(),
                 "network": _load_part(network_class(arrays, "network."), "network", arrays).aligned(),
             }

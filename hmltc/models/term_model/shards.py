@@ -16,7 +16,7 @@ from hmltc.data.papers import Papers
 from hmltc.features.vocabulary import Vocabulary
 from hmltc.models.base import Examples
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SHARD_PAPERS = 2048
 _WINDOW_SHARDS = 128
 MAX_PAPERS_IN_MEMORY = SHARD_PAPERS * _WINDOW_SHARDS
@@ -46,7 +46,7 @@ class VectorShards:
                 vocabulary = Vocabulary.learn(first_pass, terms)
                 _write_shards(folder, _with_progress(examples, task), vocabulary, topics)
         summary = load_arrays(folder / _SUMMARY)
-        vocabulary = Vocabulary(summary["keys"], summary["weights"])
+        vocabulary = Vocabulary.from_arrays(summary)
         sizes = summary["sizes"]
         shards = cls(folder, len(sizes), int(sizes.sum()), len(vocabulary), summary["totals"])
         return shards, vocabulary
@@ -119,8 +119,7 @@ def _write_shards(
         sizes.append(len(papers))
         totals += targets.sum(axis=0)
     summary = {
-        "keys": vocabulary.keys,
-        "weights": vocabulary.weights,
+        **vocabulary.to_arrays(),
         "totals": totals,
         "sizes": np.array(sizes, np.int64),
     }

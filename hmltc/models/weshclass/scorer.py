@@ -14,7 +14,7 @@ from hmltc.models.weshclass.hierarchy import Branching, Descent
 from hmltc.models.weshclass.network import LocalClassifier, classifier_arrays, classifiers_from
 from hmltc.models.weshclass.words import WordSpace
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Version 1 names no tokeniser.
 _FILE = "weshclass.safetensors"
 
 
@@ -36,8 +36,7 @@ class WeshClassScorer:
 
     def save(self, folder: Location) -> None:
         arrays = {
-            "keys": self.space.vocabulary.keys,
-            "idf": self.space.vocabulary.weights,
+            **self.space.vocabulary.to_arrays(),
             "vectors": self.space.vectors,
             "max_words": np.asarray(self.space.max_words),
             "with_means": np.asarray(self.space.with_means),
@@ -51,7 +50,7 @@ class WeshClassScorer:
     @classmethod
     def load(cls, folder: Location) -> Self:
         arrays = load_versioned(folder / _FILE, FORMAT_VERSION)
-        vocabulary = Vocabulary(arrays["keys"], arrays["idf"])
+        vocabulary = Vocabulary.from_arrays(arrays)
         space = WordSpace(vocabulary, arrays["vectors"], int(arrays["max_words"]), bool(arrays["with_means"]))
         topics, levels, sizes = arrays["branchings"].T
         children = np.split(arrays["children"], sizes.cumsum()[:-1])

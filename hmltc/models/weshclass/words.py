@@ -69,9 +69,8 @@ class WordSpace:
 
     def _first_words(self, papers: Papers) -> np.ndarray:
         keywords = pc.binary_join(papers.keywords, " ")
-        keys, starts = content_keys(
-            pc.binary_join_element_wise(papers.titles, keywords, papers.abstracts, " ")
-        )
+        texts = pc.binary_join_element_wise(papers.titles, keywords, papers.abstracts, " ")
+        keys, starts = content_keys(texts, self.vocabulary.tokeniser)
         found = self.vocabulary.find(keys)
         rows = np.repeat(np.arange(len(papers)), np.diff(starts))[found >= 0]
         positions = np.arange(len(rows)) - np.searchsorted(rows, rows)

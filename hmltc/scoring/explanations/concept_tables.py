@@ -42,7 +42,7 @@ def concept_matrix(
         return None
     phrases = next(ScoredBatch.of(model, paper).phrases(topic_columns(topics, 1, model.taxonomy)))
     rows = np.argsort(-phrases.weights.max(axis=1), kind="stable")[:count]
-    concepts = [phrases.spelling(row) for row in rows]
+    concepts = [phrases.spelling(phrases.runs[row]) for row in rows]
     return {"concepts": concepts, "topics": list(topics), "weights": phrases.weights[rows].tolist()}
 
 

@@ -13,7 +13,10 @@ SEPARATOR = "; "  # between a paper's texts; as long as the two line breaks that
 
 @dataclass(frozen=True)
 class Contributions:
-    """Runs of one paper's words, numbered as in `Wording`. They may overlap and repeat."""
+    """Runs of one paper's words. They may overlap and repeat.
+
+    Words are numbered from 0 in each paper, as `Words.of` cuts them with the scorer's `tokeniser`, or else with 1.
+    """
 
     first: np.ndarray
     last: np.ndarray

@@ -10,13 +10,14 @@ import pyarrow as pa
 from hmltc.core.errors import UsageError, choices_hint
 from hmltc.data.papers import Papers
 from hmltc.data.taxonomy import Taxonomy
+from hmltc.data.text.tokens import TOKENISER
 from hmltc.features.csr import Matrix, as_entries, best_first, row_entries, select, values_at, with_values
 from hmltc.scoring.decisions import Decider, Scores, with_ancestors
 from hmltc.scoring.explanations.contributions import Contributions, Explains
 from hmltc.scoring.explanations.occlusion import Occlusion
 from hmltc.scoring.explanations.phrases import Evidence, Phrases
 from hmltc.scoring.explanations.reasons import Reason, has_reasons
-from hmltc.scoring.explanations.wording import Wording
+from hmltc.scoring.explanations.wording import Wording, word_ranges
 
 TopicIds = Sequence[str] | Sequence[Sequence[str]]
 """Ids for all the papers, or a list of ids for each."""
@@ -73,14 +74,17 @@ class ScoredBatch:
         return map(Phrases, Wording.each(self.papers), self.contributions(topics))
 
     def contributions(self, topics: Sequence[np.ndarray]) -> Iterator[Contributions]:
+        """With the words numbered as in `Wording`, whichever tokeniser the scorer has."""
         scorer = self.model.scorer
         if not isinstance(scorer, Explains):
             scorer = Occlusion(self.model.raw_scores, self.model.batch_size)
         sources = self._sources(topics)
+        ranges = word_ranges(self.papers, getattr(scorer, "tokeniser", 1), TOKENISER)
         for row, parts in enumerate(scorer.contributions(self.papers, sources)):
             scores = values_at(self.calibrated, np.full(len(sources[row]), row), sources[row])
             parts.weights[:, scores == 0] = 0  # Nothing speaks for a topic that the model cannot give.
-            yield parts
+            firsts, lasts = next(ranges)
+            yield Contributions(firsts[parts.first], lasts[parts.last], parts.weights)
 
     def reasons(self, topics: Sequence[np.ndarray]) -> Iterator[list[Reason]]:
         """Only for a scorer that `has_reasons`."""

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
 from scipy.special import logit
 
 from hmltc.data.papers import SCHEMA, Papers
+from hmltc.data.text.tokens import TOKENISER
 from hmltc.features.csr import Matrix, values_at
 from hmltc.scoring.explanations.contributions import Contributions, split_among_occurrences
 from hmltc.scoring.explanations.wording import Wording
@@ -22,6 +23,8 @@ _LARGEST_BATCH = 256
 
 @dataclass(frozen=True)
 class Occlusion:
+    tokeniser: ClassVar[int] = TOKENISER
+
     score: Callable[[Papers], Matrix]
     batch_size: int
 

@@ -8,10 +8,11 @@ from hmltc.data.papers import Papers
 from hmltc.data.text.keys import extend_keys
 from hmltc.data.text.tokens import content_keys
 from hmltc.features.concepts.matcher import Occurrences
-from hmltc.features.concepts.words import Words
+from hmltc.features.concepts.words import CONCEPT_TOKENISER, Words
 from hmltc.features.csr import row_entries
 from hmltc.features.vocabulary import Vocabulary
 from hmltc.scoring.explanations.contributions import Contributions, by_paper, split_among_occurrences
+from hmltc.scoring.explanations.wording import word_ranges
 
 TermWeights = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 """From a paper's terms, their values and some topics to a terms × topics matrix."""
@@ -21,7 +22,7 @@ def term_contributions(
     vocabulary: Vocabulary, weigh: TermWeights, papers: Papers, topics: Sequence[np.ndarray]
 ) -> Iterator[Contributions]:
     vectors = vocabulary.vectors(papers)
-    words = Words.of(papers)
+    words = Words.of(papers, vocabulary.tokeniser)
     term, first, last = _locate(vocabulary, words)
     breaks_before = np.append(0, np.cumsum(~words.joined()))
     occurrences_by_paper = by_paper(words.paper[first], len(papers))
@@ -39,7 +40,7 @@ def term_contributions(
 def _locate(vocabulary: Vocabulary, words: Words) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each occurrence of a word or a pair: its term (or -1), and its first and last word. Sorted by the first."""
     # Tokenise each word as a text of its own, since it may hold several tokens or none.
-    tokens, starts = content_keys(words.distinct.take(words.code))
+    tokens, starts = content_keys(words.distinct.take(words.code), vocabulary.tokeniser)
     word = np.repeat(np.arange(len(words)), np.diff(starts))
     text = np.searchsorted(np.flatnonzero(words.data == ord("\n")), words.begin[word])
     paired = np.flatnonzero(np.diff(text) == 0)
@@ -61,11 +62,14 @@ def _split_pairs(parts: Contributions, is_split: np.ndarray) -> Contributions:
     )
 
 
-def on_concepts(each: Iterator[Contributions], papers: Papers, found: Occurrences) -> Iterator[Contributions]:
+def on_concepts(
+    each: Iterator[Contributions], papers: Papers, found: Occurrences, tokeniser: int
+) -> Iterator[Contributions]:
     """Where a word was added to the abstract for each concept found, move its weight to that concept."""
-    word_counts = np.bincount(Words.of(papers).paper, minlength=len(papers))
-    for parts, count, own in zip(each, word_counts, by_paper(found.paper, len(papers)), strict=True):
+    ranges = word_ranges(papers, CONCEPT_TOKENISER, tokeniser)
+    for parts, (firsts, lasts), own in zip(each, ranges, by_paper(found.paper, len(papers)), strict=True):
+        count = lasts.max(initial=-1) + 1
         parts = _split_pairs(parts, parts.last >= count)
-        first = np.append(np.arange(count), found.start[own])
-        last = np.append(np.arange(count), found.start[own] + found.length[own] - 1)
+        first = np.append(np.arange(count), firsts[found.start[own]])
+        last = np.append(np.arange(count), lasts[found.start[own] + found.length[own] - 1])
         yield Contributions(first[parts.first], last[parts.last], parts.weights)

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from hmltc.data.papers import Papers
 from hmltc.data.text.keys import word_keys
-from hmltc.data.text.tokens import fold_plurals
+from hmltc.data.text.tokens import TOKENISER, fold_plurals
 from hmltc.features.concepts.words import Words
 from hmltc.scoring.explanations.contributions import SEPARATOR, by_paper
 
@@ -32,20 +32,24 @@ class Wording:
     end: np.ndarray
     keys: np.ndarray  # the same whatever the case and number
     is_content: np.ndarray
+    is_unspaced: np.ndarray
 
     @classmethod
     def each(cls, papers: Papers) -> Iterator[Self]:
-        words = Words.of(papers)
+        words = Words.of(papers, TOKENISER)
         starts_character = words.data & 0xC0 != 0x80  # not a continuation byte of UTF-8
         character_of_byte = np.cumsum(starts_character) - 1
         begin = character_of_byte[words.begin]
         end = character_of_byte[words.end]
         keys = word_keys(fold_plurals(pc.utf8_lower(words.distinct))).take(words.code)
         is_content = words.is_content()
+        is_unspaced = words.is_unspaced()
         offset = 1  # `Words` puts a line break before the first text.
         for paper, own in zip(papers, by_paper(words.paper, len(papers)), strict=True):
             texts = [paper["title"], *paper["keywords"], paper["abstract"]]
-            yield cls(texts, begin[own] - offset, end[own] - offset, keys[own], is_content[own])
+            yield cls(
+                texts, begin[own] - offset, end[own] - offset, keys[own], is_content[own], is_unspaced[own]
+            )
             offset += sum(len(text) + len(SEPARATOR) for text in texts)
 
     @cached_property
@@ -79,3 +83,15 @@ class Wording:
             texts.append(" ".join(blanked.split()))
             start += len(text) + len(SEPARATOR)
         return {"title": texts[0], "keywords": list(filter(None, texts[1:-1])), "abstract": texts[-1]}
+
+
+def word_ranges(papers: Papers, tokeniser: int, later: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each paper's words by one tokeniser, their first and last words by a later one, which cuts finer."""
+    coarse = Words.of(papers, tokeniser)
+    fine = Words.of(papers, later)
+    firsts = np.searchsorted(fine.begin, coarse.begin)
+    lasts = np.searchsorted(fine.begin, coarse.end) - 1
+    for own, own_fine in zip(
+        by_paper(coarse.paper, len(papers)), by_paper(fine.paper, len(papers)), strict=True
+    ):
+        yield firsts[own] - own_fine.start, lasts[own] - own_fine.start

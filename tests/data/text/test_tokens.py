@@ -17,8 +17,8 @@ def lists(tokens):
     return pa.LargeListArray.from_arrays(tokens.offsets, tokens.words.take(tokens.codes)).to_pylist()
 
 
-def words(*texts):
-    return lists(tokenise(pa.array(texts, pa.string())))
+def words(*texts, tokeniser=1):
+    return lists(tokenise(pa.array(texts, pa.string()), tokeniser))
 
 
 def plainly_tokenised(text):
@@ -51,6 +51,34 @@ def test_words(text, expected):
     assert words(text) == [unicodedata.normalize("NFKD", expected).split()]
 
 
+@pytest.mark.parametrize(
+    ("text", "first", "second"),
+    [
+        ("神经网络、CNN模型", "神经网络 cnn模型", "神 经 网 络 cnn 模 型"),
+        ("データの解析", "データの解析", "デ ー タ の 解 析"),
+        ("ﾃﾞｰﾀ", "データ", "デ ー タ"),
+        ("신경망을 이용", "신경망을 이용", "신 경 망 을 이 용"),
+        ("การเรียนรู้น้ำ", "การเรียนรู้น้ำ", "กา ร เรี ย น รู้ น้ำ"),
+        ("ខ្មែរ", "ខ្មែរ", "ខ្មែ រ"),
+        ("C, C++ and c#; Objective-C++11", "c c and c objective c 11", "c c++ and c# objective c++ 11"),
+        ("Ca++ 2# C+ 用C++写", "ca 2 c 用c 写", "ca 2 c 用 c++ 写"),
+        ("TARIM tar\u0131m İZMİR", "tarim tar\u0131m i\u0307zmi\u0307r", "tarim tarim izmir"),
+    ],
+)
+def test_what_the_second_version_changes(text, first, second):
+    for tokeniser, expected in [(1, first), (2, second)]:
+        expected = unicodedata.normalize("NFKD", expected).split()
+        assert words(text, tokeniser=tokeniser) == [expected]
+        content = pa.array([word for word in expected if word not in STOP_WORDS])
+        assert content_keys(pa.array([text]), tokeniser)[0].tolist() == word_keys(content).tolist()
+
+
+@seeded
+@given(st.lists(st.text("abZ19 -_.$\néÉñüΣДяहिंदी—“”😀", max_size=30), max_size=6))
+def test_the_versions_agree_on_other_text(texts):
+    assert words(*texts, tokeniser=2) == words(*texts, tokeniser=1)
+
+
 def test_texts_without_words_keep_their_places():
     assert words(None, "a", "", "?!", "b c", None) == [[], ["a"], [], [], ["b", "c"], []]
     assert words("", None) == [[], []]
@@ -60,12 +88,12 @@ def test_texts_without_words_keep_their_places():
 def test_slices_and_chunks():
     texts = pa.array(["skipped", "one two", None, "três", "skipped"])
     expected = words("one two", None, "três")
-    assert lists(tokenise(texts[1:4])) == expected
-    assert lists(tokenise(pa.chunked_array([texts[1:2], texts[2:4]]))) == expected
+    assert lists(tokenise(texts[1:4], 1)) == expected
+    assert lists(tokenise(pa.chunked_array([texts[1:2], texts[2:4]]), 1)) == expected
 
 
 def test_each_word_is_listed_once():
-    tokens = tokenise(pa.array(["Spin spin", "“spin” glass"]))
+    tokens = tokenise(pa.array(["Spin spin", "“spin” glass"]), 1)
     assert tokens.words.to_pylist() == ["spin", "glass"]
     assert tokens.codes.tolist() == [0, 0, 0, 1]
     assert tokens.offsets.tolist() == [0, 2, 4]
@@ -111,7 +139,7 @@ phrases = st.lists(st.tuples(stems, endings, st.sampled_from(" -—\0")).map("".
 
 
 def assert_keys_follow_the_definition(texts):
-    keys, starts = content_keys(pa.array(["skipped é", *texts, "skipped"])[1:-1])
+    keys, starts = content_keys(pa.array(["skipped é", *texts, "skipped"])[1:-1], 1)
     assert len(starts) == len(texts) + 1
     for number, text in enumerate(texts):
         content = [word for word in plainly_tokenised(text or "") if word not in STOP_WORDS]
