@@ -25,9 +25,13 @@ def bare(text: str) -> str:
     return text[1:-1] if text[:1] == "<" and text[-1:] == ">" and ">" not in text[:-1] else text
 
 
-def tidied(cell: str) -> str:
+def clean_cell(cell: str) -> str:
     """A cell with one spelling for each accent and space. The fence of a pasted code block counts as blank."""
     return "" if cell.startswith("```") else unicodedata.normalize("NFC", cell).replace("\xa0", " ").strip()
+
+
+def one_line(text: str) -> str:
+    return " ".join(clean_cell(text).split())
 
 
 def folded(name: str) -> str:

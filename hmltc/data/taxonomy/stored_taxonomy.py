@@ -12,8 +12,9 @@ from hmltc.core.versioning import check_format_version
 from hmltc.data.taxonomy.columns import OPTIONAL, ORDERED
 from hmltc.data.taxonomy.tree import Taxonomy, Topic
 
-PARQUET_FILE = "taxonomy.parquet"
-JSON_FILE = "taxonomy.json"
+PARQUET_MARK = b"PAR1\x15"  # Parquet's mark, and the first byte of a page
+_PARQUET_FILE = "taxonomy.parquet"
+_JSON_FILE = "taxonomy.json"
 _FORMAT_VERSION = 2  # Version 1 had no kinds or headings.
 _METADATA_KEY = b"hmltc.taxonomy"
 _TOPIC_KEYS = {field.name for field in fields(Topic)}
@@ -38,13 +39,13 @@ def save_taxonomy(folder: Location, taxonomy: Taxonomy) -> None:
         replaced=taxonomy.replaced,
     )
     table = pa.table(taxonomy.table).replace_schema_metadata({_METADATA_KEY: json.dumps(metadata)})
-    (folder / PARQUET_FILE).write_table(table)
+    (folder / _PARQUET_FILE).write_table(table)
 
 
 def open_taxonomy(folder: Location) -> Taxonomy:
     """The taxonomy that any release saved in this folder."""
     file = taxonomy_file(folder)
-    if file.name == PARQUET_FILE:
+    if file.name == _PARQUET_FILE:
         return read_parquet(file)
     stored = file.read_json()
     if not is_stored_json(stored):
@@ -53,8 +54,8 @@ def open_taxonomy(folder: Location) -> Taxonomy:
 
 
 def taxonomy_file(folder: Location) -> Location:
-    is_older = not (folder / PARQUET_FILE).exists() and (folder / JSON_FILE).exists()
-    return folder / (JSON_FILE if is_older else PARQUET_FILE)
+    is_older = not (folder / _PARQUET_FILE).exists() and (folder / _JSON_FILE).exists()
+    return folder / (_JSON_FILE if is_older else _PARQUET_FILE)
 
 
 def read_parquet(file: Location) -> Taxonomy:

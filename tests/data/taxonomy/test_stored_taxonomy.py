@@ -25,8 +25,7 @@ def folder(tmp_path):
 
 def test_what_is_saved_opens_and_pickles(folder):
     opened = open_taxonomy(folder)
-    loaded = [Taxonomy.load(folder / name) for name in ("taxonomy.parquet", "taxonomy.json")]
-    for copy in (opened, pickle.loads(pickle.dumps(opened)), *loaded):
+    for copy in (opened, pickle.loads(pickle.dumps(opened)), Taxonomy.load(folder / "taxonomy.parquet")):
         assert copy.to_json() == TAXONOMY.to_json()
         assert copy.fingerprint == TAXONOMY.fingerprint
         assert copy.lineage.toarray().tolist() == [[True, False], [True, True]]

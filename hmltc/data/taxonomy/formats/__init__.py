@@ -6,14 +6,16 @@ from dataclasses import dataclass
 from functools import partial
 
 from hmltc.core.errors import InputError
+from hmltc.core.folders import kind_of, read_manifest
 from hmltc.core.storage import Location, PathLike
+from hmltc.data.files.json import load_json
 from hmltc.data.files.marc import is_binary_marc, is_marcxml
 from hmltc.data.files.source import head_bytes
 from hmltc.data.files.text import detect_encoding, head_text
 from hmltc.data.files.workbook import ZIP_MARK
 from hmltc.data.files.xml import declared_encoding, first_names
 from hmltc.data.taxonomy.formats.authorities import read_authorities
-from hmltc.data.taxonomy.formats.builder import TaxonomyBuilder
+from hmltc.data.taxonomy.formats.builder import TaxonomyBuilder as TaxonomyBuilder
 from hmltc.data.taxonomy.formats.dspace import is_dspace, read_dspace
 from hmltc.data.taxonomy.formats.eprints import (
     is_eprints_list,
@@ -21,17 +23,13 @@ from hmltc.data.taxonomy.formats.eprints import (
     read_eprints_list,
     read_eprints_xml,
 )
-from hmltc.data.taxonomy.formats.kinds import read_kinds
-from hmltc.data.taxonomy.formats.levels import read_levels
-from hmltc.data.taxonomy.formats.links import read_links
 from hmltc.data.taxonomy.formats.mesh import is_mesh, read_mesh
 from hmltc.data.taxonomy.formats.obo import is_obo, read_obo
-from hmltc.data.taxonomy.formats.paths import is_path_list, read_path_list, read_paths
 from hmltc.data.taxonomy.formats.skos import read_skos
-from hmltc.data.taxonomy.formats.stored import PARQUET_MARK, read_stored, stored_file
-from hmltc.data.taxonomy.formats.table import Table
-from hmltc.data.taxonomy.formats.unsupported import is_xml, other_kind
-from hmltc.data.taxonomy.formats.unused import unused_column_notes
+from hmltc.data.taxonomy.formats.tables import read_table
+from hmltc.data.taxonomy.formats.tables.paths import is_path_list, read_path_list
+from hmltc.data.taxonomy.formats.unsupported import AS_TABLE, is_xml, other_kind
+from hmltc.data.taxonomy.stored_taxonomy import PARQUET_MARK, is_stored_json, read_parquet, taxonomy_file
 from hmltc.data.taxonomy.tree import Taxonomy
 
 _ENCODING_ADVICE = re.compile("[Nn]ame its encoding with --encoding")
@@ -65,20 +63,15 @@ def _is_marc(head: str) -> bool:
     return is_marcxml(head) or is_binary_marc(head)
 
 
-def _read_table(file: Location, language: str | None) -> Taxonomy:
-    table = Table.read(file, language)
-    builder = TaxonomyBuilder(file)
-    if table.has("kind") or table.has("subfields"):
-        read_kinds(table, builder.problems)
-    if table.headings.levels:
-        read_levels(table, builder)
-    elif table.has("path") and not table.has("parent"):
-        read_paths(table, builder)
-    else:
-        read_links(table, builder)
-    builder.problems += unused_column_notes(table)
-    del table  # The builder needs as much memory again.
-    return builder.build()
+def _read_stored(file: Location, language: str | None) -> Taxonomy:
+    if head_bytes(file).startswith(PARQUET_MARK):
+        return read_parquet(file)
+    stored = load_json(file)
+    if not is_stored_json(stored):
+        raise InputError(
+            f"{file} is JSON, but neither JSON-LD nor a whole taxonomy.json written by hmltc. {AS_TABLE}"
+        )
+    return Taxonomy.from_json(stored)
 
 
 FORMATS = {  # The first that recognises a file is taken.
@@ -91,15 +84,17 @@ FORMATS = {  # The first that recognises a file is taken.
     "skos-json-ld": TaxonomyFormat(_is_json_ld, partial(read_skos, "JSON-LD")),
     "obo": TaxonomyFormat(is_obo, read_obo),
     "eprints": TaxonomyFormat(is_eprints_list, read_eprints_list),
-    "hmltc": TaxonomyFormat(_JSON.match, read_stored, is_loose=True),
+    "hmltc": TaxonomyFormat(_JSON.match, _read_stored, is_loose=True),
     "paths": TaxonomyFormat(is_path_list, read_path_list, is_loose=True),
-    "table": TaxonomyFormat(lambda head: True, _read_table, is_loose=True),
+    "table": TaxonomyFormat(lambda head: True, read_table, is_loose=True),
 }
 
 
 def find_format(path: PathLike) -> tuple[Location, str]:
     """The file, which a folder of hmltc's holds, and the name of its format."""
-    file = stored_file(Location.of(path))
+    file = Location.of(path)
+    if file.is_folder():
+        file = _taxonomy_in(file)
     if not file.exists():
         raise InputError(f"{file} does not exist.")
     if head_bytes(file).startswith(PARQUET_MARK):
@@ -110,6 +105,14 @@ def find_format(path: PathLike) -> tuple[Location, str]:
     if FORMATS[name].is_loose and (kind := other_kind(head)):
         raise InputError(f"{file} is {kind}")
     return file, name
+
+
+def _taxonomy_in(folder: Location) -> Location:
+    kind = kind_of(folder)
+    if kind not in ("corpus", "model", "index"):
+        raise InputError(f"{folder} is a folder, and not a corpus, model or index. Name a taxonomy file.")
+    version = read_manifest(folder, kind).get("folder")  # An index points to its current version.
+    return taxonomy_file(folder / version if version else folder)
 
 
 def read_taxonomy(path: PathLike, language: str | None = None, concept_scheme: str | None = None) -> Taxonomy:

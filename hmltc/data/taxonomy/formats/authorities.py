@@ -14,9 +14,8 @@ from hmltc.data.files.marc import DamagedRecord, heading, is_binary_marc, read_m
 from hmltc.data.files.source import head_bytes
 from hmltc.data.taxonomy.columns import MAX_TOPICS
 from hmltc.data.taxonomy.formats.builder import TaxonomyBuilder, too_many_topics
-from hmltc.data.taxonomy.formats.elements import one_line
 from hmltc.data.taxonomy.identifiers import local_part, spellings
-from hmltc.data.taxonomy.names import folded, is_uri
+from hmltc.data.taxonomy.names import folded, is_uri, one_line
 from hmltc.data.taxonomy.subject_headings import KIND_OF_DIGITS, format_heading
 from hmltc.data.taxonomy.tree import Taxonomy, Topic
 

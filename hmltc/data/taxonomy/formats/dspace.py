@@ -8,7 +8,8 @@ from hmltc.core.errors import InputError
 from hmltc.core.storage import Location
 from hmltc.data.files.xml import Element, first_names, read_elements
 from hmltc.data.taxonomy.formats.builder import TaxonomyBuilder
-from hmltc.data.taxonomy.formats.elements import one_line, texts_at
+from hmltc.data.taxonomy.formats.elements import texts_at
+from hmltc.data.taxonomy.names import one_line
 from hmltc.data.taxonomy.tree import Taxonomy, Topic
 
 

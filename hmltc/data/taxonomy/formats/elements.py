@@ -1,11 +1,7 @@
 """The text of a vocabulary's XML elements."""
 
 from hmltc.data.files.xml import Element
-from hmltc.data.taxonomy.names import tidied
-
-
-def one_line(text: str) -> str:
-    return " ".join(tidied(text).split())
+from hmltc.data.taxonomy.names import one_line
 
 
 def texts_at(element: Element, path: str) -> list[str]:

@@ -8,8 +8,9 @@ from hmltc.core.storage import Location
 from hmltc.data.files.text import text_lines
 from hmltc.data.files.xml import Element, first_names, read_elements
 from hmltc.data.taxonomy.formats.builder import TaxonomyBuilder
-from hmltc.data.taxonomy.formats.elements import one_line, text_at, texts_at
+from hmltc.data.taxonomy.formats.elements import text_at, texts_at
 from hmltc.data.taxonomy.formats.languages import rank_languages
+from hmltc.data.taxonomy.names import one_line
 from hmltc.data.taxonomy.tree import Taxonomy, Topic
 
 _ROOT = "ROOT"

@@ -8,7 +8,7 @@ from hmltc.core.errors import InputError
 from hmltc.core.storage import Location
 from hmltc.data.files.text import text_lines
 from hmltc.data.taxonomy.formats.builder import TaxonomyBuilder
-from hmltc.data.taxonomy.names import tidied
+from hmltc.data.taxonomy.names import clean_cell
 from hmltc.data.taxonomy.tree import Taxonomy, Topic
 
 _START = re.compile(r"\Aformat-version: *\d|^\[Term\][ \t]*\n\s*[a-z_]+:", re.MULTILINE)
@@ -50,7 +50,7 @@ def read_obo(file: Location, language: str | None) -> Taxonomy:
 
 def _stanzas(file: Location) -> Iterator[_Stanza]:
     stanza = _Stanza(1, "", [])
-    for number, line in enumerate(map(tidied, text_lines(file)), 1):
+    for number, line in enumerate(map(clean_cell, text_lines(file)), 1):
         if not line or line.startswith("!"):
             continue
         if start := _STANZA.fullmatch(line):

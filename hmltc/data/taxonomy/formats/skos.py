@@ -7,7 +7,7 @@ from hmltc.core.errors import InputError
 from hmltc.core.storage import Location
 from hmltc.data.taxonomy.formats.builder import TaxonomyBuilder
 from hmltc.data.taxonomy.formats.languages import rank_languages
-from hmltc.data.taxonomy.formats.nesting import nesting_evidence
+from hmltc.data.taxonomy.formats.tables.nesting import nesting_evidence
 from hmltc.data.taxonomy.tree import Taxonomy, Topic
 
 _SKOS = "http://www.w3.org/2004/02/skos/core#"

@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 
 from hmltc.core.errors import InputError, UsageError
 from hmltc.data.taxonomy import Taxonomy, Topic
-from hmltc.data.taxonomy.formats import builder, table
+from hmltc.data.taxonomy.formats import builder
+from hmltc.data.taxonomy.formats.tables import table
 
 SKOS = """# A scheme of our own
 @prefix s: <http://www.w3.org/2004/02/skos/core#> . @prefix : <http://example.org/> .

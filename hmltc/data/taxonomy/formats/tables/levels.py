@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from hmltc.core.errors import InputError
 from hmltc.data.taxonomy.formats.builder import TaxonomyBuilder
-from hmltc.data.taxonomy.formats.headings import Level
-from hmltc.data.taxonomy.formats.paths import Step, add_paths
-from hmltc.data.taxonomy.formats.table import Table
+from hmltc.data.taxonomy.formats.tables.headers import Level
+from hmltc.data.taxonomy.formats.tables.paths import Step, add_paths
+from hmltc.data.taxonomy.formats.tables.table import Table
 
 
 def read_levels(table: Table, builder: TaxonomyBuilder) -> None:

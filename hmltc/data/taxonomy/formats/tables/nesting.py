@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from hmltc.data.taxonomy.formats.codes import are_serial, implied_parents
+from hmltc.data.taxonomy.formats.tables.codes import are_serial, implied_parents
 
 _SAMPLE = 2000
 _NESTED_SHARE = 0.8

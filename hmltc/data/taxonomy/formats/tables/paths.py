@@ -10,10 +10,10 @@ from hmltc.core.storage import Location
 from hmltc.data.files.text import open_text
 from hmltc.data.taxonomy.columns import MAX_LEVELS
 from hmltc.data.taxonomy.formats.builder import TaxonomyBuilder, too_many_topics
-from hmltc.data.taxonomy.formats.headings import TopicHeadings
-from hmltc.data.taxonomy.formats.table import MAX_ROWS, Table
+from hmltc.data.taxonomy.formats.tables.headers import TableHeader
+from hmltc.data.taxonomy.formats.tables.table import MAX_ROWS, Table
 from hmltc.data.taxonomy.formats.unsupported import are_names
-from hmltc.data.taxonomy.names import ACM_ROOT, bare, path_separator, split_path, tidied
+from hmltc.data.taxonomy.names import ACM_ROOT, bare, clean_cell, path_separator, split_path
 from hmltc.data.taxonomy.tree import Taxonomy, Topic
 
 _MAX_LINE = 1 << 16
@@ -29,7 +29,7 @@ class Step(NamedTuple):
 def is_path_list(head: str) -> bool:
     """Commas are common in names, so a list of paths cannot be read as a table."""
     lines = [line for line in map(_unquoted, head.splitlines()) if line]
-    if any("\t" in line or TopicHeadings(re.split("[,;|]", line)[:50]).strength > 1 for line in lines[:20]):
+    if any("\t" in line or TableHeader(re.split("[,;|]", line)[:50]).strength > 1 for line in lines[:20]):
         return False
     if 2 * sum(bool(_STARTS_WITH_ID.match(line)) for line in lines) > len(lines):
         return False
@@ -59,7 +59,7 @@ def _look_like_a_tree(lines: Sequence[str], separator: str) -> bool:
 
 def _unquoted(line: str) -> str:
     """A line of a one-column sheet as its cell. Comments count as blank."""
-    line = tidied(line).rstrip(",;").strip()
+    line = clean_cell(line).rstrip(",;").strip()
     if len(line) > 1 and line[0] == line[-1] == '"':
         return line[1:-1].replace('""', '"').strip()
     return "" if line.startswith("#") else line
@@ -79,9 +79,9 @@ def read_path_list(file: Location, language: str | None) -> Taxonomy:
             if path := _unquoted(line):
                 numbers.append(number)
                 paths.append(path)
-    start = next((row + 1 for row, path in enumerate(paths[:3]) if TopicHeadings([path]).strength), 0)
+    start = next((row + 1 for row, path in enumerate(paths[:3]) if TableHeader([path]).strength), 0)
     builder = TaxonomyBuilder(file)
-    read_paths(Table(file, TopicHeadings(["path"]), numbers[start:], [paths[start:]]), builder)
+    read_paths(Table(file, TableHeader(["path"]), numbers[start:], [paths[start:]]), builder)
     return builder.build()
 
 

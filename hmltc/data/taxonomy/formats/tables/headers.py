@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 # The spellings of each role, best first, without case, spaces or punctuation.
 _SPELLINGS = {
@@ -48,6 +49,32 @@ _RANKS = "domain|area|discipline|division|section|group|field|category|class|sub
 _RANK = re.compile(rf"(?:top|main|broad)?((?:sub)*)({_RANKS})")
 
 
+class _Hint(NamedTuple):
+    words: str  # a pattern for the heading
+    content: str
+    known_heading: str  # under which the column would be read
+
+
+_SYNONYMS = _Hint(
+    r"synonym|alias|variant|\balt(ernat\w+)?\b|\buf\b|used for|entry term|abbreviat|acronym",
+    "other names",
+    "synonyms",
+)
+_NAMES = _Hint(r"name|label|title|caption", "names", "name")
+_HINTS = (
+    _SYNONYMS,
+    _Hint(
+        r"replace|successor|supersed|redirect|^use( instead)?$", "a retired topic's successors", "replaced_by"
+    ),
+    _Hint(r"deprecat|obsolet|retired|withdrawn", "yes for a retired topic", "deprecated"),
+    _Hint(r"descr|defin|scope|\bnotes?\b|explanation", "descriptions", "description"),
+    _Hint(r"key ?words?", "keywords", "keywords"),
+    _Hint(r"parent|broader", "parents", "parent"),
+    _NAMES,
+    _Hint(r"\b(uri|iri|notation|code|ddc)s?\b", "ids by which labels name a topic", "other_ids"),
+)
+
+
 @dataclass
 class Level:
     stem: str
@@ -58,7 +85,7 @@ class Level:
     old_name: int | None = None
 
 
-class TopicHeadings:
+class TableHeader:
     """The columns of each role, best first, and those that stand for a level of the tree."""
 
     def __init__(self, cells: Sequence[str]) -> None:
@@ -73,7 +100,7 @@ class TopicHeadings:
             self.columns[role].append(column)
         del self.columns["kind"][1:]
         if not self.columns["id"] and not self.columns["parent"]:
-            self.columns["id"] = [c for c, cell in enumerate(cells) if squeezed(cell) in CLASS_NUMBERS][:1]
+            self.columns["id"] = [c for c, cell in enumerate(cells) if heading_key(cell) in CLASS_NUMBERS][:1]
         self.levels = [] if self.columns["parent"] else _levels(cells)
         for level in self.levels:
             for columns in self.columns.values():
@@ -95,6 +122,19 @@ class TopicHeadings:
         in_levels = {column for level in self.levels for column in (level.id, level.name, level.old_name)}
         return [column for column in range(len(self.cells)) if column not in known | in_levels]
 
+    def unused_column_note(self, column: int) -> str | None:
+        """A warning about one of the `unknown` columns, if its heading looks useful."""
+        heading = self.cells[column]
+        words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W\d_]+", " ", heading[:200]).lower().strip()
+        hint = next((hint for hint in _HINTS if re.search(hint.words, words)), None)
+        if hint is None:
+            return None
+        if hint is _NAMES and (self.columns["name"] or self.columns["path"] or self.levels):
+            hint = _SYNONYMS
+        return (
+            f"The column {heading!r} is not used. If it holds {hint.content}, call it {hint.known_heading}."
+        )
+
     @property
     def strength(self) -> int:
         """How many columns make sense, or 0 if they cannot make a taxonomy."""
@@ -105,20 +145,20 @@ class TopicHeadings:
         return 2 * len(self.levels) + len(roles)
 
 
-def squeezed(heading: str) -> str:
+def heading_key(heading: str) -> str:
     """A heading without its case, spaces and punctuation."""
     return re.sub(r"[\W_]", "", heading[:200].lower())
 
 
 def _look_up(heading: str) -> tuple[str, int] | None:
-    key = squeezed(heading)
+    key = heading_key(heading)
     return _MEANINGS.get(key) or _MEANINGS.get(_QUALIFIER.sub("", key))
 
 
 def _levels(cells: Sequence[str]) -> list[Level]:
     levels: dict[str, Level] = {}
     for column, cell in enumerate(cells):
-        if not (parts := _LEVEL_PART.fullmatch(squeezed(cell))):
+        if not (parts := _LEVEL_PART.fullmatch(heading_key(cell))):
             continue
         age, stem, id_suffix = parts.groups()
         if numbered := _NUMBERED.fullmatch(stem):

@@ -4,9 +4,9 @@ import re
 
 from hmltc.core.errors import InputError
 from hmltc.data.files.marc import heading
-from hmltc.data.taxonomy.formats.codes import dewey_number, is_msc
-from hmltc.data.taxonomy.formats.headings import CLASS_NUMBERS, squeezed
-from hmltc.data.taxonomy.formats.table import Table
+from hmltc.data.taxonomy.formats.tables.codes import dewey_number, is_msc
+from hmltc.data.taxonomy.formats.tables.headers import CLASS_NUMBERS, heading_key
+from hmltc.data.taxonomy.formats.tables.table import Table
 from hmltc.data.taxonomy.subject_headings import CLASS_NUMBER, KIND_OF_DIGITS, format_heading, parse_heading
 
 # Besides each kind's own name and its tags. Without case, spaces or punctuation.
@@ -51,7 +51,7 @@ def read_kinds(table: Table, problems: list[str]) -> None:
 
 def mark_class_numbers(table: Table, ids: list[str]) -> None:
     """Dewey's numbers count only under their own heading, since other decimal schemes look the same."""
-    scheme = CLASS_NUMBERS.get(squeezed(table.headings.cells[table.headings.columns["id"][0]]))
+    scheme = CLASS_NUMBERS.get(heading_key(table.headings.cells[table.headings.columns["id"][0]]))
     if not scheme and is_msc(ids):
         scheme = "msc"
     if scheme is None or any(table.first("kind")):
@@ -64,14 +64,14 @@ def mark_class_numbers(table: Table, ids: list[str]) -> None:
 
 def _kinds(table: Table, problems: list[str]) -> list[str]:
     cells = table.first("kind")
-    meanings = {cell: _KINDS.get(squeezed(cell), "") for cell in set(cells) - {""}}
+    meanings = {cell: _KINDS.get(heading_key(cell), "") for cell in set(cells) - {""}}
     unknown = [row for row, cell in enumerate(cells) if cell and not meanings[cell]]
     if not unknown:
         return [meanings.get(cell, "") for cell in cells]
     # A column called type may well hold something else, such as class and subclass.
     holds_kinds = set(meanings.values()) - {"", "topic", CLASS_NUMBER}
     title = table.headings.cells[table.headings.columns["kind"][0]]
-    if holds_kinds or squeezed(title) == "kind":
+    if holds_kinds or heading_key(title) == "kind":
         outcome = f"Topics left without a kind: {len(unknown):,}" if holds_kinds else "The column is not used"
         problems.append(
             f"Line {table.lines[unknown[0]]} has {cells[unknown[0]]!r} under {title!r}, which is not a MARC tag "

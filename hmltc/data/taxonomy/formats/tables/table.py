@@ -10,11 +10,11 @@ from hmltc.core.storage import Location
 from hmltc.data.files.table import Row, read_rows
 from hmltc.data.taxonomy.columns import MAX_TOPICS
 from hmltc.data.taxonomy.formats.builder import TaxonomyBuilder, too_many_topics
-from hmltc.data.taxonomy.formats.codes import implied_parents
-from hmltc.data.taxonomy.formats.headings import TopicHeadings, squeezed
 from hmltc.data.taxonomy.formats.languages import rank_languages
+from hmltc.data.taxonomy.formats.tables.codes import implied_parents
+from hmltc.data.taxonomy.formats.tables.headers import TableHeader, heading_key
 from hmltc.data.taxonomy.formats.unsupported import are_names
-from hmltc.data.taxonomy.names import bare, is_uri, path_separator, tidied
+from hmltc.data.taxonomy.names import bare, clean_cell, is_uri, path_separator
 from hmltc.data.taxonomy.tree import Topic
 
 MAX_ROWS = 4 * MAX_TOPICS  # A topic takes a row for each of its parents.
@@ -39,14 +39,14 @@ class Table:
     """The cells below the header, column by column."""
 
     file: Location
-    headings: TopicHeadings
+    headings: TableHeader
     lines: list[int]  # on which each row starts
     cells: list[list[str]]
 
     @classmethod
     def read(cls, file: Location, language: str | None) -> "Table":
         header, rows = _find_header(file, _tidy_rows(file))
-        headings = TopicHeadings(header)
+        headings = TableHeader(header)
         _sort_by_language(file, headings, language)
         table = cls(file, headings, [], [[] for _ in header])
         ids: set[str] = set()
@@ -150,7 +150,7 @@ def split_cell(cell: str) -> list[str]:
     return [bare(item) for item in map(str.strip, _CELL_SEPARATOR.split(cell)) if item]
 
 
-def _sort_by_language(file: Location, headings: TopicHeadings, language: str | None) -> None:
+def _sort_by_language(file: Location, headings: TableHeader, language: str | None) -> None:
     """Names must come in the wanted language. Descriptions may, and are otherwise taken as they come."""
     for role in ("name", "description"):
         tags = {column: headings.languages.get(column, "") for column in headings.columns[role]}
@@ -162,7 +162,7 @@ def _sort_by_language(file: Location, headings: TopicHeadings, language: str | N
 
 def _tidy_rows(file: Location) -> Iterator[Row]:
     for line, written in read_rows(file):
-        cells = list(map(tidied, written))
+        cells = list(map(clean_cell, written))
         while cells and not cells[-1]:
             cells.pop()
         if cells:
@@ -190,7 +190,7 @@ def _find_header(file: Location, rows: Iterator[Row]) -> tuple[list[str], Iterat
 
 
 def _header_position(head: list[list[str]]) -> int | None:
-    strengths = [TopicHeadings(cells).strength for cells in head]
+    strengths = [TableHeader(cells).strength for cells in head]
     found = [row for row, strength in enumerate(strengths) if strength > 1]
     if not found and all(len(cells) == 1 for cells in head[:2]):
         found = [row for row, strength in enumerate(strengths[:3]) if strength and len(head[row]) == 1]
@@ -204,8 +204,8 @@ def _header_position(head: list[list[str]]) -> int | None:
 
 
 def _refuse_papers(file: Location, header: list[str]) -> None:
-    headings = {squeezed(heading.partition("[")[0]) for heading in header}  # DSpace adds a [language].
-    roles = TopicHeadings(header)
+    headings = {heading_key(heading.partition("[")[0]) for heading in header}  # DSpace adds a [language].
+    roles = TableHeader(header)
     has_topics = roles.columns["parent"] or roles.levels or headings & _TOPIC_HEADINGS
     is_citation = (len(headings & _CITATION_HEADINGS) > 1 and not has_topics) or headings >= _EXPORT_HEADINGS
     if is_citation or (headings & _PAPER_HEADINGS and not is_uri(bare(header[0]))):

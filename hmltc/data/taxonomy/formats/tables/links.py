@@ -9,11 +9,11 @@ from itertools import islice
 from hmltc.core.errors import InputError
 from hmltc.data.files.table import read_rows
 from hmltc.data.taxonomy.formats.builder import TaxonomyBuilder
-from hmltc.data.taxonomy.formats.codes import implied_parents, restore_msc_codes
-from hmltc.data.taxonomy.formats.headings import squeezed
-from hmltc.data.taxonomy.formats.kinds import mark_class_numbers
-from hmltc.data.taxonomy.formats.nesting import nesting_evidence
-from hmltc.data.taxonomy.formats.table import Table, split_cell
+from hmltc.data.taxonomy.formats.tables.codes import implied_parents, restore_msc_codes
+from hmltc.data.taxonomy.formats.tables.headers import heading_key
+from hmltc.data.taxonomy.formats.tables.kinds import mark_class_numbers
+from hmltc.data.taxonomy.formats.tables.nesting import nesting_evidence
+from hmltc.data.taxonomy.formats.tables.table import Table, split_cell
 from hmltc.data.taxonomy.names import bare, folded
 
 _NO_PARENT = {"null", "none", "na", "n/a", "nan", "-", "\\n", "0", "-1", "root"}
@@ -52,7 +52,7 @@ def _flat_list_note(table: Table, ids: list[str], names: list[str]) -> str | Non
             f"Most topics share their names: {count:,} are called {name!r}. If each row is a paper and its "
             "label, give this file as --labels, and a file of topics as the taxonomy."
         )
-    if set(map(squeezed, table.headings.cells)) == {"id", "topic"}:
+    if set(map(heading_key, table.headings.cells)) == {"id", "topic"}:
         return (
             "The headings id and topic are those of a file of labels. If each row is a paper, give this file "
             "as --labels. If each is a topic, call the second column name."
@@ -78,7 +78,7 @@ def _first_indented_line(table: Table) -> int | None:
 
 
 def _are_titles(table: Table, names: list[str]) -> bool:
-    headings = [squeezed(table.headings.cells[position]) for position in table.headings.columns["name"]]
+    headings = [heading_key(table.headings.cells[position]) for position in table.headings.columns["name"]]
     is_long = [len(name.split()) >= _WORDS_IN_A_TITLE for name in names[:100]]
     return headings[:1] in (["title"], ["text"]) and 2 * sum(is_long) > len(is_long)
 
@@ -103,7 +103,7 @@ def _read_ids(table: Table, names: list[str], builder: TaxonomyBuilder) -> list[
 def _parents_from_codes(table: Table, ids: list[str]) -> list[tuple[str, ...]]:
     if not table.has("id"):
         return [()] * len(ids)
-    heading = squeezed(table.headings.cells[table.headings.columns["id"][0]])
+    heading = heading_key(table.headings.cells[table.headings.columns["id"][0]])
     implied = implied_parents(dict.fromkeys(ids), is_dewey=heading.startswith(("ddc", "dewey")))
     return [implied[id_] for id_ in ids]
 
@@ -193,7 +193,7 @@ def _check_for_a_parent_column(
     ]
     unused = sorted(headings.unknown + spare_names)
     for position in unused:
-        if _COUNT_HEADING.fullmatch(squeezed(headings.cells[position])):
+        if _COUNT_HEADING.fullmatch(heading_key(headings.cells[position])):
             continue
         rows = zip(*table.cells, strict=True)
         values = [cells[position] for cells in rows if cells[position] and cells.count(cells[position]) == 1]
