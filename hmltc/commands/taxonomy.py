@@ -12,7 +12,7 @@ from hmltc.core.errors import UsageError
 from hmltc.data.taxonomy import Taxonomy, merge
 from hmltc.data.taxonomy.changes import AddedTopic, MovedTopic, RemovedTopic, RenamedTopic, find_changes
 from hmltc.data.taxonomy.columns import with_parent_ids
-from hmltc.data.taxonomy.formats import find_format, read_as
+from hmltc.data.taxonomy.formats import find_format, read_newer
 from hmltc.data.taxonomy.labels import LabelResolver
 
 
@@ -21,6 +21,7 @@ class TaxonomyFigures(TypedDict):
     depth: int
     by_level: list[int]  # topics, from the top down
     leaves: int
+    kinds: dict[str, int]  # topics, where the vocabulary tells persons, places and the like
     several_parents: int
     repeated_names: int  # names that several topics have
     retired: int
@@ -65,25 +66,27 @@ def describe_taxonomy(options: TaxonomyOptions) -> TaxonomyDescription:
 
     Raises:
         InputError: A file is missing, damaged or not a taxonomy.
-        UsageError: `under` names no single topic or comes with `diff`, or there are no names in `language`.
+        UsageError: `under` names no single topic or comes with `diff`, or the file lacks the `language` or
+            `concept_scheme`.
 
     Example:
         >>> hmltc.describe_taxonomy("topics.csv")["by_level"]
         [3, 12]
     """
     location, format_ = find_format(options.file)
-    taxonomy = read_as(format_, location, options.language)
+    taxonomy = Taxonomy.load(location, options.language, options.concept_scheme)
     if options.merge_names:
         taxonomy = merge.merge_names(taxonomy)
     summary: _SourceFigures = {"file": str(location), "format": format_, **_figures(taxonomy)}
     if not options.diff:
         return {**summary, "tree": _tree(taxonomy, options.under)}
-    newer = merge.merged_like(taxonomy, Taxonomy.load(options.diff, options.language))
+    newer = read_newer(options.diff, taxonomy, options.language, options.concept_scheme)
     return {**summary, "newer": _figures(newer), **find_changes(taxonomy, newer)}
 
 
 def _figures(taxonomy: Taxonomy) -> TaxonomyFigures:
     uses_of_names = taxonomy.name_array.value_counts().field("counts").to_numpy()
+    kinds = taxonomy.table["kind"].value_counts().sort("descending", by="counts").to_pylist()
     merged = 0
     if taxonomy.names_merged:
         former_ids = pa.array(list(taxonomy.replaced), pa.string())
@@ -93,6 +96,7 @@ def _figures(taxonomy: Taxonomy) -> TaxonomyFigures:
         depth=taxonomy.depth,
         by_level=np.bincount(taxonomy.levels)[1:].tolist(),
         leaves=int(taxonomy.is_leaf.sum()),
+        kinds={entry["values"]: entry["counts"] for entry in kinds if entry["values"]},
         several_parents=int((np.diff(taxonomy.parents.indptr) > 1).sum()),
         repeated_names=int((uses_of_names > 1).sum()),
         retired=len(taxonomy.replaced) - merged,

@@ -39,6 +39,10 @@ def _show_figures(title: str, figures: "TaxonomyFigures", out: Printer) -> None:
     facts = "; ".join(f"{what}: {count:,}" for what, count in counts.items() if count)
     by_level = " / ".join(f"{count:,}" for count in figures["by_level"])
     out.line(f"  By level: {by_level}; {facts}.")
+    if figures["kinds"]:
+        out.line(
+            "  By kind: " + "; ".join(f"{kind}: {count:,}" for kind, count in figures["kinds"].items()) + "."
+        )
     for problem in figures["problems"]:
         out.line(f"  Warning: {problem}")
 

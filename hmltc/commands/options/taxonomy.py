@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Annotated
 
 from hmltc.commands.options.base import OnePath, Option, Options
-from hmltc.commands.options.shared import Language, MergeNames
+from hmltc.commands.options.shared import ConceptScheme, Language, MergeNames
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,7 @@ class TaxonomyOptions(Options):
         OnePath | None, Option("a newer version: list what was added, removed, renamed and moved", "NEWER")
     ] = None
     language: Language = None
+    concept_scheme: ConceptScheme = None
     under: Annotated[
         str | None, Option("show the tree below this id, name or path", "TOPIC", unset="the whole tree")
     ] = None

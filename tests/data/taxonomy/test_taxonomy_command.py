@@ -7,7 +7,7 @@ def test_the_tree_starts_no_engine(cold_cli, sample):
     outcome, imported = cold_cli("taxonomy", sample / "taxonomy.tsv")
     assert "15 topics in 3 levels" in outcome.out
     assert "\nComputer science [cs]\n  " in outcome.out
-    assert not imported & {"pyspark", "ray", "mlflow", "torch", "rdflib"}
+    assert not imported & {"pyspark", "ray", "mlflow", "torch", "pyoxigraph"}
 
 
 def test_a_large_tree_is_shown_from_the_top(cli, tmp_path):

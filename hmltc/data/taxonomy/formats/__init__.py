@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from hmltc.core.errors import InputError
+from hmltc.core.errors import InputError, UsageError
 from hmltc.core.folders import kind_of, read_manifest
 from hmltc.core.storage import Location, PathLike
 from hmltc.data.files.json import load_json
@@ -25,10 +25,11 @@ from hmltc.data.taxonomy.formats.eprints import (
 )
 from hmltc.data.taxonomy.formats.mesh import is_mesh, read_mesh
 from hmltc.data.taxonomy.formats.obo import is_obo, read_obo
-from hmltc.data.taxonomy.formats.skos import read_skos
+from hmltc.data.taxonomy.formats.rdf import read_rdf
 from hmltc.data.taxonomy.formats.tables import read_table
 from hmltc.data.taxonomy.formats.tables.paths import is_path_list, read_path_list
 from hmltc.data.taxonomy.formats.unsupported import AS_TABLE, is_xml, other_kind
+from hmltc.data.taxonomy.merge import merged_like
 from hmltc.data.taxonomy.stored_taxonomy import PARQUET_MARK, is_stored_json, read_parquet, taxonomy_file
 from hmltc.data.taxonomy.tree import Taxonomy
 
@@ -46,13 +47,16 @@ _TURTLE = re.compile(
 @dataclass(frozen=True)
 class TaxonomyFormat:
     recognises: Callable[[str], object]  # given the start of the file
-    read: Callable[[Location, str | None], Taxonomy]  # given the file and a language
+    read: Callable[..., Taxonomy]  # given the file and a language
+    is_rdf: bool = False  # `read` also takes a concept scheme.
     is_loose: bool = False  # It has no marks of its own, so a file of a known other kind is refused first.
 
 
 def _is_rdf_xml(head: str) -> bool:
     """rdf:RDF is optional around a single resource. With no element in sight, the parser must tell."""
-    return is_xml(head) and (first_names(head)[:1] in (["RDF"], []) or "skos/core#" in head)
+    return is_xml(head) and (
+        first_names(head)[:1] in (["RDF"], []) or "22-rdf-syntax-ns#" in head or "skos/core#" in head
+    )
 
 
 def _is_json_ld(head: str) -> bool:
@@ -75,13 +79,13 @@ def _read_stored(file: Location, language: str | None) -> Taxonomy:
 
 
 FORMATS = {  # The first that recognises a file is taken.
-    "skos-turtle": TaxonomyFormat(_TURTLE.match, partial(read_skos, "Turtle")),
+    "skos-turtle": TaxonomyFormat(_TURTLE.match, partial(read_rdf, "Turtle"), is_rdf=True),
     "mesh-xml": TaxonomyFormat(is_mesh, read_mesh),
     "dspace": TaxonomyFormat(is_dspace, read_dspace),
     "eprints-xml": TaxonomyFormat(is_eprints_xml, read_eprints_xml),
     "marc-authority": TaxonomyFormat(_is_marc, read_authorities),
-    "skos-xml": TaxonomyFormat(_is_rdf_xml, partial(read_skos, "RDF/XML")),
-    "skos-json-ld": TaxonomyFormat(_is_json_ld, partial(read_skos, "JSON-LD")),
+    "skos-xml": TaxonomyFormat(_is_rdf_xml, partial(read_rdf, "RDF/XML"), is_rdf=True),
+    "skos-json-ld": TaxonomyFormat(_is_json_ld, partial(read_rdf, "JSON-LD"), is_rdf=True),
     "obo": TaxonomyFormat(is_obo, read_obo),
     "eprints": TaxonomyFormat(is_eprints_list, read_eprints_list),
     "hmltc": TaxonomyFormat(_JSON.match, _read_stored, is_loose=True),
@@ -117,22 +121,31 @@ def _taxonomy_in(folder: Location) -> Location:
 
 def read_taxonomy(path: PathLike, language: str | None = None, concept_scheme: str | None = None) -> Taxonomy:
     file, name = find_format(path)
-    taxonomy = read_as(name, file, language)
-    taxonomy.language = taxonomy.language or language
-    taxonomy.concept_scheme = taxonomy.concept_scheme or concept_scheme
-    return taxonomy
-
-
-def read_as(format_: str, file: Location, language: str | None) -> Taxonomy:
+    known = FORMATS[name]
+    # A stored taxonomy's scheme was chosen when it was first read.
+    if concept_scheme and not known.is_rdf and name != "hmltc":
+        raise UsageError(f"{file} is not RDF, so it has no concept schemes. Leave out --concept-scheme.")
     try:
-        taxonomy = FORMATS[format_].read(file, language)
+        taxonomy = known.read(file, language, concept_scheme) if known.is_rdf else known.read(file, language)
     except InputError as error:
         # The readers of text advise a flag that is for papers alone.
         raise InputError(_ENCODING_ADVICE.sub("Save it as UTF-8", str(error))) from None
     if encoding := _guessed_encoding(file):
         note = f"The file is not Unicode, and is read as {encoding}. If names look wrong, save it as UTF-8."
         taxonomy.problems = (*taxonomy.problems, note)
+    taxonomy.language = taxonomy.language or language
+    if known.is_rdf:
+        taxonomy.concept_scheme = concept_scheme
     return taxonomy
+
+
+def read_newer(
+    path: PathLike, earlier: Taxonomy, language: str | None, concept_scheme: str | None
+) -> Taxonomy:
+    """Another version of a taxonomy, read as the earlier one was, unless a language or a scheme is given."""
+    is_rdf = FORMATS[find_format(path)[1]].is_rdf
+    scheme = concept_scheme or (earlier.concept_scheme if is_rdf else None)
+    return merged_like(earlier, read_taxonomy(path, language or earlier.language, scheme))
 
 
 def _guessed_encoding(file: Location) -> str | None:

@@ -16,11 +16,10 @@ from hmltc.data.taxonomy.columns import MAX_TOPICS
 from hmltc.data.taxonomy.formats.builder import TaxonomyBuilder, too_many_topics
 from hmltc.data.taxonomy.identifiers import local_part, spellings
 from hmltc.data.taxonomy.names import folded, is_uri, one_line
-from hmltc.data.taxonomy.subject_headings import KIND_OF_DIGITS, format_heading
+from hmltc.data.taxonomy.subject_headings import KIND_OF_DIGITS, authority_heading
 from hmltc.data.taxonomy.tree import Taxonomy, Topic
 
 _KINDS = KIND_OF_DIGITS | {"62": "topic"}  # A medium of performance has no subject field of its own.
-_NOT_IN_HEADING = "eiw"  # relator, relationship, control
 _DELETED = "dosx"  # leader/05
 _NOT_ESTABLISHED = ("b", "c", "d", "g")  # 008/09: references and subdivisions
 _BROADER_RELATION = re.compile(r"ob(al|ge|in|pa)$|.*#broader")  # $4, as GND uses it
@@ -138,21 +137,8 @@ def _name(field: Field) -> str:
 
 
 def _coded(field: Field) -> str:
-    subfields = [
-        (code, text)
-        for code, value in field.subfields
-        if code.isalpha()
-        and code not in _NOT_IN_HEADING
-        and (text := one_line(without_non_sorting_marks(value)))
-    ]
-    # An authority's title counts its non-filing characters in the second indicator, and a subject in the first.
-    indicator = {
-        "100": field.indicator1,
-        "110": field.indicator1,
-        "111": field.indicator1,
-        "130": field.indicator2,
-    }
-    return format_heading(subfields, indicator.get(field.tag, ""))
+    subfields = [(code, one_line(without_non_sorting_marks(text))) for code, text in field.subfields]
+    return authority_heading(field.tag, (field.indicator1, field.indicator2), subfields)
 
 
 def _control(record: Record, tag: str) -> str:

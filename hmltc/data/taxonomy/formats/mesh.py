@@ -1,7 +1,8 @@
 """MeSH's descriptor XML, as the U.S. National Library of Medicine publishes it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from hmltc.core.errors import InputError
 from hmltc.core.storage import Location
@@ -11,8 +12,13 @@ from hmltc.data.taxonomy.formats.elements import text_at, texts_at
 from hmltc.data.taxonomy.tree import Taxonomy, Topic
 
 _URI = "http://id.nlm.nih.gov/mesh/"
-# By DescriptorClass. The other classes, topical descriptors and check tags, are topics.
-_KINDS = {"2": "genre", "4": "place"}
+_KINDS = {"1": "topic", "2": "genre", "3": "topic", "4": "place"}  # by DescriptorClass
+
+
+class Descriptor(NamedTuple):
+    line: int
+    topic: Topic
+    tree_numbers: list[str]
 
 
 def is_mesh(head: str) -> bool:
@@ -20,36 +26,36 @@ def is_mesh(head: str) -> bool:
 
 
 def read_mesh(file: Location, language: str | None) -> Taxonomy:
-    """One topic for each descriptor, below those that own the tree numbers above its own."""
     descriptors = []
-    owners: dict[str, str] = {}
     for line, record in read_elements(file, lambda path: path[-1] == "DescriptorRecord"):
-        numbers = texts_at(record, "TreeNumberList/TreeNumber")
-        topic = _topic(record, numbers)
+        topic = _topic(record)
         if not topic.id:
             raise InputError(f"{file}, line {line}: the descriptor has no DescriptorUI.")
-        descriptors.append((line, topic, numbers))
-        owners.update(dict.fromkeys(numbers, topic.id))
-
+        descriptors.append(Descriptor(line, topic, texts_at(record, "TreeNumberList/TreeNumber")))
     builder = TaxonomyBuilder(file)
-    for line, topic, numbers in descriptors:
-        parents = tuple(parent for number in numbers for parent in _parents(number, owners))
-        builder.add(replace(topic, parents=parents), line)
+    add_descriptors(builder, descriptors)
     # Two descriptors may lie above each other in different branches.
     return builder.build(break_cycles=True)
 
 
-def _topic(record: Element, tree_numbers: list[str]) -> Topic:
-    id_ = text_at(record, "DescriptorUI")
+def _topic(record: Element) -> Topic:
     scope_note = text_at(record, "ConceptList/Concept[@PreferredConceptYN='Y']/ScopeNote")
     return Topic(
-        id=id_,
+        id=text_at(record, "DescriptorUI"),
         name=text_at(record, "DescriptorName/String"),
         description=scope_note or text_at(record, "ConceptList/Concept/ScopeNote"),
         other_names=tuple(texts_at(record, "ConceptList/Concept/TermList/Term/String")),
-        other_ids=(_URI + id_, *tree_numbers),
         kind=_KINDS.get(record.get("DescriptorClass", ""), ""),
     )
+
+
+def add_descriptors(builder: TaxonomyBuilder, descriptors: Sequence[Descriptor]) -> None:
+    """One topic for each descriptor, below those that own the tree numbers above its own."""
+    owners = {number: descriptor.topic.id for descriptor in descriptors for number in descriptor.tree_numbers}
+    for line, topic, numbers in descriptors:
+        parents = [parent for number in numbers for parent in _parents(number, owners)]
+        other_ids = (_URI + topic.id, *numbers)
+        builder.add(replace(topic, parents=(*topic.parents, *parents), other_ids=other_ids), line)
 
 
 def _parents(tree_number: str, owners: Mapping[str, str]) -> Iterator[str]:

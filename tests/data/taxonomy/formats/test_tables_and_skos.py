@@ -7,8 +7,8 @@ import sys
 from contextlib import suppress
 
 import openpyxl
+import pyoxigraph
 import pytest
-import rdflib
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -42,11 +42,13 @@ def links(taxonomy):
     return {topic.id: " ".join(topic.parents) for topic in taxonomy}
 
 
-@pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("syntax", [None, "turtle", "xml", "pretty-xml", "nt", "json-ld"])
+@pytest.mark.parametrize("syntax", [None, "ttl", "rdf", "nt", "jsonld"])
 def test_skos_in_each_syntax(load, syntax):
-    text = rdflib.Graph().parse(data=SKOS).serialize(format=syntax) if syntax else SKOS
-    taxonomy = load(gzip.compress(text.encode()))
+    content = SKOS.encode()
+    if syntax:
+        triples = pyoxigraph.parse(SKOS, pyoxigraph.RdfFormat.TURTLE)
+        content = pyoxigraph.serialize(triples, format=pyoxigraph.RdfFormat.from_extension(syntax))
+    taxonomy = load(gzip.compress(content))
     assert taxonomy.topics == (
         Topic(f"{EX}physics", "Physics", (), "Matter", ("Physik",), ("53",)),
         Topic(f"{EX}optics", "Optics", (f"{EX}physics",), "", ("Light",)),
@@ -267,7 +269,7 @@ def test_retired_rows(load):
         ("code,text\n03-XX,a\n03Axx,b\n01-Mar,c\n", "line 4: '01-Mar' is not an MSC code"),
         (" > ".join(map(str, range(33))), "32 levels"),
         ("@prefix : <x:> .\n:a :b nope:c .\n", "line 2: not valid Turtle"),
-        ("@prefix : <x:> .\n:a :b " + "[ :c " * 5000, "nested too deeply"),
+        ("@prefix : <x:> .\n:a :b " + "[ :c " * 5000, "line 2: not valid Turtle"),
         ("<?xml version='1.0'?><papers><paper/></papers>", "not a SKOS vocabulary"),
         ('{"topics": [{"id": 1}], "replaced": {}}', "neither JSON-LD nor"),
         ("PMID,Title,Authors,Journal\n1,A,B,C\n", "table of papers"),
@@ -283,7 +285,7 @@ def test_retired_rows(load):
         ("Come and/or write.\nIt is free\nAsk him/her\nThanks\n", "not a taxonomy"),
         (
             "<rdf:RDF xmlns:rdf='http://www.w3.org/1999/02/22-rdf-syntax-ns#'><a><b><c/><c/></b></a></rdf:RDF>",
-            "no namespace",
+            "namespaces are required",
         ),
         ("@prefix r: <http://www.w3.org/2000/01/rdf-schema#> . <x:a> r:subClassOf <x:b> .", "OBO release"),
         ('{"@graph":' + "[" * 300, "limit of 200"),
@@ -301,7 +303,7 @@ def test_refusals_name_the_cause(load, text, message):
 def test_contexts_outside_the_file_are_not_read(load, tmp_path, place):
     (context := tmp_path / "context.json").write_text('{"@context": {}}')
     with pytest.raises(InputError, match="never fetches"):
-        load(json.dumps({"@context": place, "@id": "x:a"}).replace("URL", context.as_uri()))
+        load(json.dumps({"@context": place, "@id": "x:a", "name": "A"}).replace("URL", context.as_uri()))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limit on memory")
