@@ -15,12 +15,15 @@ from hmltc.data.taxonomy.names import (
     PATH_SEPARATORS,
     URI_PATTERN,
     folded,
+    split_mesh_heading,
     split_path,
     subdivisions,
 )
 from hmltc.data.taxonomy.tree import Taxonomy
 
 _WEB_ADDRESS = r"^https?:(//.*?)/?$"
+# GND once put a qualifier in angle brackets, and a taxonomy that was read from MARC may have it in none.
+_QUALIFIER_BRACKETS = (str.maketrans("<>", "()"), str.maketrans("()", "<>"), str.maketrans("", "", "()"))
 
 
 class _Index:
@@ -51,7 +54,15 @@ class Lookup:
 
     def candidates(self, label: str) -> list[str]:
         """The ids of topics, or of retired ones, from the first rule that finds any."""
-        return self.by_id(label) or self.by_name(label) or self._by_path(label)
+        return self.by_id(label) or self.by_name(label) or self._by_path(label) or self._by_descriptor(label)
+
+    def _by_descriptor(self, label: str) -> list[str]:
+        descriptor, qualifiers = split_mesh_heading(label)
+        # In `Physics/Chemistry`, the second part is a topic as it is written, and must not be dropped.
+        names = (self.taxonomy[id_].name for qualifier in qualifiers for id_ in self._named(qualifier))
+        if descriptor == label or any(name in qualifiers for name in names):
+            return []
+        return self.by_id(descriptor) or self.by_name(descriptor)
 
     def by_id(self, label: str) -> list[str]:
         if label in self.taxonomy or label in self.taxonomy.replaced:
@@ -152,13 +163,15 @@ class Lookup:
 
 
 def _heading_spellings(label: str) -> Iterator[str]:
-    """The label, and then with and without MARC's final full stop and the spaces around `--`."""
+    """The label, and then with and without MARC's final full stop, and with other marks between its parts."""
     yield label
     parts = subdivisions(label)
     others = []
     for spelled in (parts, [part.removesuffix(".").rstrip() for part in parts]):
-        for dashes in (" -- ", "--"):
-            others += [dashes.join(spelled), dashes.join(spelled) + "."]
+        for mark in (" -- ", "--", " / "):  # GND's RDF has the last.
+            others += [mark.join(spelled), mark.join(spelled) + "."]
+    if "(" in label or "<" in label:
+        others += [other.translate(brackets) for brackets in _QUALIFIER_BRACKETS for other in others]
     yield from (other for other in dict.fromkeys(others) if other not in (label, "."))
 
 

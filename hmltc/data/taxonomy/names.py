@@ -13,6 +13,25 @@ ACM_ROOT = "CCS"  # ACM's paths start with the scheme's own name.
 URI_PATTERN = r"(?:[a-z][a-z0-9+.-]{0,20}://|urn:|info:)\S+"
 _URI = re.compile(URI_PATTERN, re.IGNORECASE)
 _SUBDIVISION_MARK = re.compile("--(?!>)")
+# Only these count as qualifiers, since `Input/output` is no heading Input.
+_MESH_QUALIFIERS = frozenset(
+    """abnormalities, administration & dosage, adverse effects, agonists, analogs & derivatives, analysis,
+    anatomy & histology, antagonists & inhibitors, biosynthesis, blood, blood supply, cerebrospinal fluid,
+    chemical synthesis, chemically induced, chemistry, classification, complications, congenital, contraindications,
+    cytology, deficiency, diagnosis, diagnostic imaging, diagnostic use, diet therapy, drug effects, drug therapy,
+    economics, education, embryology, enzymology, epidemiology, ethics, ethnology, etiology, genetics,
+    growth & development, history, immunology, injuries, innervation, instrumentation, isolation & purification,
+    legislation & jurisprudence, manpower, metabolism, methods, microbiology, mortality, nursing,
+    organization & administration, parasitology, pathogenicity, pathology, pharmacokinetics, pharmacology,
+    physiology, physiopathology, poisoning, prevention & control, psychology, radiation effects, radiography,
+    radionuclide imaging, radiotherapy, rehabilitation, secondary, secretion, standards, statistics & numerical data,
+    supply & distribution, surgery, therapeutic use, therapy, toxicity, transmission, transplantation, trends,
+    ultrasonography, ultrastructure, urine, utilization, veterinary, virology""".replace("\n    ", " ").split(
+        ", "
+    )
+)
+_QUALIFIER_ID = re.compile(r"Q\d{6,9}")
+_OVID_QUALIFIERS = re.compile(r"/[a-z]{2}(?:, [a-z]{2})* \[[^\[\]]+\]\Z")  # as in `/dt [Drug Therapy]`
 _PLAIN_PUNCTUATION = str.maketrans("‐‑–—‘’“”", "----''\"\"")
 
 
@@ -42,6 +61,23 @@ def folded(name: str) -> str:
 def subdivisions(heading: str) -> list[str]:
     """The main term of a subject heading and its subdivisions, as in `Physics -- History`."""
     return [part.strip() for part in _SUBDIVISION_MARK.split(heading)]
+
+
+def split_mesh_heading(label: str) -> tuple[str, list[str]]:
+    """The descriptor and the qualifiers of `*Hypertension/drug therapy`. A star marks a major topic."""
+    parts = _OVID_QUALIFIERS.sub("", label).removeprefix("exp ").split("/")
+    qualifiers = []
+    while len(parts) > 1:
+        last = parts[-1].strip(" *.")
+        if (
+            last
+            and last.lower().replace(" and ", " & ") not in _MESH_QUALIFIERS
+            and not _QUALIFIER_ID.fullmatch(last)
+        ):
+            break
+        qualifiers.append(last)
+        parts.pop()
+    return "/".join(parts).strip(" *"), qualifiers
 
 
 def split_path(path: str, separator: str) -> list[str]:

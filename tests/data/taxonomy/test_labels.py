@@ -221,3 +221,27 @@ def test_prepare_takes_the_branches_and_the_language(spark, cli, write_jsonl, tm
     options = ("--taxonomy", topics, "--out", tmp_path / "corpus", "--branches", "top", "--language", "de")
     counted = cli("prepare", papers, *options, "--json").json["topics"]
     assert {t["name"]: t["train"] + t["dev"] + t["test"] for t in counted} == {"Licht": 2, "Wärme": 0}
+
+
+@pytest.mark.parametrize(
+    ("label", "expected"),
+    [
+        ("Knee / injuries", ["D1"]),
+        ("*Knee", ["D1"]),
+        ("Knee*", ["D1"]),
+        ("Knee/*injuries/Prevention and Control", ["D1"]),
+        ("exp *Knee/in, su [Injuries, Surgery]", ["D1"]),
+        ("D1/Q000293", ["D1"]),
+        ("Input/output/standards*", ["D2"]),
+        ("*Knee/surgery, Input/output", ["D1", "D2"]),
+        ("Knee/ankle", []),
+        ("Knee/Surgery", []),
+    ],
+)
+def test_mesh_qualifiers_and_stars_are_passed_over(label, expected):
+    resolver = LabelResolver(
+        Taxonomy(
+            [Topic("D1", "Knee"), Topic("D2", "Input/output"), Topic("D3", "Input"), Topic("D4", "Surgery")]
+        )
+    )
+    assert list(resolver.topics(label)) == expected

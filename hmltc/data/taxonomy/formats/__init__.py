@@ -16,6 +16,7 @@ from hmltc.data.files.workbook import ZIP_MARK
 from hmltc.data.files.xml import declared_encoding, first_names
 from hmltc.data.taxonomy.formats.authorities import read_authorities
 from hmltc.data.taxonomy.formats.builder import TaxonomyBuilder as TaxonomyBuilder
+from hmltc.data.taxonomy.formats.builder import nul_error
 from hmltc.data.taxonomy.formats.dspace import is_dspace, read_dspace
 from hmltc.data.taxonomy.formats.eprints import (
     is_eprints_list,
@@ -108,7 +109,13 @@ def find_format(path: PathLike) -> tuple[Location, str]:
     name = "table" if is_binary else next(name for name, known in FORMATS.items() if known.recognises(head))
     if FORMATS[name].is_loose and (kind := other_kind(head)):
         raise InputError(f"{file} is {kind}")
+    if is_binary and not head.startswith(ZIP_MARK) and _is_mostly_text(head):
+        raise nul_error(file, head_text(file).partition("\0")[0].count("\n") + 1)
     return file, name
+
+
+def _is_mostly_text(head: str) -> bool:
+    return not re.search(r"[\x01-\x08\x0e-\x19]", head)
 
 
 def _taxonomy_in(folder: Location) -> Location:

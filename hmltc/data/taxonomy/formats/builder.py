@@ -74,6 +74,12 @@ def too_many_topics(file: Location) -> InputError:
     return InputError(f"{file} is over the limit of {MAX_TOPICS:,} topics.")
 
 
+def nul_error(file: Location, line: int) -> InputError:
+    return InputError(
+        f"{file}, line {line}: there is a NUL byte, which no text has. Remove it, or export the file again."
+    )
+
+
 def _merge_rows(first: Topic, repeats: list[Topic]) -> Topic:
     rows = [first, *repeats]
     return Topic(

@@ -68,6 +68,14 @@ def test_subfields_that_are_none_are_refused(load):
         Taxonomy([Topic("a", "Bath", kind="town")])
 
 
+def test_the_vocabulary_may_be_known_where_the_ids_do_not_show_it():
+    assert field(Topic("sh1", "Tides--History"), "lcsh") == "650 # $a Tides $x History"
+    assert field(Topic("D1", "Maine", other_ids=("Z01.107",)), "mesh") == "651 # $a Maine"
+    assert subject_heading(Topic("D2", "Review"), "mesh", tops=["V"]).tag == "655"
+    assert subject_heading(Topic("D3", "Cities"), "mesh", tops=["G", "Z"]).tag == "650"
+    assert field(Topic("http://dewey.info/class/512.7/e23/", "Numbers")) == "082 0 $a 512.7"
+
+
 def test_class_numbers(load):
     assert field(load("DDC,name\n0,General\n4.6,Networks\n")["4.6"]) == "082 0 $a 004.6"
     assert field(load("code,name\n03-XX,Logic\n03Exx,Sets\n")["03Exx"]) == "084 # $a 03Exx $2 msc"

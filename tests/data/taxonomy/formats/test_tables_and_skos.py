@@ -194,6 +194,11 @@ def test_plain_ids_stay_flat_with_no_note(load, codes):
             "broader",
         ),
         ("id,parent,name,Used For,colour\na,,A,B,red\n", "'Used For' is not used. If it holds other names"),
+        ("id,parent,description\na,,All about birds\n", "the texts under 'description' stand in"),
+        (
+            "id,parent,Benennung\na,,Vögel\n",
+            "the ids stand in for them. Give the column of names the heading",
+        ),
         ("L1,L2,Usage notes\nA,B,C\n", "call it description"),
         ("id,title\n1,On the colouring of sparse graphs\n", "titles of papers"),
         ("id,label\np1,Optics\np2,Optics\np3,Tides\n", "2 are called 'Optics'"),
@@ -223,6 +228,23 @@ def test_what_is_passed_over_is_said(load, text, note):
 def test_a_table_of_other_things_is_no_list_of_topics(load, text, message):
     with pytest.raises(InputError, match=message):
         load(text)
+
+
+@pytest.mark.parametrize(
+    "last", ["Total,,", "TOTAL:,,2", ",,Grand total", "Summe,1.234,", "(2 rows),,", "Total: 2 topics"]
+)
+def test_a_closing_total_is_no_topic(load, last):
+    taxonomy = load(f"id,parent,name\na,,Total\nb,a,Sum\n{last}\n")
+    assert by_name(taxonomy) == {"Total": [], "Sum": ["Total"]}
+    assert [problem[:17] for problem in taxonomy.problems] == ["Line 4 is a total"]
+
+
+@pytest.mark.parametrize("rows", [1, 9000])
+@pytest.mark.parametrize("row", ["t{},Topic\n", "Topics > Topic {}\n"])
+def test_a_nul_byte_is_named_with_its_line(load, row, rows):
+    text = ("id,name\n" if "," in row else "path\n") + "".join(map(row.format, range(rows)))
+    with pytest.raises(InputError, match=f"line {rows + 2}: there is a NUL byte"):
+        load(text + row.format("\0"))
 
 
 def test_paths_may_all_hold_commas(load):
@@ -288,7 +310,7 @@ def test_retired_rows(load):
             "namespaces are required",
         ),
         ("@prefix r: <http://www.w3.org/2000/01/rdf-schema#> . <x:a> r:subClassOf <x:b> .", "OBO release"),
-        ('{"@graph":' + "[" * 300, "limit of 200"),
+        ('{"@graph":' + "[" * 300 + "]" * 300 + "}", "limit of 200"),
     ],
     ids=lambda value: value[:24],
 )

@@ -86,6 +86,8 @@ def _gnd(concept: Resource, kind: str, name: str) -> tuple[str, str, Subfields]:
     """The kind, the first indicator and the subfields."""
     if kind == "person":
         return kind, *_gnd_person(concept, name)
+    if kind == "family":
+        return kind, "", split_name(name, "gnd")
     if kind == "meeting" and (meeting := _MEETING.fullmatch(name)):
         return kind, "", [("a", meeting[1]), *map(_meeting_detail, meeting[2].split(" : "))]
     if kind == "title":

@@ -13,6 +13,7 @@ from hmltc.data.taxonomy.tree import Taxonomy
 def read_table(file: Location, language: str | None) -> Taxonomy:
     table = Table.read(file, language)
     builder = TaxonomyBuilder(file)
+    table.drop_totals(builder.problems)
     if table.has("kind") or table.has("subfields"):
         read_kinds(table, builder.problems)
     if table.headings.levels:

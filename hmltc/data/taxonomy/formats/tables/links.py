@@ -27,6 +27,8 @@ _COUNT_HEADING = re.compile("level|depth|order|sortorder|position|rank|count")  
 def read_links(table: Table, builder: TaxonomyBuilder) -> None:
     names = table.first("name" if table.has("name") or not table.has("id") else "description")
     ids = _read_ids(table, names, builder)
+    if not table.has("name") and (note := _no_names_note(table)):
+        builder.problems.append(note)
     if table.has("parent"):
         parents = _ParentCells(table, ids, names).parents()
     else:
@@ -39,6 +41,20 @@ def read_links(table: Table, builder: TaxonomyBuilder) -> None:
     if table.has("id"):
         mark_class_numbers(table, ids)
     table.add_topics(builder, ids, names, parents)
+
+
+def _no_names_note(table: Table) -> str | None:
+    """Names are what a catalogue gets, and what a model looks for in a text."""
+    headings = table.headings
+    unused = [repr(headings.cells[column]) for column in headings.unknown if any(table.cells[column])]
+    if table.has("description"):
+        source = f"the texts under {headings.cells[headings.columns['description'][0]]!r} stand in for them"
+    elif unused:
+        source = "the ids stand in for them"
+    else:
+        return None
+    candidates = f" Not used: {', '.join(unused[:_COLUMNS_SHOWN])}." if unused else ""
+    return f"No column holds names, so {source}. Give the column of names the heading name.{candidates}"
 
 
 def _flat_list_note(table: Table, ids: list[str], names: list[str]) -> str | None:

@@ -9,7 +9,7 @@ from hmltc.core.errors import InputError
 from hmltc.core.storage import Location
 from hmltc.data.files.text import open_text
 from hmltc.data.taxonomy.columns import MAX_LEVELS
-from hmltc.data.taxonomy.formats.builder import TaxonomyBuilder, too_many_topics
+from hmltc.data.taxonomy.formats.builder import TaxonomyBuilder, nul_error, too_many_topics
 from hmltc.data.taxonomy.formats.tables.headers import TableHeader
 from hmltc.data.taxonomy.formats.tables.table import MAX_ROWS, Table
 from hmltc.data.taxonomy.formats.unsupported import are_names
@@ -76,12 +76,16 @@ def read_path_list(file: Location, language: str | None) -> Taxonomy:
                 )
             if number > MAX_ROWS:
                 raise too_many_topics(file)
+            if "\0" in line:
+                raise nul_error(file, number)
             if path := _unquoted(line):
                 numbers.append(number)
                 paths.append(path)
     start = next((row + 1 for row, path in enumerate(paths[:3]) if TableHeader([path]).strength), 0)
     builder = TaxonomyBuilder(file)
-    read_paths(Table(file, TableHeader(["path"]), numbers[start:], [paths[start:]]), builder)
+    table = Table(file, TableHeader(["path"]), numbers[start:], [paths[start:]])
+    table.drop_totals(builder.problems)
+    read_paths(table, builder)
     return builder.build()
 
 

@@ -9,7 +9,7 @@ from hmltc.core.errors import InputError
 from hmltc.core.storage import Location
 from hmltc.data.files.table import Row, read_rows
 from hmltc.data.taxonomy.columns import MAX_TOPICS
-from hmltc.data.taxonomy.formats.builder import TaxonomyBuilder, too_many_topics
+from hmltc.data.taxonomy.formats.builder import TaxonomyBuilder, nul_error, too_many_topics
 from hmltc.data.taxonomy.formats.languages import rank_languages
 from hmltc.data.taxonomy.formats.tables.codes import implied_parents
 from hmltc.data.taxonomy.formats.tables.headers import TableHeader, heading_key
@@ -22,6 +22,13 @@ _MAX_TITLE_ROWS = 20
 _ROWS_PER_CHUNK = 500  # few enough to be freed before the garbage collector moves them to an older generation
 _YES = ("true", "1", "yes", "y", "x")
 _NO = ("false", "0", "no", "n", "")
+_TOTALS = re.compile(
+    r"(?:(?:grand |sub)?totals?|totale|totaal|sum|summe|gesamt(?:summe|ergebnis)?|insgesamt|count|anzahl)"
+    r"(?: (?:number )?(?:of )?(?:rows|records|topics|subjects|terms))?:?"
+    r"(?: [\d.,' %-]+)?(?: (?:rows|records|topics|subjects|terms))?"
+    r"|\(?\d[\d.,]* (?:rows?|records?|topics|subjects|terms)(?: affected| selected)?\.?\)?",
+    re.IGNORECASE,
+)
 _CELL_SEPARATOR = re.compile(r"[;|\n]")
 _PAPER_HEADINGS = {"abstract", "labels", "dcdescriptionabstract"}
 _ID_HEADINGS = {"doi", "pmid", "paperid", "arxivid", "documentid"}
@@ -58,6 +65,16 @@ class Table:
             if len(ids) > MAX_TOPICS or len(table) > MAX_ROWS:
                 raise too_many_topics(file)
         return table
+
+    def drop_totals(self, problems: list[str]) -> None:
+        """A spreadsheet or a database's client may close a table with a sum or a count of its rows."""
+        while len(self) > 1:
+            words = " ".join(column[-1] for column in self.cells if column[-1])
+            if not _TOTALS.fullmatch(words):
+                return
+            problems.append(f"Line {self.lines.pop()} is a total and no topic, so it is left out: {words!r}.")
+            for column in self.cells:
+                column.pop()
 
     def _extend(self, rows: Sequence[Row]) -> None:
         width = len(self.cells)
@@ -163,6 +180,8 @@ def _sort_by_language(file: Location, headings: TableHeader, language: str | Non
 def _tidy_rows(file: Location) -> Iterator[Row]:
     for line, written in read_rows(file):
         cells = list(map(clean_cell, written))
+        if "\0" in "".join(cells):
+            raise nul_error(file, line)
         while cells and not cells[-1]:
             cells.pop()
         if cells:
