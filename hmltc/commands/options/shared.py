@@ -28,7 +28,9 @@ LabelledPaths = Annotated[
 Language = Annotated[str | None, Option("the language of the taxonomy's names", "CODE", unset="en")]
 ConceptScheme = Annotated[
     str | None,
-    Option("the scheme to read, where an RDF file has several", "URI", unset="the file's main one"),
+    Option(
+        "the scheme to read, where an RDF file has several", "URI", unset="all but the targets of mappings"
+    ),
 ]
 MergeNames = Annotated[
     bool, Option("make one topic, with several parents, of those that share a name, as in MeSH")

@@ -101,7 +101,7 @@ def from_marcxml(element: Element) -> pymarc.Record:
     record.leader = pymarc.Leader(element.findtext(".//leader", "").ljust(_LEADER_BYTES)[:_LEADER_BYTES])
     for part in element.iter("controlfield", "datafield"):
         indicators = Indicators(part.get("ind1") or " ", part.get("ind2") or " ")
-        subfields = [Subfield(child.get("code", ""), _dereferenced(_text(child))) for child in part]
+        subfields = [Subfield(child.get("code", ""), dereferenced(_text(child))) for child in part]
         field = Field(part.get("tag", ""), indicators, subfields)
         if field.control_field:
             field.data = _text(part)
@@ -175,11 +175,11 @@ def _pymarc_record(data: bytes, encoding: str | None) -> pymarc.Record:
     record = pymarc.Record(data, force_utf8=is_utf8, hide_utf8_warnings=True)
     if b"&#x" in data:
         for field in record.fields:
-            field.subfields = [Subfield(code, _dereferenced(value)) for code, value in field.subfields]
+            field.subfields = [Subfield(code, dereferenced(value)) for code, value in field.subfields]
     return record
 
 
-def _dereferenced(text: str) -> str:
+def dereferenced(text: str) -> str:
     """MARC-8 writes a character that it lacks as &#x03B2;, and that often survives a conversion to Unicode."""
     return _CHARACTER_REFERENCE.sub(lambda reference: html.unescape(reference[0]), text)
 

@@ -12,7 +12,7 @@ Link = tuple[int, str]  # the number and the type of a $8
 ID_FIELDS = ("001", "035$a", "999$c")  # best first
 CLASSIFICATIONS = {"050": "lcc", "060": "nlm", "080": "udc", "082": "ddc", "083": "ddc", "090": "lcc"}
 
-_THESAURI = {"0": "lcsh", "1": "cyac", "2": "mesh", "3": "nal", "5": "cash", "6": "rvm"}  # by 2nd indicator
+THESAURI = {"0": "lcsh", "1": "cyac", "2": "mesh", "3": "nal", "5": "cash", "6": "rvm"}  # by 2nd indicator
 _FIELD_LINK = re.compile(r"\s*(\d+)(?:\.\d+)?(?:\\(\w))?")
 
 
@@ -64,8 +64,8 @@ def subject_scheme(field: Field, tag: str | None = None) -> str:
     tag = tag or field.tag
     if tag in CLASSIFICATIONS:  # Their $2 is an edition.
         return CLASSIFICATIONS[tag]
-    if tag.startswith("6") and tag not in ("653", "689") and field.indicator2 in _THESAURI:
-        return _THESAURI[field.indicator2]
+    if tag.startswith("6") and tag not in ("653", "689") and field.indicator2 in THESAURI:
+        return THESAURI[field.indicator2]
     source = (field.get("2") or "").strip(" .").lower().partition("/")[0]  # yso/fin is yso, in Finnish.
     is_gnd = tag == "689" or any(identifier.startswith("(DE-588)") for identifier in field.get_subfields("0"))
     return source or ("gnd" if is_gnd else "")

@@ -25,7 +25,7 @@ from hmltc.data.readers.records import (
     split_sources,
     text_hashes,
 )
-from hmltc.engines.spark.compat import dealt_out, from_arrow, parallelism
+from hmltc.engines.spark.compat import from_arrow, parallelism, repartition_round_robin
 from hmltc.engines.spark.parquet import write_parquet
 from hmltc.engines.spark.shipping import Shared, limit_threads, share
 
@@ -109,7 +109,9 @@ class Inputs:
             for records, rows in _in_full_batches(_matched(parts.value, batches)):
                 yield pa.record_batch(dict(derive(records, rows)), schema=schema)
 
-        in_reading_order = dealt_out(wanted, part_number(), self._tasks).sortWithinPartitions("position")
+        in_reading_order = repartition_round_robin(wanted, part_number(), self._tasks).sortWithinPartitions(
+            "position"
+        )
         return in_reading_order.mapInArrow(read, from_arrow_schema(schema))
 
     @cached_property
