@@ -5,19 +5,17 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
 from hmltc.data.corpus import Selection
 from hmltc.data.papers import Papers
 from hmltc.data.text.languages import detect_languages
-from hmltc.features.terms import Terms
 from hmltc.models.base import Fitted, is_slow
 from hmltc.models.classifier.model import Classifier
 from hmltc.scoring.decisions import Scores
 from hmltc.scoring.drift import DriftSums, Profile, Signals
-from hmltc.scoring.drift.cut import FamiliarityCut
+from hmltc.scoring.drift.cut import TITLE_WORDS, FamiliarityCut
 from hmltc.scoring.drift.lexicon import Lexicon, WordCounts, WordFigures
 from hmltc.scoring.drift.sums import MEASURES, length_bands
 
@@ -44,22 +42,24 @@ class _Sample:
     lexicon: Lexicon
 
     def figures(self) -> WordFigures:
-        parts = [self.lexicon.measure(Terms.of(batch)) for batch in self.papers.batches(_BATCH_PAPERS)]
+        parts = [self.lexicon.measure_papers(batch) for batch in self.papers.batches(_BATCH_PAPERS)]
         return _joined(parts)
 
     def head(self, count: int) -> "_Sample":
         return _Sample(Papers(self.papers.table.slice(0, count)), self.lexicon)
 
     def shortened(self, abstract_words: int) -> "_Sample":
-        """Without keywords, and with only the start of each abstract."""
-        words = pc.split_pattern(self.papers.abstracts, " ", max_splits=abstract_words)
+        """Without keywords or body, and with only the start of each abstract."""
+        words = pc.split_pattern(
+            self.papers.with_lead_as_abstract().abstracts, " ", max_splits=abstract_words
+        )
         starts = pc.binary_join(pc.list_slice(words, 0, abstract_words), " ")
-        table = pa.table({"title": self.papers.titles, "abstract": starts})
-        return _Sample(Papers.of(table), self.lexicon)
+        papers = Papers.of(self.papers.table.drop_columns(["keywords", "body"]))
+        return _Sample(papers.replace(abstract=starts), self.lexicon)
 
 
 def build_profile(classifier: Classifier, fitted: Fitted, dev: Papers, dev_scores: Scores) -> Profile | None:
-    """None if the model learned from too few texts, or from a script whose words the tokeniser cannot find."""
+    """None if the model learned from too few texts, or from texts whose words hardly ever recur."""
     texts = fitted.train if len(fitted.train) >= _MANY_LABELS else fitted.train.corpus.papers("train")
     if len(texts) < _MIN_PAPERS:
         return None
@@ -73,14 +73,16 @@ def build_profile(classifier: Classifier, fitted: Fitted, dev: Papers, dev_score
     if cut is None:
         return None
 
+    profile = Profile(held_out.lexicon, cut, DriftSums())
+    classifier = replace(classifier, profile=profile)
     baseline = DriftSums()
     if len(dev):
         copies = _COPIES_SLOW if is_slow(type(classifier.scorer)) else _COPIES_FAST
-        whole = _sums(cut, held_out, dev_scores)
-        baseline += _with_short_texts(whole, held_out.head(copies), partial(_scored_sums, classifier, cut))
+        whole = DriftSums.of(classifier.signals(dev, dev_scores))
+        baseline += _with_short_texts(whole, held_out.head(copies), partial(_scored_sums, classifier))
     if len(dev) < _FEW_DEV_PAPERS:
         baseline += _with_short_texts(_word_sums(cut, left_out), left_out, partial(_word_sums, cut))
-    return Profile(held_out.lexicon, cut, baseline)
+    return replace(profile, baseline=baseline)
 
 
 def _first_batches(texts: Selection) -> Iterator[Papers]:
@@ -91,7 +93,7 @@ def _first_batches(texts: Selection) -> Iterator[Papers]:
 
 
 def _languages(papers: Papers) -> list[str]:
-    texts = pc.binary_join_element_wise(papers.titles, papers.abstracts, " ")
+    texts = pc.binary_join_element_wise(papers.titles, papers.with_lead_as_abstract().abstracts, " ")
     return detect_languages(texts[:_LANGUAGE_PAPERS].to_pylist())
 
 
@@ -105,10 +107,14 @@ def _fit_cut(samples: list[_Sample]) -> FamiliarityCut | None:
     for abstract_words in reversed(_ABSTRACT_WORDS):
         copies = _joined([sample.shortened(abstract_words).figures() for sample in samples])
         is_shorter = copies.words < longer_words  # or else the same text would count again
-        parts.append(WordFigures(*(column[is_shorter] for column in copies)))
+        parts.append(copies.among(is_shorter))
         longer_words = copies.words
     figures = _joined(parts)
-    return FamiliarityCut.fit(WordFigures(*(column[figures.words > 0] for column in figures)))
+    cut = FamiliarityCut.fit(figures.among(figures.words > 0))
+    titles = copies.among(copies.words > 0)  # The last copies have no abstract.
+    if np.median(whole.words) > TITLE_WORDS and len(titles.words) >= _MIN_PAPERS:
+        return cut.stricter_on_titles(titles)
+    return cut
 
 
 def _with_short_texts(
@@ -126,20 +132,17 @@ def _with_short_texts(
     return replace(whole, moments=moments)
 
 
-def _sums(cut: FamiliarityCut, sample: _Sample, scores: Scores) -> DriftSums:
-    figures = sample.figures()
-    return DriftSums.of(Signals.of(scores, figures, cut.is_familiar(figures)))
-
-
-def _scored_sums(classifier: Classifier, cut: FamiliarityCut, sample: _Sample) -> DriftSums:
-    batches = classifier.score_batches(sample.papers, places=1)
-    return _sums(cut, sample, Scores.concat([scores for _, scores in batches]))
+def _scored_sums(classifier: Classifier, sample: _Sample) -> DriftSums:
+    batches = classifier.assess_batches(sample.papers, places=1)
+    return sum((DriftSums.of(signals) for _, _, signals in batches), DriftSums())
 
 
 def _word_sums(cut: FamiliarityCut, sample: _Sample) -> DriftSums:
     """For training papers, whose scores are no guide: a model is far surer of them, even of unlabelled ones."""
     no_candidates = sparse.csr_array((len(sample.papers), 1), dtype=np.float32)
-    moments = _sums(cut, sample, Scores.of_own_labels(no_candidates, sample.papers.has_text())).moments
+    figures = sample.figures()
+    scores = Scores.of_own_labels(no_candidates, sample.papers.has_text())
+    moments = DriftSums.of(Signals.of(scores, figures, cut.is_familiar(figures))).moments
     moments[:, :, MEASURES.index("confidence")] = 0
     return DriftSums(moments=moments)
 

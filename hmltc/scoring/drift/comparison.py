@@ -51,8 +51,9 @@ def compare_measures(new: DriftSums, baseline: DriftSums) -> dict[Measure, Drift
     """The measures for which there are enough papers of lengths that both sides have."""
     measures = {}
     for number, name in enumerate(MEASURES):
-        is_shared = (new.band_papers > 0) & (baseline.moments[0, :, number] >= MIN_PAPERS)
-        if new.band_papers[is_shared].sum() >= MIN_PAPERS:
+        papers = new.moments[0, :, number]
+        is_shared = (papers > 0) & (baseline.moments[0, :, number] >= MIN_PAPERS)
+        if papers[is_shared].sum() >= MIN_PAPERS:
             measures[name] = _compare(name, *(side.moments[:, is_shared, number] for side in (new, baseline)))
     return measures
 

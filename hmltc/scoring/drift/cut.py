@@ -10,6 +10,8 @@ from hmltc.scoring.drift.lexicon import WordFigures
 OUTSIDE_FRACTION = 0.01
 _BAND_ENDS = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)  # in words
 _MIN_BAND_TEXTS = 200
+TITLE_WORDS = 15  # the most that a text has if it counts as a title alone
+_OUTSIDE_FRACTION_OF_TITLES = 0.025
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,16 @@ class FamiliarityCut:
                 np.quantile(reference.typicality[is_in_band], OUTSIDE_FRACTION, method="weibull")
             )
         return cls(np.array(lengths), np.array(typicalities))
+
+    def stricter_on_titles(self, titles: WordFigures) -> Self:
+        """For a model that learned from longer texts: one floor for all lengths of title.
+
+        Among papers, the shortest titles are the odd ones, such as "Hitting the wall". A cut that lets in 99%
+        of just those lets in the title of any book.
+        """
+        floor = np.quantile(titles.typicality, _OUTSIDE_FRACTION_OF_TITLES, method="weibull")
+        raised = np.where(self.lengths <= TITLE_WORDS, self.typicalities.clip(min=floor), self.typicalities)
+        return type(self)(self.lengths, raised)
 
     def is_familiar(self, figures: WordFigures) -> np.ndarray:
         cuts = np.interp(np.log(figures.words.clip(min=1)), np.log(self.lengths), self.typicalities)

@@ -4,8 +4,9 @@ from functools import cache
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from hmltc.data.text.tokens import content_keys
+from hmltc.data.text.tokens import TOKENISER, UNSPACED, content_keys
 
 
 @cache
@@ -23,8 +24,12 @@ def everyday_words(languages: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
             listed = wordfreq.get_frequency_dict(language, "small")
             words += listed.keys()
             frequencies += listed.values()
-    keys, starts = content_keys(pa.array(words, pa.string()))
-    is_one_word = np.diff(starts) == 1  # Not a stop word, nor one that is cut in two, such as "don't".
-    distinct, inverse = np.unique(keys[starts[:-1][is_one_word]], return_inverse=True)
-    summed = np.bincount(inverse, np.array(frequencies)[is_one_word])
+    texts = pa.array(words, pa.string())
+    keys, starts = content_keys(texts, TOKENISER)
+    # A word such as "don't" is cut in two, and its parts are no words. A Chinese word's characters are.
+    parts = np.diff(starts)
+    is_unspaced = pc.match_substring_regex(texts, UNSPACED).to_numpy(zero_copy_only=False)
+    is_counted = np.repeat((parts == 1) | is_unspaced, parts)
+    distinct, inverse = np.unique(keys[is_counted], return_inverse=True)
+    summed = np.bincount(inverse, np.repeat(frequencies, parts)[is_counted])
     return distinct, summed / summed.sum()

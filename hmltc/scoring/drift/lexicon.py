@@ -13,13 +13,15 @@ import numpy as np
 
 from hmltc.core.compiled import read_only
 from hmltc.data.papers import Papers
+from hmltc.data.text.tokens import TOKENISER
 from hmltc.features.terms import Terms, is_first_in_run, is_pair
 from hmltc.scoring.drift import kernels
 from hmltc.scoring.drift.everyday import everyday_words
 
 _MOST_WORDS = 300_000
 _DISCOUNT = 0.75  # taken off each count, as in absolute discounting
-_UNLISTED = 2e-6  # the everyday probability of a word that is just too rare for the lists
+_UNLISTED = 3e-7  # the everyday probability of a typical word that is too rare for the lists
+_TITLE_SHARE = 0.5  # of a word's probability that comes from titles, whose words say most about the field
 # The probability that is set aside for unseen words goes by their everyday probability, up to this much. So
 # an everyday word that no paper has counts against a text more than a new technical term does.
 _MOST_BACKED_OFF = 3e-5
@@ -33,6 +35,9 @@ class WordFigures(NamedTuple):
     unknown: np.ndarray  # the words that no training paper has
     typicality: np.ndarray  # the mean weight of its words
 
+    def among(self, is_chosen: np.ndarray) -> "WordFigures":
+        return WordFigures(*(column[is_chosen] for column in self))
+
 
 @dataclass(frozen=True)
 class WordCounts:
@@ -40,22 +45,31 @@ class WordCounts:
 
     keys: np.ndarray
     counts: np.ndarray
+    title_counts: np.ndarray
     papers: int
 
     @classmethod
     def of(cls, batches: Iterable[Papers]) -> Self:
         keys = np.zeros(0, np.uint64)
         counts = np.zeros(0, np.int64)
+        title_counts = np.zeros(0, np.int64)
         papers = 0
         for batch in batches:
-            terms = Terms.of(batch)
-            is_counted = is_first_in_run(terms.keys, terms.paper_starts) & ~is_pair(terms.keys)
-            new_keys, new_counts = np.unique(terms.keys[is_counted], return_counts=True)
+            new_keys, is_in_title = _distinct_words(Terms.of(batch.with_lead_as_abstract(), TOKENISER))
             keys, inverse = np.unique(np.append(keys, new_keys), return_inverse=True)
-            counts = np.bincount(inverse, np.append(counts, new_counts)).astype(np.int64)
+            counts = np.bincount(inverse, np.append(counts, np.ones(len(new_keys)))).astype(np.int64)
+            title_counts = np.bincount(inverse, np.append(title_counts, is_in_title)).astype(np.int64)
             papers += len(batch)
         order = np.argsort(-counts, kind="stable")
-        return cls(keys[order], counts[order], papers)
+        return cls(keys[order], counts[order], title_counts[order], papers)
+
+
+def _distinct_words(terms: Terms) -> tuple[np.ndarray, np.ndarray]:
+    """The keys of each paper's distinct words, and whether each is in its title, which is its first text."""
+    is_counted = is_first_in_run(terms.keys, terms.paper_starts) & ~is_pair(terms.keys)
+    is_title = np.zeros(len(terms.text_starts) - 1, dtype=bool)
+    is_title[terms.first_texts[:-1]] = True
+    return terms.keys[is_counted], np.repeat(is_title, np.diff(terms.text_starts))[is_counted]
 
 
 @dataclass(frozen=True)
@@ -64,6 +78,7 @@ class Lexicon:
     weights: np.ndarray  # of each key, and last of any other word
     counts: np.ndarray  # the papers that have each of the training papers' words
     papers: int
+    tokeniser: int = TOKENISER  # the version of the rules that made the keys
 
     @classmethod
     def of(cls, counted: WordCounts, languages: Sequence[str], *, leave_one_out: bool = False) -> Self:
@@ -82,8 +97,16 @@ class Lexicon:
 
         in_papers = unseen_mass * np.minimum(everyday, _MOST_BACKED_OFF)
         in_papers[: len(counts)] += (counts - _DISCOUNT) / total
+        if title_total := counted.title_counts.sum():
+            title_counts = counted.title_counts[: len(counts)] - leave_one_out
+            in_papers *= 1 - _TITLE_SHARE
+            in_papers[: len(counts)] += _TITLE_SHARE * (title_counts - _DISCOUNT).clip(min=0) / title_total
         weights = np.log(in_papers / everyday).astype(np.float32)
         return cls(keys, weights, counts.astype(np.int32), counted.papers)
+
+    def measure_papers(self, papers: Papers) -> WordFigures:
+        """A full text is judged by its start, if it has no abstract."""
+        return self.measure(Terms.of(papers.with_lead_as_abstract(), self.tokeniser))
 
     def measure(self, terms: Terms) -> WordFigures:
         papers = len(terms.first_texts) - 1

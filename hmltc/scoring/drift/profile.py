@@ -7,12 +7,14 @@ import numpy as np
 
 from hmltc.core.arrays import load_versioned, save_versioned
 from hmltc.core.storage import Location
+from hmltc.scoring.decisions import Scores
 from hmltc.scoring.drift.cut import FamiliarityCut
-from hmltc.scoring.drift.lexicon import Lexicon
+from hmltc.scoring.drift.lexicon import Lexicon, WordFigures
+from hmltc.scoring.drift.signals import Signals
 from hmltc.scoring.drift.sums import DriftSums
 
 PROFILE = "profile.safetensors"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -23,12 +25,19 @@ class Profile:
     # and, for the measures of words, perhaps training papers.
     baseline: DriftSums
 
+    def signals(self, scores: Scores, figures: WordFigures, lacks_metadata: np.ndarray) -> Signals:
+        """A model is less sure of a paper without the metadata that it reads. That is no sign of drift."""
+        signals = Signals.of(scores, figures, self.cut.is_familiar(figures))
+        signals.records["confidence"][lacks_metadata] = np.nan
+        return signals
+
     def save(self, folder: Location) -> None:
         arrays = {
             "words.keys": self.lexicon.keys,
             "words.weights": self.lexicon.weights,
             "words.counts": self.lexicon.counts,
             "words.papers": np.asarray(self.lexicon.papers),
+            "words.tokeniser": np.asarray(self.lexicon.tokeniser),
             "cut.lengths": self.cut.lengths,
             "cut.typicalities": self.cut.typicalities,
             "baseline.papers": np.asarray(self.baseline.papers),
@@ -44,7 +53,11 @@ def load_profile(folder: Location) -> Profile | None:
         return None
     arrays = load_versioned(folder / PROFILE, FORMAT_VERSION)
     lexicon = Lexicon(
-        arrays["words.keys"], arrays["words.weights"], arrays["words.counts"], arrays["words.papers"].item()
+        arrays["words.keys"],
+        arrays["words.weights"],
+        arrays["words.counts"],
+        arrays["words.papers"].item(),
+        int(arrays.get("words.tokeniser", 1)),  # Format 1 knew only the first.
     )
     cut = FamiliarityCut(arrays["cut.lengths"], arrays["cut.typicalities"])
     topics = Counter(dict(arrays["baseline.topics"].tolist()))

@@ -15,7 +15,7 @@ _RECORD = np.dtype(
     [
         ("words", "<i4"),
         ("unknown", "<i4"),  # of those words
-        ("confidence", "<f4"),  # the rank score of the best place
+        ("confidence", "<f4"),  # the rank score of the best place; NaN if it is not to be compared
         ("topic", "<i4"),  # the column of the best place, or -1
         ("has_text", "?"),
         ("is_judged", "?"),

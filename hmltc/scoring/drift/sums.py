@@ -6,12 +6,13 @@ from typing import Literal, Self, TypedDict, get_args
 
 import numpy as np
 
+from hmltc.scoring.drift.cut import TITLE_WORDS
 from hmltc.scoring.drift.signals import Signals
 
 Measure = Literal["unfamiliar", "unknown_words", "confidence"]
 MEASURES: tuple[Measure, ...] = get_args(Measure)
 # A title alone has rarer words and lower scores than a whole paper, so each length is compared with its like.
-_BAND_ENDS = (15, 40)  # in words
+_BAND_ENDS = (TITLE_WORDS, 40)  # in words
 BANDS = len(_BAND_ENDS) + 1
 
 
@@ -30,16 +31,24 @@ class DriftSums:
     papers: int = 0  # with text. The rest covers only papers that the model could judge.
     # Powers × bands × measures: the count, the sum, and the sum of squares.
     moments: np.ndarray = field(default_factory=lambda: np.zeros((3, BANDS, len(MEASURES))))
-    topics: Counter[int] = field(default_factory=Counter)  # papers, by the column of their best place
+    topics: Counter[int] = field(
+        default_factory=Counter
+    )  # familiar papers, by the column of their best place
 
     @classmethod
     def of(cls, signals: Signals) -> Self:
         judged = signals.records[signals.records["is_judged"]]
         unknown_fraction = judged["unknown"] / judged["words"].clip(min=1)
         values = np.column_stack([~judged["is_familiar"], unknown_fraction, judged["confidence"]])
+        # The other measures leave out unfamiliar papers, so that they show a change within the model's field.
+        is_familiar = judged["is_familiar"]
+        is_counted = np.column_stack([np.ones_like(is_familiar), is_familiar, is_familiar]) & ~np.isnan(
+            values
+        )
+        values = np.where(is_counted, values, 0)
         in_band = np.eye(BANDS)[length_bands(judged["words"])].T
-        moments = np.stack([in_band @ np.ones_like(values), in_band @ values, in_band @ values**2])
-        columns, counts = np.unique(judged["topic"][judged["topic"] >= 0], return_counts=True)
+        moments = np.stack([in_band @ is_counted, in_band @ values, in_band @ values**2])
+        columns, counts = np.unique(judged["topic"][is_familiar & (judged["topic"] >= 0)], return_counts=True)
         topics = Counter(dict(zip(columns.tolist(), counts.tolist(), strict=True)))
         return cls(int(signals.records["has_text"].sum()), moments, topics)
 

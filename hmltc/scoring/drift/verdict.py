@@ -13,14 +13,15 @@ from hmltc.scoring.drift.comparison import (
 from hmltc.scoring.drift.profile import Profile
 from hmltc.scoring.drift.sums import DriftSums, Measure, StoredSums
 
-Verdict = Literal["steady", "shifted", "retrain", "unknown"]
+Verdict = Literal["steady", "shifted", "retrain", "foreign", "unknown"]
 
 # A run with fewer papers is judged together with the small runs before it, up to about this many.
 _POOLED_PAPERS = 300
 _MOST_POOLED_RUNS = 60
+# If this share of a run is unfamiliar, the rest are mostly the same kind of paper, which passed by chance.
+_MOSTLY_FOREIGN = 0.5
 
 _FINDINGS: dict[Measure, str] = {
-    "unfamiliar": "{value:.1%} are unfamiliar ({expected:.1%} expected)",
     "unknown_words": "{value:.1%} of the words are unknown ({expected:.1%} expected)",
     "confidence": "the mean confidence is {value:.2f} ({expected:.2f} expected)",
 }
@@ -75,6 +76,7 @@ def drift_metrics(report: DriftReport) -> dict[str, float]:
     if report["verdict"] != "unknown":
         metrics["drift.shifted_topics"] = len(report["topics"])
         metrics["drift.retrain"] = int(report["verdict"] == "retrain")
+        metrics["drift.foreign"] = int(report["verdict"] == "foreign")
     return metrics
 
 
@@ -90,9 +92,16 @@ def _runs_to_compare(sums: DriftSums, previous: DriftReport | None) -> list[Drif
 def _judge(
     papers: str, measures: dict[Measure, DriftMeasure], topics: list[TopicShift]
 ) -> tuple[Verdict, str]:
-    findings = [
-        _FINDINGS[name].format(**measure) for name, measure in measures.items() if measure["is_worse"]
-    ]
+    worse = {name: measure for name, measure in measures.items() if measure["is_worse"]}
+    unfamiliar = worse.pop("unfamiliar", None)
+    findings = [_FINDINGS[name].format(**measure) for name, measure in worse.items()]
+    if unfamiliar and (unfamiliar["value"] >= _MOSTLY_FOREIGN or not findings):
+        return "foreign", (
+            f"{unfamiliar['value']:.0%} of {papers} are unfamiliar: they seem to be of another field or language "
+            "than the model's, or are no papers. Give them to a person, or to a model of their own kind."
+        )
+    if unfamiliar:
+        findings.append(f"{unfamiliar['value']:.0%} are of another field or language")
     if findings:
         return "retrain", f"Retraining is due: among {papers}, {'; '.join(findings)}."
     if topics:
@@ -103,8 +112,8 @@ def _judge(
         )
     if "confidence" not in measures:
         return "steady", (
-            f"The words of {papers} give no reason to retrain. The model had too few dev papers to judge by "
-            "its confidence too."
+            f"The words of {papers} give no reason to retrain. The model had too few dev papers like them to "
+            "judge by its confidence too."
         )
     return "steady", f"No retraining is due: {papers} show no clear change from the model's dev papers."
 

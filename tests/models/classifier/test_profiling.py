@@ -8,6 +8,7 @@ from support.corpora import write_corpus
 from hmltc.core.storage import Location
 from hmltc.data.papers import Papers
 from hmltc.data.taxonomy import Taxonomy, Topic
+from hmltc.data.text.tokens import TOKENISER
 from hmltc.features.terms import Terms
 from hmltc.models.base import Fitted
 from hmltc.models.classifier.profiling import build_profile
@@ -31,7 +32,7 @@ class ByLength:
     kind = "by-length"
 
     def score(self, papers):
-        return self._score(Terms.of(papers))
+        return self._score(Terms.of(papers, TOKENISER))
 
     def _score(self, terms):
         lengths = np.diff(terms.paper_starts)
@@ -39,6 +40,8 @@ class ByLength:
 
 
 class ByLengthFromTerms(ByLength):
+    tokeniser = TOKENISER
+
     def score_terms(self, terms):
         terms.keys[:] = 0
         return self._score(terms)
@@ -81,17 +84,30 @@ def classifier(request, tmp_path_factory):
     return trained(folder, train=invented(2400, 0, labelled=False))
 
 
-def test_about_one_new_paper_in_a_hundred_is_unfamiliar_and_so_is_one_title(classifier):
+def test_about_one_new_paper_in_a_hundred_is_unfamiliar_and_three_of_their_titles(classifier):
     papers = invented(3000, 2)
-    for texts in (papers, papers.table.select(["title"])):
-        assert 10 <= familiar(classifier, texts).count(False) <= 60
+    assert 10 <= familiar(classifier, papers).count(False) <= 60
+    assert 45 <= familiar(classifier, papers.table.select(["title"])).count(False) <= 120
 
 
-def test_only_changed_papers_call_for_retraining(classifier):
+def test_a_model_of_titles_alone_keeps_99_in_a_hundred_familiar(tmp_path):
+    def titles(count, seed):
+        return Papers.of(invented(count, seed).table.drop_columns("abstract"))
+
+    classifier = trained(tmp_path, train=titles(1200, 0), dev=titles(1200, 1))
+    assert familiar(classifier, titles(3000, 2)).count(False) <= 60
+
+
+def test_a_full_text_with_no_abstract_is_judged_by_its_start(classifier):
+    papers = invented(200, 2)
+    assert familiar(classifier, pa.table({"body": papers.abstracts})).count(True) > 190
+
+
+def test_only_changed_papers_give_a_warning(classifier):
     papers = invented(1000, 3)
     assert verdict(classifier, papers) == "steady"
     assert verdict(classifier, Papers.of(papers.table.select(["title"]))) == "steady"
-    assert verdict(classifier, invented(100, 4, new_words=3000)) == "retrain"
+    assert verdict(classifier, invented(100, 4, new_words=3000)) == "foreign"
 
 
 def test_a_scorer_that_shares_its_terms_gives_the_same_rows(classifier):
@@ -128,9 +144,9 @@ def test_confidence_is_compared_only_with_that_on_dev_papers(classifier):
 
 
 def test_a_model_cannot_tell_from_few_papers_or_from_words_that_never_recur(tmp_path):
-    unsegmented = Papers.from_dicts({"title": f"量子{number}纠缠", "labels": ["a"]} for number in range(100))
+    unique = Papers.from_dicts({"title": f"word{number}", "labels": ["a"]} for number in range(100))
     no_words = Papers.from_dicts([{"title": "of the", "labels": ["a"]}] * 100)
-    for name, papers in {"few": invented(40, 0), "unsegmented": unsegmented, "no words": no_words}.items():
+    for name, papers in {"few": invented(40, 0), "unique": unique, "no words": no_words}.items():
         assert familiar(trained(tmp_path / name, train=papers), papers) == [None] * len(papers)
 
 

@@ -19,7 +19,7 @@ def titled(titles):
 
 
 def measure(lexicon, *titles):
-    return lexicon.measure(Terms.of(titled(titles)))
+    return lexicon.measure_papers(titled(titles))
 
 
 @pytest.fixture(scope="module")
@@ -34,13 +34,19 @@ def test_a_word_counts_once_a_paper(counted):
 
 
 def test_weights_are_log_ratios_of_discounted_counts(counted):
-    # Seven counts in all, and two words that are seen once.
-    graph = math.log((3 - 0.75) / 7 / 2e-6 + 2 / 7)
-    unseen = math.log(2 / 7)
+    # Seven counts in all, all in titles, and two words that are seen once. Titles leave nothing for unseen words.
+    graph = math.log((3 - 0.75) / 7 / 3e-7 + 1 / 7)
+    unseen = math.log(1 / 7)
     figures = measure(Lexicon.of(counted, []), "Graphs", "A graph of quasars and pulsars", "Of the", "")
     assert figures.words.tolist() == [1, 3, 0, 0]
     assert figures.unknown.tolist() == [0, 2, 0, 0]
     assert figures.typicality[:2] == pytest.approx([graph, (graph + 2 * unseen) / 3], abs=1e-3)
+
+
+def test_a_word_of_titles_weighs_more_than_one_of_abstracts():
+    papers = Papers.from_dicts([{"title": "Graphs", "abstract": "A sketch of graphs"}] * 3)
+    graph, sketch = measure(Lexicon.of(WordCounts.of([papers]), []), "graph", "sketch").typicality
+    assert graph - sketch == pytest.approx(math.log((1 / 6 + 1 / 3) / (1 / 6)), abs=0.01)
 
 
 def test_an_unseen_everyday_word_weighs_less_than_an_unseen_technical_one(counted):
@@ -55,6 +61,13 @@ def test_everyday_words_are_of_the_languages_that_have_a_list():
     assert probabilities.sum() == pytest.approx(1)
 
 
+def test_chinese_is_weighed_by_its_characters():
+    lexicon = Lexicon.of(WordCounts.of([titled(["量子纠缠的实验", "量子比特的纠缠", "纠缠态"])]), ["zh"])
+    figures = measure(lexicon, "量子态", "我们今天吃饭")
+    assert figures.unknown.tolist() == [0, figures.words[1]]
+    assert figures.typicality[0] > 0 > figures.typicality[1]
+
+
 def test_leaving_one_out_forgets_a_papers_own_words(counted):
     assert measure(Lexicon.of(counted, [], leave_one_out=True), *TITLES).unknown.tolist() == [1, 1, 0, 0]
 
@@ -64,7 +77,7 @@ def test_the_kernel_agrees_with_a_dict(sample_rows):
     lexicon = Lexicon.of(WordCounts.of([papers.take(np.arange(100))]), ["en"])
     weights = dict(zip(lexicon.keys.tolist(), lexicon.weights[:-1], strict=True))
     seen = set(lexicon.keys[: len(lexicon.counts)].tolist())
-    terms = Terms.of(papers)
+    terms = Terms.of(papers, lexicon.tokeniser)
     figures = lexicon.measure(terms)
     for row, keys in enumerate(np.split(terms.keys, terms.paper_starts[1:-1])):
         words = keys[~is_pair(keys)].tolist()
@@ -83,6 +96,12 @@ def test_one_text_in_a_hundred_falls_outside_at_every_length():
     cut = FamiliarityCut.fit(texts(rng.integers(3, 100, 200_000)))
     for length in (5, 20, 80):
         assert 0.006 < 1 - cut.is_familiar(texts(np.full(20_000, length))).mean() < 0.014
+
+
+def test_the_shortest_titles_are_held_to_the_standard_of_all_titles():
+    cut = FamiliarityCut(np.array([3.0, 10.0, 80.0]), np.array([-3.0, 0.5, -1.0]))
+    titles = WordFigures(np.full(999, 8), np.zeros(999), np.arange(999) - 24.0)
+    assert cut.stricter_on_titles(titles).typicalities == pytest.approx([0, 0.5, -1])
 
 
 def test_a_text_with_no_known_word_is_unfamiliar_whatever_the_cut():

@@ -50,7 +50,6 @@ def test_sums_do_not_depend_on_how_papers_are_split_or_carried():
 @pytest.mark.parametrize(
     ("change", "measure", "words"),
     [
-        ({"unfamiliar": 0.15}, "unfamiliar", "% are unfamiliar (1."),
         ({"unknown": 0.02}, "unknown_words", "of the words are unknown (1.0% expected)"),
         ({"confidence": 0.6}, "confidence", "(0.70 expected)"),
     ],
@@ -64,11 +63,29 @@ def test_each_measure_alone_calls_for_retraining(change, measure, words):
     assert drift_metrics(found)["drift.retrain"] == 1
 
 
+STRANGERS = {"unfamiliar": 0.9, "unknown": 0.4, "confidence": 0.3}
+
+
+@pytest.mark.parametrize("usual_papers", [0, 900])
+def test_papers_of_another_field_or_language_are_no_reason_to_retrain(usual_papers):
+    strangers = STRANGERS | {"unfamiliar": 1} if usual_papers else STRANGERS
+    found = report(night(usual_papers) + night(300, 1, **strangers))
+    assert found["verdict"] == "foreign"
+    assert "another field or language" in found["summary"] and "etrain" not in found["summary"]
+    assert (drift_metrics(found)["drift.retrain"], drift_metrics(found)["drift.foreign"]) == (0, 1)
+
+
+def test_some_papers_of_another_field_do_not_hide_that_retraining_is_due():
+    found = report(night(900, confidence=0.6) + night(100, 1, **STRANGERS))
+    assert found["verdict"] == "retrain"
+    assert "% are of another field or language" in found["summary"]
+
+
 def test_the_p_value_is_that_of_a_t_test():
     new = signals(400, 3, confidence=0.68)
     old = signals(3000, 4, confidence=0.7)
     found = drift_report(Profile(None, None, DriftSums.of(old)), DriftSums.of(new), MEDICINE)
-    samples = [side.records["confidence"] for side in (new, old)]
+    samples = [side.records["confidence"][side.records["is_familiar"]] for side in (new, old)]
     expected = stats.ttest_ind(*samples, equal_var=False, alternative="less").pvalue
     assert found["measures"]["confidence"]["p_value"] == pytest.approx(expected, rel=0.1)
 
@@ -119,12 +136,12 @@ def test_small_runs_are_judged_together_until_they_are_old():
 def test_a_large_run_neither_joins_small_ones_nor_drowns_them():
     large = report(night(5000), report(night(30)))
     assert large["compared_papers"] == 5000
-    assert report(night(30, unfamiliar=1), large)["verdict"] == "retrain"
+    assert report(night(30, unfamiliar=1), large)["verdict"] == "foreign"
 
 
 def test_a_run_with_no_papers_keeps_the_warning():
     found = report(DriftSums(), report(night(500, unfamiliar=0.5)))
-    assert (found["verdict"], found["papers"], found["unfamiliar"]) == ("retrain", 0, 0)
+    assert (found["verdict"], found["papers"], found["unfamiliar"]) == ("foreign", 0, 0)
 
 
 def test_without_a_profile_or_papers_nothing_is_claimed():
