@@ -1,6 +1,6 @@
 """Scorers that are simple enough to work out by hand, and classifiers around them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +10,8 @@ from hmltc.data.papers import Papers
 from hmltc.data.taxonomy import Taxonomy, Topic
 from hmltc.models.classifier import Classifier
 from hmltc.models.classifier.topics import TopicFacts
-from hmltc.scoring.decisions import Calibration
+from hmltc.scoring.decisions import Calibration, Scores
+from hmltc.scoring.decisions.estimates import DevSample, Estimates
 
 MEDICINE = Taxonomy(
     [
@@ -93,3 +94,15 @@ def untuned(scorer, taxonomy, threshold=0.6):
         thresholds, ones, ones, ones.astype(int), ones.astype(int), hasattr(scorer, "candidates")
     )
     return Classifier(taxonomy, scorer, Calibration.identity(len(taxonomy)), facts, {"calibrated": False})
+
+
+def promising(scorer, taxonomy, threshold=0.6):
+    """`untuned`, with dev papers on which each score of a leaf was its true probability, so it keeps promises."""
+    rng = np.random.default_rng(0)
+    shape = (2000, len(taxonomy))
+    chances = np.float32(
+        rng.random(shape) * (rng.random(shape) < 2 / taxonomy.is_leaf.sum()) * taxonomy.is_leaf
+    )
+    scores = Scores.of_own_labels(sparse.csr_array(chances), np.ones(len(chances), dtype=bool))
+    sample = DevSample(scores, sparse.csr_array(rng.random(shape) < chances))
+    return replace(untuned(scorer, taxonomy, threshold), estimates=Estimates.fit([sample], None))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -10,17 +11,18 @@ from scipy import sparse
 from hmltc.core.folders.checksums import file_checksums, file_sizes, fingerprint_files
 from hmltc.core.folders.model_manifest import ModelFiles
 from hmltc.core.storage import Location
+from hmltc.data.paper_fields import METADATA_FIELDS, TEXT_COLUMNS
 from hmltc.data.papers import Papers
 from hmltc.data.taxonomy import Taxonomy
-from hmltc.features.csr import Matrix, from_entries, select
+from hmltc.features.csr import Matrix, from_entries, row_numbers, select, with_values
 from hmltc.models.base import Scorer, SparseScorer, batch_size
-from hmltc.models.classifier.topics import ModelTopics, TopicFacts, save_topics
+from hmltc.models.catalogue import load_scorer
+from hmltc.models.classifier.topics import ModelTopics, TopicFacts, load_topics, save_topics
 from hmltc.scoring.decisions import KEPT_PLACES, Calibration, Decider, Scores, with_ancestors
 from hmltc.scoring.decisions.estimates import Estimates
 from hmltc.scoring.decisions.hierarchy import raise_dense
 
 _SPARSE_BATCH_SIZE = 2048
-_DEFAULT_FIELDS = ("title", "abstract", "keywords")
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,11 +37,13 @@ class CalibratedScorer:
     calibration: Calibration
     facts: TopicFacts
     estimates: Estimates | None = field(default=None, kw_only=True)
+    # For a model that reads metadata: the calibration of the papers that have none.
+    text_calibration: Calibration | None = field(default=None, kw_only=True)
 
     @property
     def fields(self) -> tuple[str, ...]:
         """The fields of a paper that the model reads."""
-        return tuple(getattr(self.scorer, "fields", _DEFAULT_FIELDS))
+        return tuple(getattr(self.scorer, "fields", TEXT_COLUMNS))
 
     @cached_property
     def decider(self) -> Decider:
@@ -61,8 +65,18 @@ class CalibratedScorer:
             return self.decider.prune(Scores.of_own_labels(sparse.csr_array(probabilities), has_text), places)
         return self.decider.prune_dense(probabilities, has_text, self.facts.is_place, places)
 
+    def readable(self, papers: Papers) -> Papers:
+        """A model that reads no full text takes its start for a missing abstract."""
+        return papers if "body" in self.fields else papers.with_lead_as_abstract()
+
+    def lacks_metadata(self, papers: Papers) -> np.ndarray:
+        """Whether each paper has none of the metadata that the model reads. False if it reads none."""
+        has_field = [papers.has(name) for name in self.fields if name in METADATA_FIELDS]
+        return ~np.any(has_field, axis=0) if has_field else np.zeros(len(papers), dtype=bool)
+
     def raw_scores(self, papers: Papers) -> Matrix:
         """What the scorer gives for one batch."""
+        papers = self.readable(papers)
         if isinstance(self.scorer, SparseScorer):
             return self.scorer.candidates(papers)
         return self.scorer.score(papers)
@@ -71,7 +85,7 @@ class CalibratedScorer:
         """Each topic's own probability for one batch, before any parent is raised to the score of its child."""
         has_text = papers.has_text()
         if has_text.all() and len(papers):
-            return self.apply_calibration(self.raw_scores(papers))
+            return self.apply_calibration(self.raw_scores(papers), papers)
         shape = (len(papers), len(self.taxonomy))
         if not has_text.any():
             return (sparse.csr_array if self.facts.own_labels else np.zeros)(shape, dtype=np.float32)
@@ -83,13 +97,19 @@ class CalibratedScorer:
         starts = found.indptr[np.append(0, has_text.cumsum())]
         return from_entries(found.data, found.indices, starts, len(self.taxonomy))
 
-    def apply_calibration(self, raw: Matrix) -> Matrix:
-        """Calibrate the scorer's output, and leave out the topics that the model cannot give."""
-        if isinstance(raw, np.ndarray):
+    def apply_calibration(self, raw: Matrix, papers: Papers | None = None) -> Matrix:
+        """Calibrate the scorer's output for these papers, and leave out the topics that the model cannot give."""
+        if not isinstance(raw, np.ndarray):
+            raw = select(raw, self.facts.trained[raw.indices] & (raw.data > 0))
+        if self.text_calibration is None or papers is None:
             scores = self.calibration.apply(raw)
+        else:
+            scores = _calibrate_by_row(
+                raw, self.lacks_metadata(papers), self.text_calibration, self.calibration
+            )
+        if isinstance(scores, np.ndarray):
             scores[:, ~self.facts.trained] = 0
-            return scores
-        return self.calibration.apply(select(raw, self.facts.trained[raw.indices] & (raw.data > 0)))
+        return scores
 
     def probabilities(self, papers: Papers) -> np.ndarray:
         """Calibrated scores for one batch as a dense papers × topics array. No topic outscores its parents."""
@@ -111,6 +131,24 @@ class CalibratedScorer:
             checksums=file_checksums(folder),
         )
 
+    @classmethod
+    def load_parts(cls, folder: Location, scorer_kind: str, **more: Any) -> Self:
+        """The inverse of `save`. `more` are a subclass's own fields."""
+        scorer = load_scorer(scorer_kind, folder / "scorer")
+        return cls(scorer=scorer, **load_topics(folder)._asdict(), **more)
+
     @property
     def _topics(self) -> ModelTopics:
-        return ModelTopics(self.taxonomy, self.facts, self.calibration, self.estimates)
+        return ModelTopics(self.taxonomy, self.facts, self.calibration, self.estimates, self.text_calibration)
+
+
+def _calibrate_by_row(raw: Matrix, is_marked: np.ndarray, marked: Calibration, others: Calibration) -> Matrix:
+    if is_marked.all():
+        return marked.apply(raw)
+    scores = others.apply(raw)
+    if not is_marked.any():
+        return scores
+    if isinstance(raw, np.ndarray):
+        scores[is_marked] = marked.apply(raw[is_marked])
+        return scores
+    return with_values(raw, np.where(is_marked[row_numbers(raw)], marked.apply(raw).data, scores.data))

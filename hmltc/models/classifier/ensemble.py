@@ -14,13 +14,12 @@ from hmltc.core.storage import Location
 from hmltc.data.papers import Papers
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.data.taxonomy.stored_taxonomy import open_taxonomy, save_taxonomy
+from hmltc.data.text.tokens import TOKENISER
 from hmltc.features.csr import row_numbers, values_at, with_values
 from hmltc.models.blending import mean_of_logits
-from hmltc.models.catalogue import load_scorer
 from hmltc.models.classifier.calibrated import CalibratedScorer
 from hmltc.models.classifier.members import Member
 from hmltc.models.classifier.model_folder import check_model, finish_member
-from hmltc.models.classifier.topics import load_topics
 from hmltc.scoring.explanations.contributions import Contributions
 from hmltc.scoring.explanations.reasons import Reason, has_reasons, merge_reasons
 
@@ -30,6 +29,7 @@ _UNPROPOSED = np.float32(1e-3)  # What a sparse member thinks of a topic that is
 @dataclass(frozen=True)
 class _Ensemble:
     kind: ClassVar[str] = "ensemble"
+    tokeniser: ClassVar[int] = TOKENISER  # by which its members' contributions are numbered
 
     members: Sequence[Member]
     weights: Sequence[float]
@@ -117,6 +117,4 @@ def make_ensemble(
 
 
 def _load_member(folder: Location) -> CalibratedScorer:
-    scorer = load_scorer(check_model(folder)["scorer"], folder / "scorer")
-    topics = load_topics(folder)
-    return CalibratedScorer(topics.taxonomy, scorer, topics.calibration, topics.facts)
+    return CalibratedScorer.load_parts(folder, check_model(folder)["scorer"])

@@ -12,7 +12,6 @@ from hmltc.core.folders.model_manifest import ModelFiles, ModelManifest
 from hmltc.core.storage import Location, PathLike
 from hmltc.data.papers import Papers
 from hmltc.features.terms import Terms
-from hmltc.models.catalogue import load_scorer
 from hmltc.models.classifier.calibrated import CalibratedScorer
 from hmltc.models.classifier.inputs import as_papers
 from hmltc.models.classifier.model_folder import check_model
@@ -32,6 +31,10 @@ __all__ = ["Classifier", "TopicFacts", "load_topics"]
 class TermScorer(Protocol):
     """A dense scorer that starts from a batch's terms, so that one tokenising serves it and `familiar`."""
 
+    @property
+    def tokeniser(self) -> int:
+        """The version of the rules by which it wants the terms made."""
+
     def score_terms(self, terms: Terms) -> np.ndarray:
         """What `score` gives for the papers. It may overwrite the terms' keys."""
 
@@ -40,8 +43,8 @@ class TermScorer(Protocol):
 class Classifier(CalibratedScorer):
     """A trained model. Get one from `hmltc.load`.
 
-    Its methods take papers as `Papers`, a text, a dict with `title`, `abstract` or `keywords`, several of
-    either, a pandas data frame or an Arrow table.
+    Its methods take papers as `Papers`, a text, a dict with `title`, `abstract`, `keywords` or other fields
+    of a paper, several of either, a pandas data frame or an Arrow table. `fields` names those that it reads.
 
     Example:
         >>> classifier = hmltc.load("model")
@@ -96,36 +99,45 @@ class Classifier(CalibratedScorer):
         policy = Policy(self.decider, self.taxonomy, threshold, max_topics, blocked, limit, precision, recall)
         if policy.promise and policy.promise["threshold"] is None:
             log.warning("%s", policy.promise["summary"])
+        return self.decide(as_papers(papers), policy)
+
+    def decide(self, papers: Papers, policy: Policy) -> pa.Table:
+        """`predict`, with its settings as a policy of this model's `decider`."""
         rows = []
-        for batch, scores, signals in self.assess_batches(as_papers(papers), policy.places_needed):
+        for batch, scores, signals in self.assess_batches(papers, policy.places_needed):
             decisions = policy.decide(scores, signals.familiar)
-            rows.append(to_rows(batch.ids, decisions, self.taxonomy, self.fingerprint, signals.familiar))
+            rows.append(to_rows(batch.ids, decisions, policy.taxonomy, self.fingerprint, signals.familiar))
         return pa.Table.from_batches(rows, ROWS)
 
     def assess_batches(
         self, papers: Papers, places: int = KEPT_PLACES
     ) -> Iterator[tuple[Papers, Scores, Signals]]:
         """`score_batches`, with the signals of how well the model knows each paper's kind."""
-        if self.profile is None or not isinstance(self.scorer, TermScorer):
+        scorer = self.scorer
+        if not (
+            self.profile
+            and isinstance(scorer, TermScorer)
+            and scorer.tokeniser == self.profile.lexicon.tokeniser
+        ):
             for batch, scores in self.score_batches(papers, places):
                 yield batch, scores, self.signals(batch, scores)
             return
-        for batch in papers.batches(self.batch_size):
+        for batch in self.readable(papers).batches(self.batch_size):
             has_text = batch.has_text()
-            terms = Terms.of(batch)
+            terms = Terms.of(batch, scorer.tokeniser)
             figures = self.profile.lexicon.measure(terms)
-            probabilities = self.apply_calibration(self.scorer.score_terms(terms))
+            probabilities = self.apply_calibration(scorer.score_terms(terms), batch)
             del terms  # The next steps reuse its memory, which is still in the cache.
             probabilities[~has_text] = 0
             scores = self.with_places(probabilities, has_text, places)
-            yield batch, scores, Signals.of(scores, figures, self.profile.cut.is_familiar(figures))
+            yield batch, scores, self.profile.signals(scores, figures, self.lacks_metadata(batch))
 
     def signals(self, papers: Papers, scores: Scores) -> Signals:
         """For a batch that is scored already."""
         if self.profile is None:
             return Signals.unjudged(scores.has_text)
-        figures = self.profile.lexicon.measure(Terms.of(papers))
-        return Signals.of(scores, figures, self.profile.cut.is_familiar(figures))
+        figures = self.profile.lexicon.measure_papers(papers)
+        return self.profile.signals(scores, figures, self.lacks_metadata(papers))
 
     def explain(self, papers: Any, topics: TopicIds | None = None) -> list[dict[str, list[Evidence]]]:
         """Find the words that speak for topics.
@@ -141,7 +153,7 @@ class Classifier(CalibratedScorer):
         Raises:
             UsageError: An id is no topic's, or the lists of ids are not one for each paper.
         """
-        return explain(self, as_papers(papers), topics)
+        return explain(self, self.readable(as_papers(papers)), topics)
 
     def reasons(self, papers: Any, topics: TopicIds | None = None) -> list[dict[str, Reason]]:
         """Find the names that matched and the nearest training papers. Takes what `explain` takes.
@@ -150,7 +162,7 @@ class Classifier(CalibratedScorer):
             For each paper and topic id, the `names` and the ids of the `neighbours`. A paper's dict is empty
             if the model has no reasons but its words: `wide` has, and so has an ensemble that holds it.
         """
-        return find_reasons(self, as_papers(papers), topics)
+        return find_reasons(self, self.readable(as_papers(papers)), topics)
 
     def save(self, folder: Location) -> ModelFiles:
         if self.profile:
@@ -162,15 +174,4 @@ class Classifier(CalibratedScorer):
         """Load the model in a folder. `hmltc.load` also takes MLflow URIs."""
         folder = Location.of(path)
         manifest = check_model(folder)
-        topics = load_topics(folder)
-        scorer = load_scorer(manifest["scorer"], folder / "scorer")
-        profile = load_profile(folder)
-        return cls(
-            topics.taxonomy,
-            scorer,
-            topics.calibration,
-            topics.facts,
-            manifest,
-            profile,
-            estimates=topics.estimates,
-        )
+        return cls.load_parts(folder, manifest["scorer"], manifest=manifest, profile=load_profile(folder))

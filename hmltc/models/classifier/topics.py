@@ -34,10 +34,11 @@ class ModelTopics(NamedTuple):
     facts: TopicFacts
     calibration: Calibration
     estimates: Estimates | None = None
+    text_calibration: Calibration | None = None
 
     @property
     def decider(self) -> Decider:
-        is_calibrated = not self.calibration.is_identity
+        is_calibrated = self.estimates is not None or not self.calibration.is_identity
         return Decider(
             self.taxonomy, self.facts.thresholds, self.facts.own_labels, is_calibrated, self.estimates
         )
@@ -45,7 +46,10 @@ class ModelTopics(NamedTuple):
 
 def save_topics(folder: Location, topics: ModelTopics) -> None:
     save_taxonomy(folder, topics.taxonomy)
-    save_arrays(folder / _ARRAYS, vars(topics.facts) | vars(topics.calibration))
+    arrays = vars(topics.facts) | vars(topics.calibration)
+    if topics.text_calibration:
+        arrays |= {f"text_{name}": values for name, values in vars(topics.text_calibration).items()}
+    save_arrays(folder / _ARRAYS, arrays)
     if topics.estimates:
         save_versioned(folder / _ESTIMATES, _ESTIMATES_VERSION, topics.estimates.to_arrays())
 
@@ -66,4 +70,7 @@ def load_topics(folder: Location) -> ModelTopics:
     if (folder / _ESTIMATES).exists():
         estimates = Estimates.from_arrays(load_versioned(folder / _ESTIMATES, _ESTIMATES_VERSION))
     calibration = Calibration(arrays["slope"], arrays["intercept"])
-    return ModelTopics(open_taxonomy(folder), facts, calibration, estimates)
+    text_calibration = None
+    if "text_slope" in arrays:
+        text_calibration = Calibration(arrays["text_slope"], arrays["text_intercept"])
+    return ModelTopics(open_taxonomy(folder), facts, calibration, estimates, text_calibration)

@@ -1,4 +1,4 @@
-"""From a fitted scorer to a classifier: calibration and thresholds, chosen on the dev split."""
+"""From a fitted scorer to a classifier: calibration, thresholds and estimates, from the dev split."""
 
 import logging
 from dataclasses import replace
@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from hmltc.core import progress
+from hmltc.data.paper_fields import METADATA_FIELDS
 from hmltc.data.papers import Papers
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.features.csr import Matrix, as_entries, from_rows
@@ -15,8 +16,7 @@ from hmltc.models.base import Fitted, SparseScorer
 from hmltc.models.classifier.model import Classifier
 from hmltc.models.classifier.topics import TopicFacts
 from hmltc.scoring.decisions import Calibration, Scores, tune_thresholds, with_ancestors
-from hmltc.scoring.decisions.estimates import DevSample, Estimates, OwnLabelModel, RecallModel
-from hmltc.scoring.decisions.scores import is_above_floor
+from hmltc.scoring.decisions.estimates import DevSample, Estimates, OwnLabelModel
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ def dev_sample(fitted: Fitted, taxonomy: Taxonomy) -> Papers:
 
 
 def build_classifier(fitted: Fitted, taxonomy: Taxonomy, dev: Papers) -> tuple[Classifier, Scores]:
-    """The classifier, and its scores for the dev papers."""
+    """The classifier, and its cross-fitted scores for the dev papers."""
     facts = _untuned_facts(fitted, taxonomy)
     classifier = Classifier(taxonomy, fitted.scorer, Calibration.identity(len(taxonomy)), facts)
     if not len(dev):
@@ -73,8 +73,18 @@ def build_classifier(fitted: Fitted, taxonomy: Taxonomy, dev: Papers) -> tuple[C
     else:
         raised = with_ancestors(classifier.calibration.apply(raw), taxonomy)
         classifier = _with_thresholds(classifier, tune_thresholds(raised, truth, is_pooled))
-    scores = _cross_fitted_scores(classifier, raw, truth, is_pooled, dev.has_text())
-    return replace(classifier, estimates=_fit_estimates(classifier, [DevSample(scores, labels)])), scores
+
+    scores = _cross_fitted_scores(classifier, raw, truth, is_pooled)
+    samples = [DevSample(scores, labels)]
+    if set(classifier.fields) & set(METADATA_FIELDS):
+        raw = _raw_scores(classifier, Papers.of(dev.table.drop_columns(list(METADATA_FIELDS))))
+        classifier = replace(classifier, text_calibration=Calibration.fit(raw, truth, is_pooled))
+        samples.append(DevSample(_cross_fitted_scores(classifier, raw, truth, is_pooled), labels))
+
+    own_labels = None
+    if not facts.own_labels:
+        own_labels = OwnLabelModel.fit(samples, taxonomy, facts.training_papers, facts.own_papers)
+    return replace(classifier, estimates=Estimates.fit(samples, own_labels)), scores
 
 
 def _untuned_facts(fitted: Fitted, taxonomy: Taxonomy) -> TopicFacts:
@@ -126,37 +136,19 @@ def _with_thresholds(classifier: Classifier, thresholds: np.ndarray) -> Classifi
 
 
 def _cross_fitted_scores(
-    classifier: Classifier,
-    raw: sparse.csr_array,
-    truth: sparse.csr_array,
-    is_pooled: np.ndarray,
-    has_text: np.ndarray,
+    classifier: Classifier, raw: sparse.csr_array, truth: sparse.csr_array, is_pooled: np.ndarray
 ) -> Scores:
     """Each dev paper's scores under a calibration that is fitted to the other folds, as if the paper were new."""
-    papers = np.arange(len(has_text))
+    papers = np.arange(raw.shape[0])
     batches = []
     for fold in np.array_split(papers, _FOLDS):
         others = np.delete(papers, fold)
         held_out = replace(classifier, calibration=Calibration.fit(raw[others], truth[others], is_pooled))
         for start in range(0, len(fold), classifier.batch_size):
-            rows = fold[start : start + classifier.batch_size]
-            batch = raw[rows] if classifier.facts.own_labels else raw[rows].toarray()
-            batches.append(classifier.with_places(held_out.apply_calibration(batch), has_text[rows]))
+            batch = raw[fold[start : start + classifier.batch_size]]
+            probabilities = held_out.apply_calibration(
+                batch if classifier.facts.own_labels else batch.toarray()
+            )
+            has_text = np.ones(batch.shape[0], dtype=bool)  # A corpus holds no paper without.
+            batches.append(classifier.with_places(probabilities, has_text))
     return Scores.concat(batches)
-
-
-def _fit_estimates(classifier: Classifier, samples: list[DevSample]) -> Estimates:
-    facts = classifier.facts
-    samples = [
-        replace(sample, scores=sample.scores.select(is_above_floor(sample.scores.probabilities)))
-        for sample in samples
-    ]
-    own_labels = None
-    if not facts.own_labels:
-        own_labels = OwnLabelModel.fit(samples, classifier.taxonomy, facts.training_papers, facts.own_papers)
-    judged = []
-    for sample in samples:
-        scores = sample.scores
-        direct_scores = own_labels.direct_scores(scores) if own_labels else scores.probabilities.data
-        judged.append(DevSample(replace(scores, direct_scores=direct_scores), sample.labels))
-    return Estimates(own_labels, RecallModel.fit(judged), tuple(judged))

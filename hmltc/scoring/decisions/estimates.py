@@ -1,7 +1,7 @@
 """What dev papers show of a model's direct topics: how likely each is, and how complete a paper's are."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -47,7 +47,7 @@ class OwnLabelModel:
             matrix = sample.scores.probabilities
             cells = (row_numbers(matrix), matrix.indices)
             is_under = values_at(taxonomy.closed(sample.labels), *cells)
-            entries = np.flatnonzero(is_under & ~taxonomy.is_leaf[matrix.indices])
+            entries = np.flatnonzero(is_under & ~taxonomy.is_leaf[matrix.indices] & is_above_floor(matrix))
             inputs.append(_own_label_features(sample.scores, entries, log_odds))
             targets.append(values_at(sample.labels, *cells)[entries])
         return cls(log_odds, _fit_logistic(np.hstack(inputs), np.concatenate(targets)))
@@ -138,6 +138,15 @@ class Estimates:
     recall: RecallModel
     # With their direct scores. A model that reads metadata has a second, of the same papers without it.
     samples: tuple[DevSample, ...]
+
+    @classmethod
+    def fit(cls, samples: Sequence[DevSample], own_labels: OwnLabelModel | None) -> Self:
+        kept = []
+        for sample in samples:
+            scores = sample.scores.select(is_above_floor(sample.scores.probabilities))
+            direct_scores = own_labels.direct_scores(scores) if own_labels else scores.probabilities.data
+            kept.append(DevSample(replace(scores, direct_scores=direct_scores), sample.labels))
+        return cls(own_labels, RecallModel.fit(kept), tuple(kept))
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         arrays = {"recall.weights": self.recall.weights, "samples": np.asarray(len(self.samples))}

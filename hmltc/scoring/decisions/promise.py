@@ -51,7 +51,8 @@ class Selector:
         ranks = ranks_in_rows(eligible)
         own = eligible.data.astype(np.float64)
         as_first = (own + _PAPER_WORTH) / (1 + _PAPER_WORTH / self.precision)
-        own = np.where(ranks == 0, np.maximum(own, as_first), own)
+        is_favoured = (ranks == 0) & (own >= self.precision / 2)  # A long shot must not carry a paper in.
+        own = np.where(is_favoured, np.maximum(own, as_first), own)
         if self.max_topics:
             own[ranks >= self.max_topics] = 0
         merits = np.zeros(len(is_eligible))

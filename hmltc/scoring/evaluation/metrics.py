@@ -68,19 +68,19 @@ def measure_overall(outcomes: Outcomes, taxonomy: Taxonomy, training_papers: Arr
     return _Measurement(outcomes, taxonomy, training_papers, HEADLINE_PAPERS).overall()
 
 
-def in_words(figures: Figures) -> str:
+def in_words(figures: Mapping[str, Any]) -> str:
     """The main figures, as a head of cataloguing would quote them."""
     if not figures["share_with_topic"]:
         return "No paper gets a subject."
     precision = figures["direct_micro_precision"]
     recall = figures["direct_micro_recall"]
     return (
-        f"{_out_of(precision)} subjects that the model gives are right, and it finds {_out_of(recall)} of those "
+        f"{out_of(precision)} subjects that the model gives are right, and it finds {out_of(recall)} of those "
         f"that people gave (precision {precision:.3f}, recall {recall:.3f}, F1 {figures['direct_micro_f1']:.3f})."
     )
 
 
-def _out_of(share: float) -> str:
+def out_of(share: float) -> str:
     """Near either end, tenths would round to none or all."""
     return f"{share * 10:.0f} of 10" if 0.1 <= share < 0.95 else f"{int(share * 100)} of 100"
 

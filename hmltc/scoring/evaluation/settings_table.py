@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from hmltc.core.limits import USUAL_PRECISIONS
 from hmltc.scoring.decisions import Policy, Scores
 from hmltc.scoring.evaluation.counts import Counts, ratio
 
 _THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
-_PRECISIONS = (0.7, 0.8, 0.9, 0.95)
 
 
 class ThresholdRow(TypedDict):
@@ -65,7 +65,7 @@ class SettingsTable:
         self.seconds = 0.0  # spent here, which is no part of the model's speed
         plain = replace(policy, threshold=None, precision=None, recall=0)
         thresholds = {*_THRESHOLDS, policy.threshold or _THRESHOLDS[0]}
-        precisions = {*_PRECISIONS, policy.precision or _PRECISIONS[0]}
+        precisions = {*USUAL_PRECISIONS, policy.precision or USUAL_PRECISIONS[0]}
         self._own = _Setting(plain)
         self._by_threshold = [_Setting(replace(plain, threshold=each)) for each in sorted(thresholds)]
         self._by_precision = {each: _Setting(replace(policy, precision=each)) for each in sorted(precisions)}
