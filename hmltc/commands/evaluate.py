@@ -19,7 +19,7 @@ from hmltc.scoring.evaluation.ranking import JUDGED_LENGTH
 from hmltc.scoring.evaluation.settings_table import PrecisionRow, SettingsTable, ThresholdRow
 from hmltc.scoring.evaluation.testset import TestSet
 from hmltc.tracking.locating import model_folder
-from hmltc.tracking.runs import tracked
+from hmltc.tracking.runs import short_name, tracked
 from hmltc.web.reports.evaluation import evaluation_data
 from hmltc.web.reports.page import render, report_file
 
@@ -80,12 +80,16 @@ def evaluate(options: EvaluateOptions) -> EvaluateResult:
     settings = {
         "recipe": classifier.manifest["recipe"],
         "settings": classifier.manifest["settings"],
-        "inputs": {"model": classifier.fingerprint, "papers": tests.fingerprint},
+        "inputs": {
+            "model": classifier.fingerprint,
+        },
         "threshold": options.threshold,
         "precision": options.precision,
         "recall": options.recall,
     }
-    with tracked("evaluate", settings) as run:
+    papers = short_name(as_paths(options.inputs)[0])
+    about = f"{classifier.manifest['recipe']} {classifier.fingerprint[:8]} on {papers}"
+    with tracked("evaluate", settings, about=about) as run:
         mistakes = SurestMistakes(classifier.taxonomy)
         started = time.perf_counter()
         outcomes = outcomes_on(
@@ -109,6 +113,8 @@ def evaluate(options: EvaluateOptions) -> EvaluateResult:
             "notes": tests.notes(resolver),
             **figures,
         }
+        run.log_settings({"inputs": {"papers": tests.scored}})
+        run.log_dataset(papers, tests.scored, "evaluation", len(outcomes))
         run.log_metrics(dict(result))  # Lists, such as `by_topic`, are not logged as metrics.
         # With an indent, json falls back on its Python encoder, which takes seconds for so many topics.
         run.log_text("metrics.json", json.dumps(result, ensure_ascii=False))

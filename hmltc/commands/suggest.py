@@ -7,15 +7,22 @@ import pyarrow as pa
 from hmltc.commands.load import load
 from hmltc.commands.options.command import command
 from hmltc.commands.options.evaluate import SuggestOptions
+from hmltc.core.errors import InputError
+from hmltc.core.storage import Location, PathLike
+from hmltc.data.paper_fields import OPTIONAL_FIELDS
 from hmltc.data.papers import Papers
+from hmltc.data.readers import read
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.models.base import KeywordScorer
 from hmltc.models.classifier import Classifier
 from hmltc.models.classifier.inputs import as_papers
-from hmltc.scoring.decisions import Status
+from hmltc.scoring.decisions import Policy, Promise, Status
 from hmltc.scoring.explanations.concept_tables import ConceptMatrix, concept_matrix
 from hmltc.scoring.explanations.phrases import Evidence
 from hmltc.scoring.explanations.reasons import Reason, has_reasons
+
+_FILE_ENDINGS = (".pdf", ".xml", ".nxml")
+_RECORD_FIELDS = ("keywords", *OPTIONAL_FIELDS)
 
 
 class SuggestedTopic(TypedDict):
@@ -28,6 +35,7 @@ class SuggestedTopic(TypedDict):
 class CleanedText(TypedDict):
     title: str
     abstract: str
+    body: NotRequired[str]  # if it has one that the model reads
 
 
 class SuggestResult(TypedDict):
@@ -46,6 +54,8 @@ class SuggestResult(TypedDict):
     accepted: bool | None
     ranking_names: list[str]
     calibrated: bool
+    promise: Promise | None  # with `precision`
+    notes: list[str]  # on the fields that were given, and that the model does not read
     keywords: NotRequired[list[str]]  # from a model that finds them
     # The rest come with `explain`.
     paper: NotRequired[CleanedText]  # in which the spans of the evidence count
@@ -56,7 +66,7 @@ class SuggestResult(TypedDict):
 
 @command(SuggestOptions)
 def suggest(options: SuggestOptions) -> SuggestResult:
-    """Suggest topics for one text.
+    """Suggest topics for one paper.
 
     Args:
         The fields of `SuggestOptions`.
@@ -65,31 +75,67 @@ def suggest(options: SuggestOptions) -> SuggestResult:
         The text's index row, with each topic's `parents` and the `ranking_names`.
 
     Raises:
-        InputError: The model is missing or damaged.
-        UsageError: The limit is under 1.
+        InputError: The model or the file cannot be read, or the file does not hold just one paper.
+        UsageError: An argument is out of range.
 
     Example:
         >>> hmltc.suggest("model", "Colouring planar graphs")["direct"]
         ['math.graphs']
     """
+    paper = _paper(options)
     classifier = load(options.model)
     taxonomy = classifier.taxonomy
-    title, _, abstract = options.text.strip().partition("\n")
-    paper = as_papers({"title": title, "abstract": abstract} if abstract else {"abstract": title})
-    (result,) = classifier.predict(
-        paper, options.limit, precision=options.precision, recall=options.recall or 0
-    ).to_pylist()
+    recall = options.recall or 0
+    policy = Policy(
+        classifier.decider, taxonomy, limit=options.limit, precision=options.precision, recall=recall
+    )
+    (result,) = classifier.decide(paper, policy).to_pylist()
     assigned = _columns([topic["id"] for topic in result["topics"]], taxonomy)
     for topic, column in zip(result["topics"], assigned, strict=True):
         topic["parents"] = list(taxonomy.topic_at(column).parents)
     result["ranking_names"] = [taxonomy.topic_at(c).name for c in _columns(result["ranking"], taxonomy)]
     result["calibrated"] = classifier.manifest["calibrated"]
+    result["promise"] = policy.promise
+    result["notes"] = [
+        f"The model does not read {name}. One that is trained on papers with that field does."
+        for name in OPTIONAL_FIELDS
+        if getattr(options, name) and name not in classifier.fields
+    ]
+    paper = classifier.readable(paper)
     scorer = classifier.scorer
     if isinstance(scorer, KeywordScorer) and scorer.finds_keywords:
         result["keywords"] = scorer.keywords(paper)[0]
     if options.explain:
         _add_explanation(result, classifier, paper)
     return result
+
+
+def _paper(options: SuggestOptions) -> Papers:
+    """The fields that are given as options replace those of a file."""
+    if isinstance(options.text, str) and not _names_a_file(options.text):
+        title, _, abstract = options.text.strip().partition("\n")
+        paper = as_papers({"title": title, "abstract": abstract} if abstract else {"abstract": title})
+    else:
+        paper = _only_paper(options.text)
+    given = {name: getattr(options, name) for name in _RECORD_FIELDS if getattr(options, name)}
+    record = as_papers({"title": "", **given})
+    return paper.replace(**{name: record.column(name) for name in given})
+
+
+def _names_a_file(text: str) -> bool:
+    """A mistyped file name must not be classified as a title, nor a title that ends in .pdf be refused."""
+    if "\n" in text or not text.lower().endswith(_FILE_ENDINGS):
+        return False
+    return " " not in text or "/" in text or Location.of(text).exists()
+
+
+def _only_paper(file: PathLike) -> Papers:
+    papers = read(file)
+    if len(papers) != 1:
+        raise InputError(
+            f"{file} holds {len(papers):,} papers, and suggest takes one. Use classify for several."
+        )
+    return papers
 
 
 def _columns(ids: list[str], taxonomy: Taxonomy) -> list[int]:
@@ -99,8 +145,11 @@ def _columns(ids: list[str], taxonomy: Taxonomy) -> list[int]:
 
 def _add_explanation(result: SuggestResult, classifier: Classifier, paper: Papers) -> None:
     result["paper"] = {"title": paper.titles[0].as_py(), "abstract": paper.abstracts[0].as_py()}
-    result["evidence"] = classifier.explain(paper)[0]
+    if "body" in classifier.fields and paper.has("body").any():
+        result["paper"]["body"] = paper.bodies[0].as_py()
+    topics = [topic["id"] for topic in result["topics"]] or result["ranking"][:1]
+    result["evidence"] = classifier.explain(paper, [topics])[0]
     if has_reasons(classifier.scorer):
-        result["reasons"] = classifier.reasons(paper)[0]
+        result["reasons"] = classifier.reasons(paper, [topics])[0]
     if matrix := concept_matrix(classifier, paper, result["ranking"]):
         result["concept_matrix"] = matrix

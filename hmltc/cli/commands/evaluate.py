@@ -30,7 +30,7 @@ def show(result: "EvaluateResult", out: Printer) -> None:
     for note in result["notes"]:
         out.line(f"Note: {note}")
     sections = [_show_subjects, _show_thresholds, _show_precisions, _show_topics, _show_ranking]
-    if any(topic["level"] > 1 for topic in result["by_topic"]):
+    if _has_hierarchy(result):
         sections += [_show_with_ancestors, _show_levels, _show_branches]
     else:  # In a flat list, nothing has ancestors, and branches are the topics.
         sections.append(_show_macro)
@@ -39,6 +39,10 @@ def show(result: "EvaluateResult", out: Printer) -> None:
         section(result, out)
     if "report" in result:
         out.line(f"\nReport: {result['report']}")
+
+
+def _has_hierarchy(result: "EvaluateResult") -> bool:
+    return any(topic["level"] > 1 for topic in result["by_topic"])
 
 
 def _show_subjects(result: "EvaluateResult", out: Printer) -> None:
@@ -76,6 +80,9 @@ def _show_thresholds(result: "EvaluateResult", out: Printer) -> None:
         for row in result["by_threshold"]
     ]
     out.table(("threshold", "precision", "recall", "F1", "papers with a subject", ""), rows)
+    is_by_topic = any(row["threshold"] is None for row in result["by_threshold"])
+    if is_by_topic and _has_hierarchy(result):
+        out.line("A higher threshold gives this model broader subjects. For surer ones, use --precision.")
 
 
 def _show_precisions(result: "EvaluateResult", out: Printer) -> None:

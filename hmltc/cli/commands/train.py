@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from hmltc.cli.terminal import Printer, counted, first_few
-from hmltc.core.limits import LARGE_VOCABULARY
+from hmltc.core.limits import LARGE_VOCABULARY, USUAL_PRECISIONS
 
 if TYPE_CHECKING:
     from hmltc.commands.train import TrainResult
@@ -11,7 +11,6 @@ if TYPE_CHECKING:
 
 def show(result: "TrainResult", out: Printer) -> None:
     counts = result["counts"]
-    dev = result["dev"]
     reused = counts["fits_reused"]
     resumed = f" ({reused} of {counts['fits']} fits were done already)" if reused else ""
     out.line(
@@ -20,15 +19,33 @@ def show(result: "TrainResult", out: Printer) -> None:
     )
     _show_untrained(result, out)
     if result["calibrated"]:
-        figures = f"micro-F1 {dev['micro_f1']:.3f}, macro-F1 {dev['macro_f1']:.3f}"
-        if counts["topics"] >= LARGE_VOCABULARY and "ndcg_at_20" in dev:
-            figures = (
-                f"nDCG@20 {dev['ndcg_at_20']:.3f}, micro-F1 of direct topics {dev['direct_micro_f1']:.3f}"
-            )
-        out.line(f"On the {counts['dev']:,} dev papers that set its thresholds: {figures}.")
+        _show_dev(result, out)
     else:
-        out.line("Its scores are uncalibrated, since there is no dev split to calibrate them on.")
+        out.line(
+            "It had no dev papers to be measured on. So its scores are uncalibrated, and it promises no precision: "
+            "have a person check its subjects."
+        )
     out.line(f"Model {result['fingerprint']} ({result['megabytes']:g} MB): {result['out']}")
+
+
+def _show_dev(result: "TrainResult", out: Printer) -> None:
+    from hmltc.scoring.evaluation.metrics import in_words
+
+    dev = result["dev"]
+    out.line(f"On the {result['counts']['dev']:,} dev papers that set its thresholds:")
+    out.line(f"  {in_words(dev)}")
+    if result["counts"]["topics"] >= LARGE_VOCABULARY:
+        out.line(f"  Its ranking has nDCG@20 {dev['ndcg_at_20']:.3f}.")
+    else:
+        out.line(
+            f"  With all broader topics added: micro-F1 {dev['micro_f1']:.3f}, macro-F1 {dev['macro_f1']:.3f}."
+        )
+    accepted = {each: dev.get(f"accepted_at_{each:g}") for each in USUAL_PRECISIONS}
+    shares = [f"{share:.0%} at {precision:g}" for precision, share in accepted.items() if share]
+    if shares:
+        out.line(f"  Papers that --precision lets in unseen: {', '.join(shares)}.")
+    else:
+        out.line(f"  It cannot promise a precision of {USUAL_PRECISIONS[0]:g} or more.")
 
 
 def _show_untrained(result: "TrainResult", out: Printer) -> None:

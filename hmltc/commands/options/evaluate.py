@@ -1,11 +1,14 @@
 """The options of the commands that measure and try models."""
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated
 
 from hmltc.commands.options.base import OnePath, Option, Options, Paths
 from hmltc.commands.options.shared import LabelledPaths, LabelOptions, ModelPath
 from hmltc.core.limits import FLOOR, RANKING_LENGTH
+
+_RECORD = "the rest of the paper's record"
 
 Precision = Annotated[
     float | None,
@@ -49,12 +52,30 @@ class EvaluateOptions(LabelOptions):
 @dataclass(frozen=True)
 class SuggestOptions(Options):
     model: ModelPath
-    text: Annotated[str, Option("a title, an abstract, or both with the title on the first line", "TEXT|-")]
+    text: Annotated[
+        OnePath,
+        Option(
+            "a title, an abstract, or both with the title on the first line; or an article as a PDF or XML file",
+            "TEXT|FILE|-",
+        ),
+    ]
     _: KW_ONLY
     explain: Annotated[bool, Option("add what speaks for each topic")] = False
     limit: Annotated[int, Option("the length of the ranking", "N", minimum=1)] = RANKING_LENGTH
     precision: Precision = None
     recall: Recall = None
+    keywords: Annotated[str | Sequence[str], Option("its keywords", "WORDS", group=_RECORD)] = ()
+    authors: Annotated[
+        str | Sequence[str], Option("its authors' names or identifiers", "NAME", group=_RECORD)
+    ] = ()
+    venue: Annotated[str | None, Option("its journal, conference or series", "NAME", group=_RECORD)] = None
+    publisher: Annotated[str | None, Option("its publisher", "NAME", group=_RECORD)] = None
+    year: Annotated[int | None, Option("its year of publication", "YEAR", group=_RECORD)] = None
+    classes: Annotated[
+        str | Sequence[str],
+        Option("class numbers that it has, such as ddc:511.5", "SCHEME:NUMBER", group=_RECORD),
+    ] = ()
+    body: Annotated[str | None, Option("its full text", "TEXT", group=_RECORD)] = None
 
 
 @dataclass(frozen=True)

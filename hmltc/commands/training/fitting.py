@@ -7,14 +7,18 @@ from typing import Any, TypedDict
 
 from hmltc.core.devices import gpus_allowed
 from hmltc.core.folders import ModelManifest, StagingFolder, open_folder
+from hmltc.core.limits import USUAL_PRECISIONS
 from hmltc.core.storage import Location, PathLike
 from hmltc.data.corpus import Corpus
+from hmltc.data.papers import Papers
 from hmltc.models.base import Recipe, Training, list_topics
+from hmltc.models.classifier import Classifier
 from hmltc.models.classifier.evaluating import measure_scores
 from hmltc.models.classifier.learned import write_learned
 from hmltc.models.classifier.profiling import build_profile
 from hmltc.models.classifier.tuning import build_classifier, dev_sample
 from hmltc.models.plan import FitResult
+from hmltc.scoring.decisions import Policy, Scores
 from hmltc.scoring.evaluation.metrics import headline
 
 
@@ -61,8 +65,17 @@ def fit_model(
         "calibrated": len(dev) > 0,
         "counts": counts,
         "untrained_topics": list_topics(job.taxonomy, ~trained),
-        "dev": headline(measure_scores(classifier, dev, dev_scores)) if len(dev) else {},
+        "dev": _dev_figures(classifier, dev, dev_scores) if len(dev) else {},
         "details": dict(fitted.details),
         "seconds": round(time.perf_counter() - started, 2),
     }
     return model.publish(fields)
+
+
+def _dev_figures(classifier: Classifier, dev: Papers, scores: Scores) -> dict[str, float]:
+    figures = headline(measure_scores(classifier, dev, scores))
+    for precision in USUAL_PRECISIONS:
+        promise = Policy(classifier.decider, classifier.taxonomy, precision=precision).promise
+        assert promise is not None
+        figures[f"accepted_at_{precision:g}"] = promise["dev_accepted"]
+    return figures
