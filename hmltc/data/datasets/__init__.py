@@ -1,0 +1,1 @@
+"""Public data sets, made from their makers' own files."""
