@@ -9,7 +9,7 @@ ENVIRONMENT = {
     "PATH": "/opt/hmltc/.venv/bin:/usr/bin:/bin",
     "SPARK_MASTER": "spark://head:7077",
     "SPARK_OPTIONS": "--executor-memory 2g",
-    "MLFLOW_TRACKING_URI": "http://mlflow:5000",
+    "MLFLOW_TRACKING_URI": "http://mlflow:5000",  # Start that server with --allowed-hosts mlflow:5000.
 }
 
 with DAG(

@@ -59,16 +59,16 @@ finish_if_found() {
     exit 0
 }
 
-# The newer releases of each distribution have dropped Java 17, and the older ones lack 21.
+# Java 17 comes first, since Spark 3.5 fails on any later one. The newest distributions have dropped it.
 system_command() {
     if has apt-get; then
         echo "apt-get update; apt-get install -y openjdk-17-jre-headless || apt-get install -y openjdk-21-jre-headless"
     elif has dnf; then
-        echo "dnf install -y java-21-openjdk-headless || dnf install -y java-headless"
+        echo "dnf install -y java-17-openjdk-headless || dnf install -y java-21-openjdk-headless || dnf install -y java-headless"
     elif has yum; then
         echo "yum install -y java-17-openjdk-headless || yum install -y java-17-amazon-corretto-headless"
     elif has zypper; then
-        echo "zypper -n install java-21-openjdk-headless || zypper -n install java-17-openjdk-headless"
+        echo "zypper -n install java-17-openjdk-headless || zypper -n install java-21-openjdk-headless"
     elif has apk; then
         echo "apk add bash openjdk17-jre-headless"
     elif has pacman; then

@@ -58,6 +58,7 @@ ExportSection: Any = _section(ExportCommandOptions, supplied={"index"})
 
 class Flow(Settings):
     out: str
+    max_drop: float = Field(0.1, ge=0, le=1)  # the share of its predecessor's F1 that a new model may lose
     prepare: PrepareSection
     concepts: dict[str, Any] | None = None  # the settings of concept mining
     train: TrainSection = TrainSection()

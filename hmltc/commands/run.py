@@ -10,6 +10,7 @@ from hmltc.commands.evaluate import EvaluateResult, evaluate
 from hmltc.commands.export import ExportResult, export
 from hmltc.commands.flow import FlowStep, plan_flow
 from hmltc.commands.flow_config import Flow, read_config
+from hmltc.commands.flow_gate import ModelGate, model_figures
 from hmltc.commands.options.command import command
 from hmltc.commands.options.flows import RunOptions
 from hmltc.commands.options.train import TrainOptions
@@ -46,7 +47,8 @@ class RunResult(TypedDict):
 def run(options: RunOptions) -> RunResult:
     """Run the flow that a TOML file describes, skipping the steps that are up to date.
 
-    The exports' bookmarks move only when every step has succeeded, so a rerun exports the same changes.
+    The exports' bookmarks move only when every step has succeeded, so a rerun exports the same changes. A new
+    model that is clearly worse than the one in use stops the flow before it reaches the index.
 
     Args:
         The fields of `RunOptions`.
@@ -56,6 +58,7 @@ def run(options: RunOptions) -> RunResult:
 
     Raises:
         UsageError: The file has wrong settings. They are reported before the first step starts.
+        InputError: The new model has lost more than `max_drop` of its predecessor's F1.
         HmltcError: Any of the errors of its steps.
 
     Example:
@@ -63,13 +66,20 @@ def run(options: RunOptions) -> RunResult:
     """
     file = Location.of(options.config)
     flow = Flow.parse(read_config(file, options.settings or {}), str(file))
-    results: dict[str, Any] = {}
     steps = plan_flow(flow)
+    folder = Location.of(flow.out)
+    gate = ModelGate.open(folder, flow.max_drop)
+    results: dict[str, Any] = {}
     with as_one_command(), ExitStack() as until_trained:
         if _is_first_training_on_ray(steps):
             until_trained.enter_context(standing_by())  # Ray starts while Spark prepares the papers.
         for step in steps:
+            if step.name == "classify":
+                figures = model_figures(folder / "model", results.get("evaluate"))
+                gate.check(figures)
             result = _FUNCTIONS[step.name](**vars(step.options))
+            if step.name == "classify":
+                gate.accept(figures)
             if step.name == "train":
                 until_trained.close()
             if step.name == "export":

@@ -53,6 +53,10 @@ def _from_message(message: str) -> errors.HmltcError | None:
             f"The Spark Connect server does not answer, or has closed the session ({found[0]}). "
             f"Check that it is up.\n{_RERUN}"
         )
+    if "java.nio.DirectByteBuffer.<init>(long, int) not available" in message:
+        return errors.ClusterError(
+            "The Arrow in Spark 3.5 does not run on Java 21 or newer. Point JAVA_HOME at Java 17, or use Spark 4."
+        )
     if "No space left on device" in message or "Disk quota exceeded" in message:
         return errors.ClusterError(
             "A disk is full: the output's, or Spark's scratch space. Free some, and rerun."

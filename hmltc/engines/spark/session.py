@@ -203,7 +203,9 @@ def _launch(quiet: bool, optimise: bool) -> object:
             output.seek(0)
             said = output.read().decode(errors="replace").strip()[-600:]
     java = os.environ.get("JAVA_HOME") or shutil.which("java") or "none found"
-    raise errors.ClusterError(f"Spark did not start. It needs Java 17 or newer (here: {java}).\n{said}")
+    raise errors.ClusterError(
+        f"Spark did not start. It needs Java 17, or for Spark 4 a newer one (here: {java}).\n{said}"
+    )
 
 
 def _is_configured() -> bool:
