@@ -11,9 +11,11 @@ if TYPE_CHECKING:
     from hmltc.commands.classify import classify
     from hmltc.commands.compare import compare
     from hmltc.commands.concepts import ConceptsResult, mine_concepts
+    from hmltc.commands.dataset import DatasetResult, dataset
     from hmltc.commands.demo import DemoResult, demo
     from hmltc.commands.evaluate import EvaluateResult, evaluate
     from hmltc.commands.export import ExportResult, export
+    from hmltc.commands.harvest import HarvestResult, harvest
     from hmltc.commands.inspect import InspectResult, inspect
     from hmltc.commands.load import load
     from hmltc.commands.prepare import PrepareResult, prepare
@@ -47,9 +49,11 @@ __all__ = [
     "ClusterError",
     "CompareResult",
     "ConceptsResult",
+    "DatasetResult",
     "DemoResult",
     "EvaluateResult",
     "ExportResult",
+    "HarvestResult",
     "HmltcError",
     "InputError",
     "InspectResult",
@@ -70,10 +74,12 @@ __all__ = [
     "UsageError",
     "classify",
     "compare",
+    "dataset",
     "demo",
     "describe_taxonomy",
     "evaluate",
     "export",
+    "harvest",
     "inspect",
     "load",
     "mine_concepts",
@@ -100,9 +106,11 @@ _HOMES = {
     "ClusterError": "core.errors",
     "CompareResult": "scoring.evaluation.comparison",
     "ConceptsResult": "commands.concepts",
+    "DatasetResult": "commands.dataset",
     "DemoResult": "commands.demo",
     "EvaluateResult": "commands.evaluate",
     "ExportResult": "commands.export",
+    "HarvestResult": "commands.harvest",
     "HmltcError": "core.errors",
     "InputError": "core.errors",
     "InspectResult": "commands.inspect",
@@ -123,10 +131,12 @@ _HOMES = {
     "UsageError": "core.errors",
     "classify": "commands.classify",
     "compare": "commands.compare",
+    "dataset": "commands.dataset",
     "demo": "commands.demo",
     "describe_taxonomy": "commands.taxonomy",
     "evaluate": "commands.evaluate",
     "export": "commands.export",
+    "harvest": "commands.harvest",
     "inspect": "commands.inspect",
     "load": "commands.load",
     "mine_concepts": "commands.concepts",

@@ -1,6 +1,7 @@
 """One Spark session, one MLflow store, and one small corpus and model, shared by all tests."""
 
 import json
+import logging
 import os
 import subprocess
 import sys
@@ -14,6 +15,10 @@ import hmltc
 from hmltc.cli import execute
 
 pytest.register_assert_rewrite("support")
+
+logging.getLogger(
+    "hmltc.core.compiled"
+).disabled = True  # What a command prints must not depend on the cache.
 
 settings.register_profile("hmltc", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("hmltc")
@@ -160,7 +165,8 @@ def cli(capsys):
 def cold_cli():
     """Run a command line in a new process. Gives the outcome, and the top-level packages that it imported."""
     script = (
-        "import atexit, sys; from hmltc.cli import main\n"
+        "import atexit, logging, sys; from hmltc.cli import main\n"
+        "logging.getLogger('hmltc.core.compiled').disabled = True\n"
         "atexit.register(lambda: print('\\nimported', *{m.split('.')[0] for m in sys.modules}, file=sys.stderr))\n"
         "main()"
     )

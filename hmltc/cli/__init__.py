@@ -18,6 +18,7 @@ from hmltc.cli.terminal import Printer, printable
 from hmltc.cli.watching import watching
 from hmltc.core.completion import as_one_command
 from hmltc.core.errors import ClusterError, HmltcError, InputError, UsageError, choices_hint
+from hmltc.core.libraries import libraries_explained
 from hmltc.core.redaction import redact
 
 _BAD_PATHS = (errno.EACCES, errno.EROFS, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP)
@@ -39,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
 def execute(argv: Sequence[str]) -> int:
     """Run a command line, and give its exit code."""
     try:
-        with as_one_command():
+        with as_one_command(), libraries_explained():
             _dispatch(argv)
     except HmltcError as error:
         return _fail(error)

@@ -3,6 +3,7 @@
 Each kernel is tested against a NumPy or Python oracle that is written apart from it.
 """
 
+import logging
 import math
 from collections.abc import Callable
 from functools import cache
@@ -15,8 +16,11 @@ from zipimport import zipimporter
 import numba
 import numpy as np
 from llvmlite import ir
+from numba.core import event
 from numba.core.caching import ZipCacheLocator
 from numba.extending import intrinsic
+
+log = logging.getLogger(__name__)
 
 CACHE_LINE = 64  # bytes
 
@@ -92,6 +96,23 @@ def _digest_of_archive(archive: str) -> str:
     with ZipFile(archive) as opened:
         checksums = sorted((file.filename, file.CRC) for file in opened.infolist())
     return blake2b(repr(checksums).encode(), digest_size=8).hexdigest()
+
+
+class _Announcer(event.Listener):
+    """Says once why a command pauses. Numba sends this event only for code that it did not find on disk."""
+
+    has_spoken = False
+
+    def on_start(self, compiling: Any) -> None:
+        if not self.has_spoken and compiling.data["dispatcher"].py_func.__module__.startswith("hmltc."):
+            self.has_spoken = True
+            log.info("Compiling hmltc for this machine. That can take half a minute, and happens only once.")
+
+    def on_end(self, compiling: Any) -> None:
+        """Numba requires it."""
+
+
+event.register("numba:compile", _Announcer())
 
 
 def _compile(function: Function, **options: Any) -> Function:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from hmltc.core.errors import ClusterError, HmltcError, InputError
+from hmltc.core.libraries import libraries_explained
 from hmltc.core.redaction import redact
 from hmltc.tracking.mlflow_client import open_client
 
@@ -20,7 +21,8 @@ _MISSING = ("RESOURCE_DOES_NOT_EXIST", "NOT_FOUND", "INVALID_PARAMETER_VALUE")
 def required(purpose: str) -> Iterator[None]:
     """Turn whatever MLflow, its database or its artifact store raises into a clear error."""
     try:
-        yield
+        with libraries_explained():
+            yield
     except HmltcError:
         raise
     except Exception as error:
@@ -32,7 +34,9 @@ def required(purpose: str) -> Iterator[None]:
 def explain_failure(error: Exception) -> str:
     """What to do about it, and then MLflow's own words."""
     said = redact(str(error))  # Before it is cut, which could leave half an address.
-    if "Invalid Host header" in said:
+    if isinstance(error, ModuleNotFoundError):
+        advice = "A library that it needs is not installed."
+    elif "Invalid Host header" in said:
         advice = (
             "The server refuses the name in MLFLOW_TRACKING_URI. Start it with --allowed-hosts NAME:PORT."
         )

@@ -16,6 +16,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -79,7 +80,11 @@ def _recorder_process() -> _RecorderProcess:
 
 def _needs_this_process() -> bool:
     """A program that imported MLflow may have configured it, and on Databricks the process holds the login."""
-    return "mlflow" in sys.modules or "DATABRICKS_RUNTIME_VERSION" in os.environ
+    return "mlflow" in sys.modules or "DATABRICKS_RUNTIME_VERSION" in os.environ or not _has_mlflow()
+
+
+def _has_mlflow() -> bool:
+    return "mlflow" in sys.modules or find_spec("mlflow") is not None
 
 
 class Run:
@@ -131,7 +136,8 @@ class Run:
         else:
             receipt = self._recorder.finish(self._key, status, reason)
         self.id = receipt["run_id"]
-        if receipt["failure"] is not None:
+        # hmltc-skinny has no MLflow, which only a user who has named a store will miss.
+        if receipt["failure"] is not None and (_has_mlflow() or "MLFLOW_TRACKING_URI" in os.environ):
             log.warning("MLflow did not record this run in full; the work goes on. %s", receipt["failure"])
 
     def _send(self, method: str, /, **arguments: Any) -> None:

@@ -11,7 +11,8 @@ import pytest
 import hmltc
 
 PROGRAM = """
-import numpy, hmltc
+import logging, numpy, hmltc
+logging.basicConfig(level='INFO')
 from hmltc.features.kernels import mark_firsts as kernel
 is_first = numpy.empty(3, bool)
 kernel(numpy.uint64([2, 3, 2]), numpy.array([0, 3]), numpy.zeros(8, numpy.uint32), is_first)
@@ -32,8 +33,9 @@ def cache_hits(path, user_cache):
     environment = os.environ | {"PYTHONPATH": str(path), "XDG_CACHE_HOME": str(user_cache)}
     environment.pop("NUMBA_CACHE_DIR", None)
     command = [sys.executable, "-P", "-c", PROGRAM]
-    output = subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE, text=True).stdout
-    imported, is_right, hits = output.split()
+    done = subprocess.run(command, env=environment, check=True, capture_output=True, text=True)
+    imported, is_right, hits = done.stdout.split()
+    assert done.stderr.count("Compiling hmltc") == 1 - int(hits)
     assert imported.startswith(str(path))
     assert is_right == "True"
     return int(hits)

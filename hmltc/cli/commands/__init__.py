@@ -18,6 +18,7 @@ from hmltc.commands.options.classify import ClassifyOptions
 from hmltc.commands.options.evaluate import CompareOptions, EvaluateOptions, SuggestOptions
 from hmltc.commands.options.export import ExportCommandOptions
 from hmltc.commands.options.flows import DemoOptions, PromoteOptions, RunOptions, SweepOptions
+from hmltc.commands.options.harvest import DatasetOptions, HarvestOptions
 from hmltc.commands.options.inputs import InspectOptions, PrepareOptions
 from hmltc.commands.options.servers import ReviewOptions, ServeOptions
 from hmltc.commands.options.taxonomy import TaxonomyOptions
@@ -51,6 +52,8 @@ COMMANDS = {
     for command in (
         Command("demo", DemoOptions),
         Command("run", RunOptions),
+        Command("harvest", HarvestOptions),
+        Command("dataset", DatasetOptions),
         Command("inspect", InspectOptions),
         Command("taxonomy", TaxonomyOptions, function="describe_taxonomy"),
         Command("prepare", PrepareOptions),

@@ -8,6 +8,7 @@ from functools import wraps
 from typing import Any, ParamSpec, TypeVar, cast, get_type_hints
 
 from hmltc.commands.options.base import Options, Parameter, refuse
+from hmltc.core.libraries import libraries_explained
 from hmltc.core.storage import Location
 
 _Arguments = ParamSpec("_Arguments")
@@ -30,8 +31,9 @@ def command(
         @wraps(step)
         def function(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
             options = options_class(*args, **kwargs)
-            refuse(options.faults())
-            return step(options)
+            with libraries_explained():
+                refuse(options.faults())
+                return step(options)
 
         _describe(function, cast(type[Options], options_class))
         return function
