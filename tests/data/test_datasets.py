@@ -8,7 +8,7 @@ import pytest
 from support.oai_server import serving
 
 import hmltc
-from hmltc.commands.dataset import dataset
+from hmltc import dataset
 from hmltc.core.errors import ClusterError, InputError, UsageError
 
 NAMES = [
@@ -127,3 +127,8 @@ def test_mistakes_are_named(repository, tmp_path):
     with pytest.raises(InputError, match=r"3A3\.jsonld is damaged"):
         dataset("tib-sid", repository, out=tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_the_command(repository, tmp_path, cli):
+    shown = cli("dataset", "tib-sid", repository, "--out", tmp_path / "out").out
+    assert "(2 in train.parquet, 1 in dev.parquet, 1 in test.parquet) and 3 topics" in shown

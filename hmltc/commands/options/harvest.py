@@ -31,7 +31,7 @@ class HarvestOptions(Options):
 
 @dataclass(frozen=True)
 class DatasetOptions(Options):
-    name: Annotated[Literal["tib-sid"], Option("the data set", "NAME")]
+    name: Annotated[Literal["tib-sid"], Option("the data set, which must be tib-sid", "NAME")]
     source: Annotated[
         OnePath | None,
         Option(

@@ -9,7 +9,7 @@ import pytest
 from support.oai_server import dublin_core, serving, serving_oai
 
 import hmltc
-from hmltc.commands.harvest import harvest
+from hmltc import harvest
 from hmltc.core.errors import ClusterError, InputError, UsageError
 from hmltc.core.storage import Location
 
@@ -205,3 +205,11 @@ def test_mistakes_are_named(repository, out, tmp_path):
 def test_a_redirect_on_the_same_machine_is_followed(repository, out):
     with serving(lambda path: (301, {"Location": repository.url + path[1:]}, "")) as url:
         assert harvest(url, out=out)["records"] == 5
+
+
+def test_the_command(repository, out, cli):
+    shown = cli("harvest", repository.url, "--out", out, "--set", "even").out
+    assert shown.splitlines() == [
+        "Harvested every record: 3 added, 0 changed, 0 deleted.",
+        f"{out} is complete, with 3 records in oai_dc.",
+    ]

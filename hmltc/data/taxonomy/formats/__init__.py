@@ -107,10 +107,10 @@ def find_format(path: PathLike) -> tuple[Location, str]:
     head = head_text(file).lstrip()
     is_binary = head.startswith(ZIP_MARK) or ("\0" in head and not is_binary_marc(head))
     name = "table" if is_binary else next(name for name, known in FORMATS.items() if known.recognises(head))
-    if FORMATS[name].is_loose and (kind := other_kind(head)):
-        raise InputError(f"{file} is {kind}")
     if is_binary and not head.startswith(ZIP_MARK) and _is_mostly_text(head):
         raise nul_error(file, head_text(file).partition("\0")[0].count("\n") + 1)
+    if FORMATS[name].is_loose and (kind := other_kind(head)):
+        raise InputError(f"{file} is {kind}")
     return file, name
 
 

@@ -196,6 +196,19 @@ def test_the_targets_of_mappings_are_no_topics(load):
     assert "such as http://example.net/1: 2. To read one of those schemes" in problem
 
 
+def test_the_concepts_above_a_target_are_left_out_with_it(load):
+    above = 'b:1 s:broader b:0 . b:0 a s:Concept ; s:prefLabel "Animalia" ; s:inScheme b: .'
+    assert load(SCHEMES + above).topics == load(SCHEMES).topics
+
+
+def test_gnd_in_json_ld(load):
+    name = "https://d-nb.info/standards/elementset/gnd#preferredNameForTheSubjectHeading"
+    lists = [
+        [{"@id": f"{GND}{number}", name: [{"@value": text}]}] for number, text in enumerate(("Ebbe", "Flut"))
+    ]
+    assert list(by_name(load(json.dumps(lists)))) == ["Ebbe", "Flut"]
+
+
 def test_a_scheme_is_chosen(load):
     assert "http://example.org/a/scheme (3), http://example.org/b/ (2)" in load(SCHEMES + ATLASES).problems[1]
     chosen = load(SCHEMES + ATLASES, concept_scheme="https://example.org/b")

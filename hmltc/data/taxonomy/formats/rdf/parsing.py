@@ -79,15 +79,15 @@ def _rdf_xml(file: Location) -> Iterator[Quad]:
 def _json_ld(file: Location) -> Iterator[Quad]:
     """The file is one document, or one to a line. A large document comes as the nodes of its graph."""
     file_context = _first_context(file)
-    nodes = []
+    nodes: list[Any] = []
     for _, value in stream_json(file, None, envelopes=("@graph",)):
         if isinstance(value, dict) and ("@context" in value or "@graph" in value):
             # Each document has blank nodes of its own, whatever it calls them.
             document = _self_contained(file, value.pop("@context", file_context), [value])
             yield from _parse(document, RdfFormat.JSON_LD, rename_blank_nodes=True)
         else:
-            nodes.append(value)
-        if len(nodes) == _NODES_PER_BATCH:
+            nodes += value if isinstance(value, list) else [value]  # GND's file is a list of lists.
+        if len(nodes) >= _NODES_PER_BATCH:
             yield from _parse(_self_contained(file, file_context, nodes), RdfFormat.JSON_LD)
             nodes = []
     yield from _parse(_self_contained(file, file_context, nodes), RdfFormat.JSON_LD)

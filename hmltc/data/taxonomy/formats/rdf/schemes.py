@@ -32,6 +32,8 @@ def choose_concepts(
     targets = _mapping_targets(graph, concepts, stated)
     own = [scheme for scheme, uris in members.items() if not uris <= targets] or list(members)
     chosen = set().union(*(members[scheme] for scheme in own))
+    if stated:  # Then a target that names no scheme is foreign, even if another of its namespace is in use.
+        chosen -= targets.difference(*(members[scheme] for scheme in stated))
     if left_out := concepts - chosen:
         problems.append(
             f"Concepts of other vocabularies, which are only the targets of mappings, are left out, such as "
@@ -84,13 +86,17 @@ def _with_namespaces(stated: _Members, concepts: set[str]) -> _Members:
 
 
 def _mapping_targets(graph: Graph, concepts: set[str], stated: _Members) -> set[str]:
-    """Where a mapping is stated both ways, the side that names no scheme is its target."""
+    """With the concepts above them. Of a mapping that is stated both ways, the side that names no scheme."""
     sources = set()
     targets = set()
     for source, target in graph.pairs("mapping"):
         if source in concepts and target in concepts:
             sources.add(source)
             targets.add(target)
+    level = targets
+    while level:
+        level = {parent for child, parent in graph.pairs(parent_role(graph)) if child in level} - targets
+        targets = targets | level
     if stated:
         sources = set().union(*(sources & uris for uris in stated.values()))
     return targets - sources

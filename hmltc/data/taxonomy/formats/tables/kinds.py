@@ -2,6 +2,8 @@
 
 import re
 
+from pymarc import Subfield
+
 from hmltc.core.errors import InputError
 from hmltc.data.files.marc import heading
 from hmltc.data.taxonomy.formats.tables.codes import dewey_number, is_msc
@@ -44,7 +46,7 @@ def read_kinds(table: Table, problems: list[str]) -> None:
             kinds[row] = kinds[row] or _KINDS.get(tag, "")
     if any(headings):
         names = zip(table.first("name"), headings, strict=True)
-        table.put("name", [name or heading(parse_heading(coded)[1]) for name, coded in names])
+        table.put("name", [name or _name(coded) for name, coded in names])
     table.put("kind", kinds)
     table.put("subfields", headings)
 
@@ -60,6 +62,10 @@ def mark_class_numbers(table: Table, ids: list[str]) -> None:
     source = [("2", scheme)] if scheme else []
     table.put("kind", [CLASS_NUMBER] * len(ids))
     table.put("subfields", [format_heading([("a", number), *source]) for number in numbers])
+
+
+def _name(coded: str) -> str:
+    return heading(Subfield(code, text) for code, text in parse_heading(coded)[1])
 
 
 def _kinds(table: Table, problems: list[str]) -> list[str]:
