@@ -114,7 +114,7 @@ def bytes_per_paper(model: hmltc.Classifier, raw: pa.Table) -> dict[str, float]:
     terms = scorer.vocabulary.vectors(papers).indices.astype(np.int64)
     touched = {
         "Text": sum(pc.sum(pc.binary_length(raw[name])).as_py() for name in ("title", "abstract")),
-        "Look-ups": CACHE_LINE * len(Terms.of(papers).keys),
+        "Look-ups": CACHE_LINE * len(Terms.of(papers, scorer.tokeniser).keys),
     }
     for name, table in {"Linear rows": scorer.linear, "Network rows": scorer.network}.items():
         width = table.rows.shape[1]

@@ -27,7 +27,7 @@ class Terms:
     first_texts: np.ndarray  # of each paper, with the end last
 
     @classmethod
-    def of(cls, papers: Papers, tokeniser: int = 1) -> "Terms":
+    def of(cls, papers: Papers, tokeniser: int) -> "Terms":
         rows = np.arange(len(papers))
         keyword_counts = pc.list_value_length(papers.keywords).to_numpy()
         paper_of_text = np.concatenate([rows, np.repeat(rows, keyword_counts), rows])

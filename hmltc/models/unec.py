@@ -21,8 +21,8 @@ from hmltc.models.costs import BASE_MEMORY, CorpusSize, Cost
 from hmltc.models.plan import Fit, FitContext
 from hmltc.models.seeds.seeds_recipe import SeededRecipe, fitted_on_seeds
 from hmltc.models.seeds.stored_seeds import Seeds, with_descendants
-from hmltc.scoring.explanations.concepts import concept_contributions
 from hmltc.scoring.explanations.contributions import Contributions
+from hmltc.scoring.explanations.terms import concept_contributions
 
 FORMAT_VERSION = 1
 _FILE = "unec.safetensors"

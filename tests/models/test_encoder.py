@@ -17,8 +17,8 @@ from hmltc.data.papers import Papers
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.models.base import Training
 from hmltc.models.catalogue import make_recipe
+from hmltc.models.encoder.encoder_recipe import DEFAULT_BLEND, choose_blend
 from hmltc.models.encoder.neighbours import StoredPapers
-from hmltc.models.encoder.tuning import DEFAULT_BLEND, choose_blend
 from hmltc.models.plan import LocalRunner
 from hmltc.models.sentences import vectors as vectors_module
 

@@ -23,8 +23,8 @@ from hmltc.models.hiercon import pooling, scorer, semantics
 from hmltc.models.hiercon.attention import ConceptCandidates
 from hmltc.models.hiercon.hiercon_recipe import HierConRecipe
 from hmltc.models.hiercon.learn import HierConNetwork
-from hmltc.models.hiercon.parameters import HierConParameters
 from hmltc.models.hiercon.refining import concepts_by_lift, fit_scales, refine
+from hmltc.models.hiercon.scorer import HierConParameters
 from hmltc.models.plan import LocalRunner
 
 NOBODY = Papers.concat([])

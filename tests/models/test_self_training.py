@@ -10,10 +10,10 @@ from hmltc.data.papers import Papers
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.data.taxonomy.tree import Topic
 from hmltc.features.weighting import l2_normalise
-from hmltc.models.self_training import discriminant, neighbours, space
+from hmltc.models.self_training import space, views
 from hmltc.models.self_training.classes import Classes
 from hmltc.models.self_training.correction import Correction
-from hmltc.models.self_training.teacher import Teacher, self_train
+from hmltc.models.self_training.teacher import Teacher, fit_discriminant, self_train
 from hmltc.models.self_training.views import View
 
 TREE = Taxonomy([Topic("a", "A"), Topic("b", "B"), Topic("a1", "A1", ("a",)), Topic("a2", "A2", ("a",))])
@@ -40,12 +40,12 @@ def test_labels_overrule_the_teacher():
 
 
 def test_the_discriminant_is_that_of_scikit_learn(monkeypatch):
-    monkeypatch.setattr(discriminant, "_SHRINKAGE", 0)
+    monkeypatch.setattr("hmltc.models.self_training.teacher._SHRINKAGE", 0)
     rng = np.random.default_rng(0)
     classes = np.repeat([0, 1, 2], [100, 200, 300])
     points = (rng.normal(size=(600, 4)) + np.eye(4)[classes]) @ rng.normal(size=(4, 4))
     batches = ((rows, np.eye(3)[classes[rows]]) for rows in (slice(0, 250), slice(250, 600)))
-    sizes, weights, offsets = discriminant.fit_discriminant(batches, points, 3)
+    sizes, weights, offsets = fit_discriminant(batches, points, 3)
     expected = LinearDiscriminantAnalysis(solver="lsqr").fit(points, classes)
     np.testing.assert_allclose(weights.T, expected.coef_, atol=2e-3)
     np.testing.assert_allclose(offsets + np.log(sizes / 600), expected.intercept_, atol=2e-3)
@@ -75,10 +75,10 @@ def test_an_inner_topic_with_examples_can_be_a_class():
 
 @pytest.mark.parametrize("searched", [25_000, 250])
 def test_neighbours_stay_in_their_cluster_and_an_empty_paper_has_none(searched, monkeypatch):
-    monkeypatch.setattr(neighbours, "_MAX_SEARCHED", searched)
+    monkeypatch.setattr(views, "_MAX_SEARCHED", searched)
     points = clusters(3, 200)
     points[7] = 0
-    graph = neighbours.neighbour_graph(points)
+    graph = views.neighbour_graph(points)
     sources, targets = graph.nonzero()
     assert (sources // 200 == targets // 200).all()
     assert (sources != targets).all()
@@ -88,7 +88,7 @@ def test_neighbours_stay_in_their_cluster_and_an_empty_paper_has_none(searched, 
 def test_the_neighbours_view_is_the_log_of_their_smoothed_shares():
     graph = sparse.csr_array([[0, 0.5, 0.5], [1, 0, 0], [0, 0, 0]])
     probabilities = sparse.csr_array([[1.0, 0], [1, 0], [0.2, 0.8]])
-    view = neighbours.neighbour_view(graph, probabilities)
+    view = views.neighbour_view(graph, probabilities)
     np.testing.assert_allclose(view.similarity(slice(None)), np.log([[61, 41], [101, 1], [1, 1]]), atol=1e-5)
 
 

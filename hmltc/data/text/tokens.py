@@ -93,7 +93,7 @@ def split_words(buffers: TextBuffers, tokeniser: int, *, keep_case: bool) -> Loc
     return LocatedTokens(pieces.take(np.arange(1, len(pieces), 2)), codes, offsets, edges[: offsets[-1]])
 
 
-def content_keys(texts: pa.Array, tokeniser: int = 1) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
+def content_keys(texts: pa.Array, tokeniser: int) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
     """The `word_keys` of the words that are not stop words, after `fold_plurals`; and where each text's start."""
     buffers = rewrite_non_ascii(TextBuffers.of(texts), partial(_normalise, tokeniser=tokeniser))
     room = word_kernels.room_for(buffers.bounds)

@@ -14,13 +14,12 @@ from hmltc.core.arrays import load_arrays, save_arrays, sparse_arrays
 from hmltc.core.errors import InputError
 from hmltc.core.folders import fingerprint
 from hmltc.core.storage import Location
-from hmltc.data.corpus import Corpus
+from hmltc.data.corpus import Corpus, Selection
 from hmltc.models.base import Fitted, Recipe, Training
+from hmltc.models.blending import fit_weights
 from hmltc.models.costs import BASE_MEMORY, CorpusSize, Cost
-from hmltc.models.encoder.head import WEIGHTS, DenseHead
 from hmltc.models.encoder.neighbours import StoredPapers
-from hmltc.models.encoder.scorer import FORMAT_VERSION, EncoderScorer
-from hmltc.models.encoder.tuning import DEFAULT_BLEND, choose_blend
+from hmltc.models.encoder.scorer import FORMAT_VERSION, WEIGHTS, Blend, DenseHead, EncoderScorer
 from hmltc.models.fast.fast_recipe import FastRecipe
 from hmltc.models.plan import Fit, FitContext
 from hmltc.models.sentences.settings import EncoderSettings
@@ -31,6 +30,11 @@ _SECONDS_PER_WEIGHT = 1.5e-10  # of the head, for one paper in one epoch
 _BYTES_PER_PAPER = 4000  # its text and its vector
 _ENCODER_MEMORY = 0.8e9
 _USUAL_WIDTH = 384
+
+DEFAULT_BLEND = Blend(fast=0.3, head=0.3, neighbours=0.4, sharpness=14.0)
+_SHARPNESSES = (5.0, 10.0, 14.0, 20.0, 28.0)
+_CELLS = 1_500_000
+_LEAST_PAPERS = 200  # With this many dev papers, their choice and the default count the same.
 
 
 class EncoderRecipe(Recipe):
@@ -106,3 +110,23 @@ def _learn_on_worker(
     from hmltc.models.encoder.learn import learn_head  # Only the worker that fits needs torch.
 
     return learn_head(examples, width, epochs, seed, context)
+
+
+def choose_blend(scorer: EncoderScorer, dev: Selection) -> Blend:
+    """The blend with the least log loss, shrunk toward the default when papers are few."""
+    if not len(dev):
+        return DEFAULT_BLEND
+    trained = scorer.fast.trained
+    papers, targets = next(dev.examples(max(_LEAST_PAPERS, _CELLS // len(trained))))
+    truth = targets.toarray()[:, trained] > 0
+    outputs = scorer.part_outputs(papers, scorer.encode(papers))
+    fits = {}
+    for sharpness in _SHARPNESSES:
+        fits[sharpness] = fit_weights(
+            [part[:, trained] for part in scorer.part_scores(outputs, sharpness)], truth
+        )
+    best = min(fits, key=lambda sharpness: fits[sharpness].loss)
+    trust = len(papers) / (len(papers) + _LEAST_PAPERS)
+    chosen = np.array([*fits[best].weights, best])
+    default = np.array([*DEFAULT_BLEND.weights, DEFAULT_BLEND.sharpness])
+    return Blend(*(trust * chosen + (1 - trust) * default).round(3).tolist())

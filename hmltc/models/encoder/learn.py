@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from hmltc.core.arrays import load_arrays, save_arrays, sparse_from
 from hmltc.core.storage import Location
-from hmltc.models.encoder.head import WEIGHTS, DenseHead
+from hmltc.models.encoder.scorer import WEIGHTS, DenseHead
 from hmltc.models.plan import FitContext
 
 _RATE = 3e-3

@@ -6,6 +6,7 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
+from scipy.special import expit
 
 from hmltc.core.arrays import load_arrays, save_arrays
 from hmltc.core.storage import Location
@@ -13,7 +14,6 @@ from hmltc.core.versioning import check_format_version
 from hmltc.data.papers import Papers
 from hmltc.features.knn import neighbours_by_topic
 from hmltc.models.blending import mean_of_logits
-from hmltc.models.encoder.head import WEIGHTS, DenseHead
 from hmltc.models.encoder.neighbours import StoredPapers
 from hmltc.models.sentences.encoder import paper_texts
 from hmltc.models.sentences.vectors import SentenceVectors
@@ -23,6 +23,22 @@ from hmltc.scoring.explanations.reasons import Reason, neighbour_reasons
 
 FORMAT_VERSION = 1
 _BLEND = "blend.json"
+
+WEIGHTS = "head.safetensors"
+
+
+@dataclass(frozen=True)
+class DenseHead:
+    """A network of one hidden layer, from the encoder's vectors to the topics."""
+
+    hidden: np.ndarray  # the encoder's width × its own
+    hidden_bias: np.ndarray
+    output: np.ndarray  # its own width × topics
+    bias: np.ndarray
+
+    def probabilities(self, vectors: np.ndarray) -> np.ndarray:
+        inputs = vectors @ self.hidden + self.hidden_bias
+        return expit((inputs * expit(inputs)) @ self.output + self.bias)  # SiLU between the layers
 
 
 @dataclass(frozen=True)

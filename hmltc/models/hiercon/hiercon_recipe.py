@@ -19,15 +19,13 @@ from hmltc.models.base import Fitted, Training
 from hmltc.models.costs import BASE_MEMORY, CorpusSize, Cost
 from hmltc.models.hiercon.attention import AUTHORS_GROUPS
 from hmltc.models.hiercon.examples import ExampleSample
-from hmltc.models.hiercon.parameters import HierConParameters
 from hmltc.models.hiercon.pooling import Pooling
 from hmltc.models.hiercon.refining import refine
-from hmltc.models.hiercon.scorer import FORMAT_VERSION, HierConScorer
+from hmltc.models.hiercon.scorer import FORMAT_VERSION, HierConParameters, HierConScorer
 from hmltc.models.plan import Fit, FitContext, Runner
 from hmltc.models.seeds.seeds_recipe import SeededRecipe, fitted_on_seeds
 from hmltc.models.seeds.stored_seeds import Seeds
-from hmltc.models.self_training.costs import teacher_cost
-from hmltc.models.self_training.sample import read_sample
+from hmltc.models.self_training.sample import read_sample, teacher_cost
 from hmltc.models.splits import deepest_labels, open_examples
 
 _PARAMETERS = "parameters.safetensors"
@@ -121,7 +119,7 @@ class HierConRecipe(SeededRecipe):
         inputs = [FORMAT_VERSION, seeds.taxonomy.fingerprint, fingerprint_arrays(data), self.epochs]
         pooling = Pooling(seeds.taxonomy, scorer.embeddings, seeds.weights)
         work = partial(self._learn_on_worker, pooling, background, sample, scorer.parameters)
-        done = run([Fit(self.name, work, inputs, small=True)])
+        done = run([Fit(self.name, work, inputs, cpu_only=True)])
         return HierConParameters(**load_arrays(done[self.name].folder / _PARAMETERS))
 
     def _learn_on_worker(

@@ -9,7 +9,7 @@ from torch.nn.functional import cross_entropy, embedding_bag
 
 from hmltc.models.hiercon.attention import MASKED
 from hmltc.models.hiercon.examples import ExampleSample
-from hmltc.models.hiercon.parameters import HierConParameters
+from hmltc.models.hiercon.scorer import HierConParameters
 
 _LEARNING_RATE = 0.05
 _PRIOR_PRECISION = 4.0  # of a Gaussian prior around the initial values

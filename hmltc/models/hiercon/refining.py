@@ -14,8 +14,7 @@ from scipy.special import log_softmax
 from hmltc.data.papers import Papers
 from hmltc.features.topk import top_k
 from hmltc.features.weighting import l1_normalise, l2_normalise
-from hmltc.models.hiercon.parameters import HierConParameters
-from hmltc.models.hiercon.scorer import HierConScorer
+from hmltc.models.hiercon.scorer import HierConParameters, HierConScorer
 from hmltc.models.seeds.stored_seeds import Seeds
 from hmltc.models.self_training.classes import Classes
 from hmltc.models.self_training.space import centred, term_vectors

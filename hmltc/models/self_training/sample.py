@@ -1,4 +1,4 @@
-"""The papers that a teacher reads."""
+"""The papers that a teacher reads, and what learning from them costs."""
 
 import numpy as np
 import pyarrow.compute as pc
@@ -6,7 +6,11 @@ import pyarrow.compute as pc
 from hmltc.core.errors import InputError
 from hmltc.data.corpus import Corpus
 from hmltc.data.papers import Papers
+from hmltc.models.costs import BASE_MEMORY, CorpusSize, Cost
 from hmltc.models.splits import open_examples
+
+_SECONDS_PER_WORD = 5e-6  # to embed the sample, and find each paper's neighbours
+_SECONDS_PER_CELL = 25e-9  # of papers × topics, in each pass of the teacher
 
 
 def read_sample(corpus: Corpus, limit: int) -> Papers:
@@ -24,3 +28,17 @@ def read_sample(corpus: Corpus, limit: int) -> Papers:
     if not len(sample):
         raise InputError(f"{corpus.folder} has no training papers to learn from.")
     return sample
+
+
+def sample_size(size: CorpusSize, limit: int) -> int:
+    """How many papers `read_sample` gives."""
+    return min(size.labelled, limit) + min(size.papers - size.labelled, limit)
+
+
+def teacher_cost(size: CorpusSize, limit: int, rounds: int, dimensions: int) -> Cost:
+    papers = sample_size(size, limit)
+    words = papers * size.words_per_paper
+    passes = 2 * rounds + 3  # two for the priors, and one for the output
+    seconds = words * _SECONDS_PER_WORD + passes * papers * size.topics * _SECONDS_PER_CELL
+    # Some six float32 matrices of topics × dimensions are alive at once.
+    return Cost(seconds, BASE_MEMORY + 50 * words + 24 * size.topics * dimensions)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -11,9 +11,7 @@ from scipy.special import softmax
 from hmltc.models.base import batch_size
 from hmltc.models.self_training.classes import Classes
 from hmltc.models.self_training.correction import Correction
-from hmltc.models.self_training.discriminant import fit_discriminant
-from hmltc.models.self_training.neighbours import neighbour_graph, neighbour_view
-from hmltc.models.self_training.views import View, WeightedViews
+from hmltc.models.self_training.views import View, WeightedViews, neighbour_graph, neighbour_view
 
 _SHARPNESS = 20.0  # logits per unit of cosine
 _PRIOR_ROUNDS = 2
@@ -26,6 +24,8 @@ _MAX_CONFIDENCE = 0.85
 _MIN_PROBABILITY = 0.01
 _MAX_CORRECTING_EXAMPLES = 2000  # The correction's cost grows with the cube of their number.
 _MAX_CORRECTING_CELLS = 2_000_000  # of examples × classes
+
+_SHRINKAGE = 0.1  # of the covariance, toward a multiple of the identity
 
 
 @dataclass(frozen=True)
@@ -102,3 +102,32 @@ def self_train(
         learned_bias = bias + np.log1p(fitted.sizes) + _DISCRIMINANT_WEIGHT * fitted.offsets
         teacher = Teacher(classes, [*kept_views, *learned_views], learned_bias)
     return teacher.corrected(points)
+
+
+class Discriminant(NamedTuple):
+    sizes: np.ndarray  # the expected number of papers in each class
+    weights: np.ndarray  # dimensions × classes
+    offsets: np.ndarray  # without the log of the prior
+
+
+def fit_discriminant(
+    batches: Iterator[tuple[slice, np.ndarray]], points: np.ndarray, classes: int
+) -> Discriminant:
+    """Linear discriminant analysis with soft labels (Hastie et al. 2009, Eq. 4.10).
+
+    Each batch is some rows of `points`, with their probabilities of each class.
+    """
+    width = points.shape[1]
+    sizes = np.zeros(classes)
+    sums = np.zeros((classes, width))
+    scatter = np.zeros((width, width))
+    for rows, probabilities in batches:
+        sizes += probabilities.sum(axis=0)
+        sums += probabilities.T @ points[rows]
+        scatter += (points[rows].T * probabilities.sum(axis=1)) @ points[rows]
+    means = sums / (sizes[:, None] + 1e-3)
+    covariance = (scatter - means.T @ sums) / sizes.sum()
+    isotropic = _SHRINKAGE * max(np.trace(covariance), 1e-3) / width * np.eye(width)
+    weights = np.linalg.solve((1 - _SHRINKAGE) * covariance + isotropic, means.T)
+    offsets = -0.5 * (means * weights.T).sum(axis=1)
+    return Discriminant(sizes.astype(np.float32), weights.astype(np.float32), offsets.astype(np.float32))

@@ -1,8 +1,22 @@
-"""The hyperparameters of one fit of the term model. The driver reads this without importing torch."""
+"""The hyperparameters of a fit of the term model, and its cost, which `benchmarks/costs.py` sets against real runs."""
 
 from dataclasses import dataclass
 
+from hmltc.models.costs import BASE_MEMORY, CorpusSize, Cost
+from hmltc.models.term_model.shards import MAX_PAPERS_IN_MEMORY
+
 WEIGHTS = "weights.safetensors"
+
+_TERMS_PER_WORD = 0.9  # a paper's distinct words and pairs, once stop words are gone
+_WORDS_PER_NEW_TERM = 14  # of a corpus, for each term that two papers share
+
+# CPU seconds
+_PER_WORD = 1e-6  # to count it and then vectorise it
+_PER_STEP = 2e-3
+_PER_TABLE_WEIGHT = 2e-9  # for each weight in the row of each term of each paper
+_PER_LOGIT = 12e-9  # dense targets, the loss and its gradient
+_PER_PRODUCT = 0.07e-9  # for each paper and output weight: forward and backward
+_PER_OUTPUT_WEIGHT = 4e-9  # Adam, at each step
 
 
 @dataclass(frozen=True)
@@ -25,3 +39,29 @@ class TermSchedule:
     adversarial: float = (
         0.0  # the share of its length by which a sum is moved to raise the loss (Miyato et al. 2017)
     )
+
+
+def expected_terms(papers: int, size: CorpusSize) -> int:
+    return max(1, int(papers * size.words_per_paper / _WORDS_PER_NEW_TERM))
+
+
+def vectorising_cost(papers: int, size: CorpusSize) -> Cost:
+    return Cost(papers * size.words_per_paper * _PER_WORD, BASE_MEMORY)
+
+
+def fitting_cost(schedule: TermSchedule, papers: int, size: CorpusSize) -> Cost:
+    width = schedule.width or size.topics
+    output_weights = (schedule.width or 0) * (size.topics + schedule.second_layer)
+    output_weights += schedule.second_layer * size.topics
+    terms_per_paper = size.words_per_paper * _TERMS_PER_WORD
+    # Term frequencies follow Zipf's law, so a table of the commonest terms still covers much of a paper.
+    coverage = min(1, (schedule.terms / expected_terms(papers, size)) ** 0.2)
+    rows_per_paper = terms_per_paper * coverage * (1 - schedule.term_dropout)
+    per_paper = (
+        rows_per_paper * width * _PER_TABLE_WEIGHT + size.topics * _PER_LOGIT + output_weights * _PER_PRODUCT
+    )
+    per_step = _PER_STEP + schedule.batch * per_paper + output_weights * _PER_OUTPUT_WEIGHT
+    table_bytes = 9 * schedule.terms * width  # float32, then a scaled copy and its int8 form
+    output_bytes = 16 * output_weights  # with its gradient and Adam's two moments
+    vector_bytes = 16 * min(papers, MAX_PAPERS_IN_MEMORY) * terms_per_paper  # as shards, and stacked
+    return Cost(schedule.steps * per_step, BASE_MEMORY + table_bytes + output_bytes + vector_bytes)

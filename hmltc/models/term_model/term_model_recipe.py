@@ -15,10 +15,15 @@ from hmltc.core.folders import fingerprint
 from hmltc.models.base import Examples, Fitted, Recipe, Training, batch_size
 from hmltc.models.costs import CorpusSize, Cost
 from hmltc.models.plan import Fit, FitContext
-from hmltc.models.term_model import costs
 from hmltc.models.term_model.blend import best_network_share
 from hmltc.models.term_model.parts import LinearModel, network_class
-from hmltc.models.term_model.schedule import WEIGHTS, TermSchedule
+from hmltc.models.term_model.schedule import (
+    WEIGHTS,
+    TermSchedule,
+    expected_terms,
+    fitting_cost,
+    vectorising_cost,
+)
 from hmltc.models.term_model.scorer import FastScorer
 from hmltc.models.term_model.shards import FORMAT_VERSION, VectorShards
 
@@ -43,10 +48,10 @@ class TermModelRecipe(Recipe):
     def estimate_learning(self, papers: int, size: CorpusSize) -> Cost:
         """What `learn` costs with this many examples."""
         papers = max(1, papers)
-        terms = min(self.terms, costs.expected_terms(papers, size))
-        cost = costs.vectorising(papers, size)
+        terms = min(self.terms, expected_terms(papers, size))
+        cost = vectorising_cost(papers, size)
         for schedule in self._schedules(papers, terms, size.topics).values():
-            cost = cost.then(costs.fitting(schedule, papers, size))
+            cost = cost.then(fitting_cost(schedule, papers, size))
         return cost
 
     def fit(self, job: Training) -> Fitted:

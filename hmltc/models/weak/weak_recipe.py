@@ -17,8 +17,7 @@ from hmltc.models.base import Fitted, Recipe, Training, batch_size
 from hmltc.models.costs import BASE_MEMORY, CorpusSize, Cost
 from hmltc.models.distillation import DistillationSet, SoftLabels
 from hmltc.models.self_training.classes import Classes
-from hmltc.models.self_training.costs import sample_size, teacher_cost
-from hmltc.models.self_training.sample import read_sample
+from hmltc.models.self_training.sample import read_sample, sample_size, teacher_cost
 from hmltc.models.self_training.teacher import Teacher, self_train
 from hmltc.models.self_training.texts import TopicTexts
 from hmltc.models.self_training.views import WeightedViews, covered_classes, initial_bias

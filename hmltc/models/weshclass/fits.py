@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.special import softmax
 
 from hmltc.core.arrays import load_arrays, save_arrays
 from hmltc.core.storage import Location
@@ -17,7 +18,6 @@ from hmltc.models.plan import Fit, FitContext
 from hmltc.models.weshclass.hierarchy import ROOT, Branching, Descent, sharpened, with_labels
 from hmltc.models.weshclass.keywords import topic_mixture
 from hmltc.models.weshclass.network import LocalClassifier, classifier_arrays, classifiers_from
-from hmltc.models.weshclass.pseudo import bags_of_words
 from hmltc.models.weshclass.settings import WeshClassSettings
 from hmltc.models.weshclass.words import PADDING, Documents, WordSpace
 
@@ -26,6 +26,8 @@ _LANGUAGE_MODEL = "language model"
 _PRETRAINING_RATE = 3e-3
 _SELF_TRAINING_RATE = 1e-3
 _MIN_PRETRAINING_DOCUMENTS = 5000  # over all passes. With fewer steps, a small family's network stays unsure.
+
+_NEAREST_WORDS = 50
 
 
 @dataclass(frozen=True)
@@ -185,3 +187,24 @@ class WeshClassTraining:
 def read_classifiers(folder: Location) -> dict[int, LocalClassifier]:
     """Those that a fit saved."""
     return classifiers_from(load_arrays(folder / _FILE))
+
+
+def bags_of_words(
+    directions: np.ndarray,
+    vectors: np.ndarray,
+    background: np.ndarray,
+    noise: float,
+    length: int,
+    random: np.random.Generator,
+) -> np.ndarray:
+    """Pseudo-documents as in WeSTClass (Meng et al., CIKM 2018): a row of words for each direction.
+
+    A word comes from `background`, running text, with probability `noise`.
+    Otherwise it is one of the words nearest to the direction, by the softmax of their cosines.
+    """
+    cosines, nearest = nearest_rows(directions, vectors, _NEAREST_WORDS)
+    counts = random.multinomial(length, softmax(cosines.astype(np.float64), axis=1))
+    words = random.permuted(np.repeat(nearest.ravel(), counts.ravel()).reshape(-1, length), axis=1)
+    is_noise = random.random(words.shape) < noise
+    words[is_noise] = random.choice(background, is_noise.sum())
+    return words

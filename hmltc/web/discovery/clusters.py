@@ -92,7 +92,7 @@ def _novelty(concepts: ConceptIncidence, lexicon: Lexicon | None) -> tuple[np.nd
 
 def _most_training_papers(names: pa.StringArray, lexicon: Lexicon) -> np.ndarray:
     """A lexicon counts only words, but no more papers have a phrase than have its rarest word."""
-    keys, starts = content_keys(names, getattr(lexicon, "tokeniser", 1))
+    keys, starts = content_keys(names, lexicon.tokeniser)
     distinct, inverse = np.unique(keys, return_inverse=True)
     most = np.full(len(names), lexicon.papers)
     np.minimum.at(

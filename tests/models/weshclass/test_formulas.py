@@ -9,6 +9,7 @@ from torch.nn import functional
 from hmltc.data.taxonomy import Taxonomy, Topic
 from hmltc.features.vocabulary import Vocabulary
 from hmltc.features.weighting import l2_normalise
+from hmltc.models.weshclass.fits import bags_of_words
 from hmltc.models.weshclass.hierarchy import (
     ROOT,
     Descent,
@@ -21,7 +22,6 @@ from hmltc.models.weshclass.keywords import topic_mixture
 from hmltc.models.weshclass.language_model import LanguageModel
 from hmltc.models.weshclass.learn import LocalNetwork
 from hmltc.models.weshclass.network import LocalClassifier
-from hmltc.models.weshclass.pseudo import bags_of_words
 from hmltc.models.weshclass.sphere import VmfMixture
 from hmltc.models.weshclass.words import PADDING, Documents, WordSpace
 
