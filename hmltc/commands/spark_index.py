@@ -17,8 +17,7 @@ def spark_index(index: PathLike, *, evidence: bool = False) -> Any:
         evidence: Whether to add the words that `classify` stored with `explain`.
 
     Returns:
-        A DataFrame with `id`, `status`, `topics`, `ranking`, `model`, `direct`, `familiar`, `corrected` and
-        the kept fields.
+        A DataFrame with the columns that `Classifier.predict` gives, `corrected`, and the kept fields.
 
     Raises:
         InputError: The index is missing or damaged.

@@ -9,23 +9,31 @@ from typing import Any, Literal, TypeAlias, cast
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import xxhash
 
 from hmltc.core.storage import Location
 from hmltc.index.data_files import TABLES, IndexFile, Table
 from hmltc.index.local_keys import KEYS, Identity, assign_to_records
-from hmltc.index.matching import ENTRY, RECORD, ROW_BITS, MatchRules, keys_of, match_papers
-from hmltc.index.runner import GROUP, Emitted, Grouped
+from hmltc.index.matching import (
+    ENTRY,
+    RECORD,
+    ROW_BITS,
+    MatchRules,
+    as_indexed,
+    as_mask,
+    field_losses,
+    keys_of,
+    match_papers,
+)
+from hmltc.index.runner import Emitted, Grouped, in_buckets, one_batch
 from hmltc.index.scans import SCANNED
-from hmltc.index.stored_rows import STORED
+from hmltc.index.stored_rows import STORED, with_columns
 from hmltc.index.work_lists import UNPUBLISHED, KeyChanges, WorkList, WorkPlanner
-from hmltc.index.writer import with_columns
 
 Origin: TypeAlias = Table | Literal["scored", "resumed"]
 """A table of the last version; or rows that are not yet published, of this run or of one that died."""
 
 _KNOWN_KEY = pa.schema([("position", pa.int64()), *KEYS])
-_STATE = ("text_hash", "kept_hash", "digest", "changed_in", "status", "corrected")
+_STATE = pa.schema(column for column in ENTRY if column.name in STORED.names)
 _SCAN_BATCH_ROWS = 65_536
 
 
@@ -60,14 +68,7 @@ class Bucketing:
     def emit(self, item: int) -> Iterator[Emitted]:
         found = self._records(item) if item < len(self.scans) else self._entries(item - len(self.scans))
         for kind, rows in found:
-            yield kind, pa.table(rows).append_column(GROUP, pa.array(self._buckets_of(rows["id"])))
-
-    def _buckets_of(self, ids: pa.StringArray) -> np.ndarray:
-        if self.buckets == 1:
-            return np.zeros(len(ids), np.int32)
-        keys = keys_of(ids).cast(pa.binary()).to_pylist()
-        hashes = np.fromiter(map(xxhash.xxh3_64_intdigest, keys), np.uint64, len(keys))
-        return (hashes % np.uint64(self.buckets)).astype(np.int32)
+            yield kind, in_buckets(rows, keys_of(rows["id"]), self.buckets)
 
     def _records(self, number: int) -> Iterator[tuple[str, pa.RecordBatch]]:
         position = number << ROW_BITS
@@ -108,7 +109,7 @@ class Bucketing:
             return KEYS
         if origin in ("scored", "resumed"):
             return pa.schema(map(STORED.field, ("id", "text_hash", "kept_hash")))
-        return pa.schema(map(STORED.field, ("id", *_STATE, *["evidence"] * self.needs_evidence)))
+        return _STATE.append(STORED.field("evidence")) if self.needs_evidence else _STATE
 
 
 def _as_entries(rows: pa.RecordBatch, table: Table) -> pa.RecordBatch:
@@ -117,17 +118,16 @@ def _as_entries(rows: pa.RecordBatch, table: Table) -> pa.RecordBatch:
         "table": pa.repeat(pa.scalar(TABLES.index(table), pa.int8()), len(rows)),
         "kept_hash": rows["kept_hash"].fill_null(0),
         "has_evidence": rows["evidence"].is_valid() if is_explained else pa.nulls(len(rows), pa.bool_()),
-        # A corrected paper has topics with or without a text.
-        "had_text": pc.and_not(pc.not_equal(rows["status"], "no_text"), rows["corrected"]),
     }
     return with_columns(rows, columns).select(ENTRY.names)
 
 
 def compare_bucket(rules: MatchRules, planner: WorkPlanner, _bucket: int, rows: Grouped) -> WorkList:
-    records = _one_batch(rows, "records", RECORD).sort_by("position")
-    entries = _one_batch(rows, "entries", ENTRY)
+    records = one_batch(rows, "records", RECORD).sort_by("position")
+    entries = one_batch(rows, "entries", ENTRY)
+    records = with_columns(records, {"id": as_indexed(records["id"], entries)})
     is_complete = not rules.delta and not rules.has_nameless_reject
-    keys = _assign_local_ids(records, entries, _one_batch(rows, "keys", _KNOWN_KEY), is_complete)
+    keys = _assign_local_ids(records, entries, one_batch(rows, "keys", _KNOWN_KEY), is_complete)
 
     usable = records.filter(pc.invert(records["rejected"]))
     if keys.renamed:
@@ -136,22 +136,30 @@ def compare_bucket(rules: MatchRules, planner: WorkPlanner, _bucket: int, rows: 
         )
         usable = with_columns(usable, {"id": pc.coalesce(own_ids, usable["id"])})
     matches = match_papers(usable, records["id"].filter(records["rejected"]), entries, rules)
-    return planner.plan(matches, keys, _one_batch(rows, "unpublished", UNPUBLISHED))
+    todo = planner.plan(matches, keys, one_batch(rows, "unpublished", UNPUBLISHED))
+    todo.field_losses = field_losses(matches, rules)
+    return todo
 
 
-def _one_batch(rows: Grouped, kind: str, schema: pa.Schema) -> pa.RecordBatch:
-    return (
-        pa.concat_batches(rows[kind].to_batches()) if kind in rows else pa.RecordBatch.from_pylist([], schema)
-    )
+def _is_settled(records: pa.RecordBatch, known: pa.RecordBatch) -> np.ndarray:
+    """Whether every record of a record's key is, by its DOI, the paper that has the key as its id.
+
+    So it is with nearly all of a MARC catalogue, which is thus spared the work in Python.
+    """
+    holders = known.filter(pc.and_(pc.equal(known["id"], known["key"]), pc.not_equal(known["doi"], "")))
+    is_holder = pc.equal(records["doi"], holders["doi"].take(pc.index_in(records["id"], holders["id"])))
+    return ~as_mask(pc.is_in(records["id"], records["id"].filter(~as_mask(is_holder))))
 
 
 def _assign_local_ids(
     records: pa.RecordBatch, entries: pa.RecordBatch, known: pa.RecordBatch, is_complete: bool
 ) -> KeyChanges:
     changes = KeyChanges()
-    local = records.filter(records["local_id"]).sort_by("id")
+    local = records.filter(records["local_id"])
     if not len(local):
         return changes
+    local = local.filter(~_is_settled(local, known)).sort_by("id")
+    known = known.filter(pc.is_in(known["key"], local["id"]))
     row_hashes = entries["text_hash"].take(pc.index_in(local["id"], entries["id"]))
     local = with_columns(local, {"holds_key": pc.equal(local["text_hash"], row_hashes)})
     tonight = local.select(["id", "position", "doi", "title", "rejected", "holds_key"]).to_pylist()

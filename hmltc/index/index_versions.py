@@ -2,7 +2,7 @@
 
 import logging
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,7 +21,7 @@ from hmltc.core.folders import (
     write_manifest,
 )
 from hmltc.core.folders.checksums import file_checksums
-from hmltc.core.folders.index_manifest import StoredFile
+from hmltc.core.folders.index_manifest import StoredFile, VersionFacts
 from hmltc.core.locks import check_held
 from hmltc.core.storage import Location, PathLike
 from hmltc.data.taxonomy import Taxonomy
@@ -60,7 +60,7 @@ class Version:
         """The version to build on, checked. For the run that holds the index, since it may mend the pointer."""
         has_pointer = (index / MANIFEST).exists()
         pointed = read_manifest(index, "index")["version"] if has_pointer else 0
-        newest = max([pointed, *_finished_numbers(index)])
+        newest = max([pointed, *finished_numbers(index)])
         if not newest:
             _check_nothing_was_published(index)
             return None
@@ -100,7 +100,7 @@ class Version:
     @property
     def kept(self) -> list[str]:
         """The names of the fields that `classify --keep` carries."""
-        return list(self.manifest["kept"])
+        return list(self.manifest["settings"]["keep"])
 
     @property
     def stamp(self) -> str:
@@ -112,7 +112,7 @@ class Version:
         """By number, the stamps of this version and of those that led to it, as far back as is known."""
         stamps = {int(number): stamp for number, stamp in self.manifest["history"].items()}
         if self.manifest["format_version"] == 1:  # It has no history, but its forerunners may still be kept.
-            for number in _finished_numbers(self.index):
+            for number in finished_numbers(self.index):
                 if number < self.number:
                     with suppress(InputError):
                         stamps[number] = Version.numbered(self.index, number).stamp
@@ -148,7 +148,7 @@ def _numbers(index: Location) -> list[int]:
     return sorted(int(entry.name) for entry in (index / "versions").children() if entry.name.isdecimal())
 
 
-def _finished_numbers(index: Location) -> list[int]:
+def finished_numbers(index: Location) -> list[int]:
     return [number for number in _numbers(index) if (version_folder(index, number) / MANIFEST).exists()]
 
 
@@ -167,16 +167,19 @@ def next_number(previous: Version | None) -> int:
     return previous.number + 1 if previous else 1
 
 
-def publish(index: Location, number: int, fields: Mapping[str, Any], keep: int) -> Version:
-    """Finish a version and point to it. Replacing that one small file is the only step that readers see."""
+def publish(index: Location, number: int, facts: VersionFacts, keep: int | None) -> Version:
+    """Finish a version and point to it. Replacing that one small file is the only step that readers see.
+
+    Then only the newest `keep` versions stay, or all of them.
+    """
     folder = version_folder(index, number)
-    shared = {index / entry["name"] for entry in listed_files(fields["tables"], fields["scans"])}
+    shared = {index / entry["name"] for entry in listed_files(facts["tables"], facts["scans"])}
     check_held(index)
     delete_unlisted(folder, shared)
     own = sorted(file.relative_to(folder) for file in shared if file.parent.parent == folder)
     checksums = file_checksums(folder, without=shared)
     manifest = new_manifest(
-        "index", version=number, **_ancestry(index, number), **fields, files=own, checksums=checksums
+        "index", version=number, **_ancestry(index, number), **facts, files=own, checksums=checksums
     )
     version = Version(index, write_manifest(folder, manifest))
     try:
@@ -184,7 +187,8 @@ def publish(index: Location, number: int, fields: Mapping[str, Any], keep: int) 
     except BaseException:
         _withdraw_if_unpublished(version)
         raise
-    _collect_garbage(index, oldest_kept=number - keep + 1)
+    if keep:
+        _collect_garbage(index, oldest_kept=number - keep + 1)
     return version
 
 

@@ -1,8 +1,8 @@
 """A night's input as groups of files, each known by its content, and as the tasks that read them."""
 
+import time
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 
@@ -13,14 +13,16 @@ from hmltc.core.storage import Location
 from hmltc.data.files.source import compression, stamp
 from hmltc.data.readers.base import Part, Source
 from hmltc.data.readers.records import changed_error, split_sources
-from hmltc.index.runner import TaskRunner
+from hmltc.index.record_fields import RecordFields
+from hmltc.index.runner import RunnerFor, TaskRunner
 
-_PART_BYTES = 32 << 20
-_SMALL_FILE_BYTES = 1 << 20
+PART_BYTES = 32 << 20
+SMALL_FILE_BYTES = 1 << 20
 _GROUP_BYTES = 8 << 20
 _FILES_PER_GROUP = 256  # on average
 _HASHED_BYTES = 256 << 20  # by one task
 _HASHED_FILES = 1000
+_SMALL_LOCAL_BYTES = 8 << 30  # are hashed in less time than it takes to start Spark
 _BYTES_PER_PAPER = 1000  # These two are for estimates, before anything is read.
 _COMPRESSION_RATIO = 3
 
@@ -45,24 +47,43 @@ class FileGroup:
                     yield file, start, min(_HASHED_BYTES, size - start)
 
 
-@contextmanager
-def unchanged_meanwhile(sources: Sequence[Source]) -> Iterator[None]:
-    """Tasks that read two states of one file may each have missed a record."""
-    stamps = {source.file: stamp([source.file]) for source in sources}
-    yield
-    for file, before in stamps.items():
-        if stamp([file]) != before:
-            raise changed_error(file)
+@dataclass(frozen=True)
+class HashedInputs:
+    groups: list[FileGroup]
+    contents: list[str]  # a digest of each group's bytes, and of all else that decides its records
+    fields: RecordFields
+    stamps: dict[Location, str]  # from before the hashing
+    seconds: float
+
+    @classmethod
+    def of(cls, sources: Sequence[Source], fields: RecordFields, runner_for: RunnerFor) -> "HashedInputs":
+        started = time.perf_counter()
+        stamps = {source.file: stamp([source.file]) for source in sources}
+        groups = _group_files(sources)
+        is_local = all(source.file.is_local for source in sources)
+        is_small = sum(group.size for group in groups) <= (_SMALL_LOCAL_BYTES if is_local else _HASHED_BYTES)
+        contents = _content_digests(groups, fields, runner_for(is_small)) if groups else []
+        return cls(groups, contents, fields, stamps, time.perf_counter() - started)
+
+    @property
+    def sources(self) -> list[Source]:
+        return [source for group in self.groups for source in group.sources]
+
+    def check_unchanged(self) -> None:
+        """Tasks that read two states of one file may each have missed a record."""
+        for file, before in self.stamps.items():
+            if stamp([file]) != before:
+                raise changed_error(file)
 
 
-def group_files(sources: Sequence[Source]) -> list[FileGroup]:
+def _group_files(sources: Sequence[Source]) -> list[FileGroup]:
     """A file's name decides whether a run ends with it, so that a new file does not shift every later run."""
     groups: list[FileGroup] = []
     room = 0
     for source in sources:
         sizes = {file: file.info().size or 0 for file in source.members or [source.file]}
         size = sum(sizes.values())
-        is_small = size < _SMALL_FILE_BYTES and not source.members
+        is_small = size < SMALL_FILE_BYTES and not source.members
         if not is_small or room <= 0:
             groups.append(FileGroup([], []))
             room = _GROUP_BYTES
@@ -75,8 +96,8 @@ def group_files(sources: Sequence[Source]) -> list[FileGroup]:
     return groups
 
 
-def content_digests(groups: Sequence[FileGroup], runner: TaskRunner) -> list[str]:
-    """For each group, a digest of its bytes and of all else that decides its records. Names and dates do not."""
+def _content_digests(groups: Sequence[FileGroup], fields: RecordFields, runner: TaskRunner) -> list[str]:
+    """The files' names and dates play no part."""
     tasks: list[list[_Range]] = []
     room = 0
     for each in (each for group in groups for each in group.ranges()):
@@ -93,7 +114,8 @@ def content_digests(groups: Sequence[FileGroup], runner: TaskRunner) -> list[str
             [source.format, vars(source.options), list(source.keep.items()), source.details()]
             for source in group.sources
         ]
-        found.append(fingerprint(own, readings, __version__))  # Another release may read them otherwise.
+        # Another release may read them otherwise.
+        found.append(fingerprint(own, readings, vars(fields), __version__))
     return found
 
 
@@ -113,6 +135,6 @@ def reading_tasks(group: FileGroup, content: str) -> list[ReadingTask]:
     if len(group.sources) > 1:
         parts = [Part(source) for source in group.sources]
         return [ReadingTask(content, parts, list(range(len(parts))), group.size // _BYTES_PER_PAPER)]
-    parts = split_sources(group.sources, _PART_BYTES)
+    parts = split_sources(group.sources, PART_BYTES)
     size = group.size * (_COMPRESSION_RATIO if compression(group.sources[0].file) else 1)
     return [ReadingTask(content, [part], [0], size // len(parts) // _BYTES_PER_PAPER) for part in parts]

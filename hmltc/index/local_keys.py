@@ -13,6 +13,7 @@ from hashlib import sha256
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 KEYS = pa.schema([(name, pa.string()) for name in ("key", "id", "doi", "title")])
 """The table `keys` of an index. It keeps papers that have left, so that they get their ids back."""
@@ -20,6 +21,15 @@ KEYS = pa.schema([(name, pa.string()) for name in ("key", "id", "doi", "title")]
 SUFFIX_PATTERN = r"~[0-9a-f]{8}$"
 _MOST_COMPARED = 200  # Among more papers under one key, titles must be equal, or the cost would be quadratic.
 _NUMBER = re.compile(r"\d+|[ivx]+|part")
+
+
+def bare_keys(ids: pa.StringArray) -> pa.StringArray:
+    """Without what sets an id apart from others of its key: a suffix, or MARC's agency in brackets."""
+    if pc.match_substring(ids, "~").true_count:
+        ids = pc.replace_substring_regex(ids, f"({SUFFIX_PATTERN.removesuffix('$')})+$", "")
+    if pc.starts_with(ids, "(").true_count:
+        ids = pc.replace_substring_regex(ids, r"^(\([^)]*\))+", "")
+    return ids
 
 
 @dataclass(frozen=True)
@@ -184,6 +194,8 @@ def _takes_the_key(key: str, paper: Identity, known: Mapping[str, Identity], is_
 
 
 def _new_id(key: str, paper: Identity, taken: Collection[str]) -> str:
+    if paper.doi.startswith("(") and paper.doi not in taken:  # MARC's (OCoLC)123, which people can read
+        return paper.doi
     digest = sha256((paper.doi or paper.title).encode())
     while (id_ := f"{key}~{digest.hexdigest()[:8]}") in taken:
         digest.update(b"+")

@@ -1,33 +1,37 @@
 """Matching tonight's records with the index's entries, and choosing what to do with each paper."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 from enum import IntEnum, auto
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hmltc.data.readers.records import trimmed_ids
+from hmltc.data.ids import comparable_ids, trimmed_ids
 from hmltc.index.data_files import TABLES, Table
-from hmltc.index.local_keys import SUFFIX_PATTERN
+from hmltc.index.local_keys import SUFFIX_PATTERN, bare_keys
+from hmltc.index.record_fields import DERIVED, RecordFields
 from hmltc.index.stored_rows import STORED
 
+EXAMPLES = 10
 ROW_BITS = 36  # A position is a file's number and a row's within it, so that later ones compare greater.
 
 RECORD = pa.schema(
     [
         ("position", pa.int64()),  # in the scans
-        *map(STORED.field, ("id", "text_hash", "kept", "kept_hash")),
+        STORED.field("id"),
+        *DERIVED,
         *((name, pa.bool_()) for name in ("deleted", "rejected", "local_id")),
         *((name, pa.string()) for name in ("doi", "title")),
     ]
 )
-EARLIER_STATE = pa.schema([STORED.field("digest"), STORED.field("changed_in"), ("had_text", pa.bool_())])
+EARLIER_STATE = pa.schema(map(STORED.field, ("digest", "estimates_digest", "changed_in")))
 ENTRY = pa.schema(
     [
         ("position", pa.int64()),  # in the index's files
         ("table", pa.int8()),  # its number in `TABLES`
-        *map(STORED.field, ("id", "text_hash", "kept_hash")),
+        *map(STORED.field, ("id", "text_hash", "kept_hash", "filled")),
         ("has_evidence", pa.bool_()),
         *EARLIER_STATE,
     ]
@@ -59,6 +63,23 @@ class MatchRules:
     keeps_scores: bool  # whether the last version's scores can be used
     needs_evidence: bool
     has_nameless_reject: bool  # Such a record may be any paper's.
+    fields: RecordFields
+    kept: tuple[str, ...]  # the names of the kept fields
+
+
+@dataclass
+class FieldLosses:
+    """By field, among the indexed papers that have a record tonight."""
+
+    had: Counter[str] = field(default_factory=Counter)
+    lost: Counter[str] = field(default_factory=Counter)
+    examples: dict[str, list[str]] = field(default_factory=dict)  # the first few ids of those that lost it
+
+    def add(self, other: "FieldLosses") -> None:
+        self.had.update(other.had)
+        self.lost.update(other.lost)
+        for name, ids in other.examples.items():
+            self.examples[name] = sorted(self.examples.get(name, []) + ids)[:3]
 
 
 @dataclass(frozen=True)
@@ -86,11 +107,23 @@ def as_mask(values: pa.BooleanArray) -> np.ndarray:
 
 
 def keys_of(ids: pa.StringArray) -> pa.StringArray:
-    """The same for all ids that bear on each other: with or without padding, or the suffix of a shared key."""
-    keys = trimmed_ids(ids).fill_null("")
-    if pc.match_substring(keys, "~").true_count:
-        return pc.replace_substring_regex(keys, f"({SUFFIX_PATTERN.removesuffix('$')})+$", "")
-    return keys
+    """The same for all ids that bear on each other: in any spelling, padded, or with the suffix of a shared key."""
+    return comparable_ids(bare_keys(trimmed_ids(ids))).fill_null("")
+
+
+def as_indexed(ids: pa.StringArray, entries: pa.RecordBatch) -> pa.StringArray:
+    """The records' ids, with one spelling for each paper: the index's, or else that of the paper's last record.
+
+    An index of an earlier release may have two spellings as two papers, and then each keeps its own.
+    """
+    indexed = entries["id"].filter(_is_in(entries, "rows", "withheld"))
+    removed = entries["id"].filter(_is_in(entries, "removed"))
+    spellings = pa.concat_arrays([indexed, removed, ids[::-1]])
+    keys = comparable_ids(spellings)
+    if keys.equals(spellings):
+        return ids
+    first = spellings.take(pc.index_in(comparable_ids(ids), keys))
+    return pc.if_else(pc.is_in(ids, indexed), ids, first)
 
 
 def match_papers(
@@ -131,6 +164,32 @@ def match_papers(
     return PaperMatches(ids, record, entry, actions, is_unproved, duplicates, differing)
 
 
+def field_losses(matches: PaperMatches, rules: MatchRules) -> FieldLosses:
+    """A record that has none of the model's fields is left out: it has lost its text, which is counted apart."""
+    fields = rules.fields
+    now = matches.records["filled"].fill_null(0).to_numpy()
+    assumed = np.zeros_like(now)
+    if rules.keeps_scores and not rules.delta:  # Rows from before format 3 do not say what they had.
+        has_new_text = as_mask(pc.not_equal(matches.records["text_hash"], matches.entries["text_hash"]))
+        assumed = np.where(has_new_text, fields.bits(["title", "abstract"]), now)
+    before = pc.coalesce(matches.entries["filled"], pa.array(assumed)).to_numpy()
+    is_compared = matches.has(Action.SCORE, Action.UNCHANGED) & matches.is_in("rows")
+    is_compared &= now & fields.bits(fields.scored) > 0
+
+    losses = FieldLosses()
+    for name in dict.fromkeys([*fields.scored, *rules.kept]):
+        had = is_compared & (before & fields.bits([name]) > 0)
+        lost = matches.ids.filter(had & (now & fields.bits([name]) == 0))
+        losses.add(
+            FieldLosses(Counter({name: int(had.sum())}), Counter({name: len(lost)}), {name: first_ids(lost)})
+        )
+    return losses
+
+
+def first_ids(ids: pa.StringArray) -> list[str]:
+    return pc.unique(ids).sort()[:EXAMPLES].to_pylist()
+
+
 def _is_in(entries: pa.RecordBatch, *tables: Table) -> np.ndarray:
     return np.isin(entries["table"].fill_null(-1).to_numpy(), [TABLES.index(table) for table in tables])
 
@@ -152,7 +211,8 @@ def _relatives(
         is_trimmed[is_missing] = as_mask(pc.is_in(as_read, recorded))
         # A record's own id may have a suffix already, and a bare key may be that of any paper that shares it.
         as_key = pc.replace_substring_regex(as_read, SUFFIX_PATTERN, "")
-        is_named[is_missing] = as_mask(pc.or_(pc.is_in(as_read, rejected), pc.is_in(as_key, rejected)))
+        for spelling in (as_read, as_key, bare_keys(as_read)):
+            is_named[is_missing] |= as_mask(pc.is_in(spelling, rejected))
     return is_trimmed, is_named
 
 

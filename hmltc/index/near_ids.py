@@ -1,11 +1,12 @@
 """Finding the paper's id that a spreadsheet may have turned into an id that matches none."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hmltc.index.data_files import IndexFile
 from hmltc.index.local_keys import SUFFIX_PATTERN
 
 LOOSENING = (
@@ -17,11 +18,12 @@ LOOSENING = (
 """Patterns with their replacements, which make an id in lower case the same before and after a spreadsheet."""
 
 
-def near_ids(unmatched: Collection[str], batches_of_ids: Iterable[pa.StringArray]) -> dict[str, str]:
-    """For each unmatched id that has any, the first of the ids that are near it."""
+def near_ids_in(unmatched: Collection[str], data: IndexFile) -> dict[str, str]:
+    """For each unmatched id that has any, the first of the file's ids that are near it."""
     outlines = _outlines(pa.array(unmatched, pa.string()))
     by_loose_id: dict[str, str] = {}
-    for ids in batches_of_ids:
+    for rows in data.batches(["id"]):
+        ids = rows["id"]
         for id_ in ids.filter(pc.is_in(_outlines(ids), outlines)).to_pylist():
             loose = _loose(id_)
             by_loose_id[loose] = min(id_, by_loose_id.get(loose, id_))

@@ -1,9 +1,8 @@
-"""A run of `classify`, stage by stage: read what has changed, compare, score, and revise the stored files."""
+"""A run of `classify`, stage by stage: read what has changed, match, score, revise the files, count the changes."""
 
-import math
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
@@ -11,18 +10,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hmltc.core.folders.index_manifest import SnapshotOutcome
+from hmltc.core.folders.index_manifest import SnapshotOutcome, StoredScan
+from hmltc.core.folders.schemas import UnmatchedId
 from hmltc.core.storage import Location
 from hmltc.data.readers.records import check_rejects
 from hmltc.index.comparing import Bucketing, KnownFile, compare_bucket
 from hmltc.index.data_files import TABLES, IndexFile
-from hmltc.index.guards import check_deletions, check_lost_text
-from hmltc.index.inputs import FileGroup, content_digests, group_files, reading_tasks, unchanged_meanwhile
-from hmltc.index.job import ClassifyJob, NightOutcome
+from hmltc.index.guards import check_changes, check_deletions
+from hmltc.index.heading_changes import HeadingChanges, HeadingComparison
+from hmltc.index.inputs import reading_tasks
+from hmltc.index.job import ClassifyJob
 from hmltc.index.matching import MatchRules, keys_of
-from hmltc.index.outcome import VersionContents, near_ids_in, night_counts, unmatched_corrections
+from hmltc.index.near_ids import near_ids_in
+from hmltc.index.outcome import NightOutcome, VersionContents, night_counts
+from hmltc.index.report import read_report
 from hmltc.index.revising import Reviser, edits_by_task, plan_revision
-from hmltc.index.runner import TaskRunner
+from hmltc.index.runner import RunnerFor, TaskRunner, bucket_count
 from hmltc.index.scans import Scan, group_scans, scan_parts, write_rejects
 from hmltc.index.scoring import Scored, Scoring, Spreading, left_by_dead_run, wanted_by_scan
 from hmltc.index.shared_files import CHANGES, SCANS
@@ -33,21 +36,17 @@ from hmltc.index.writer import RowTally
 _SMALL_WORK = 150_000  # takes a few seconds, which is less than starting Spark
 _LOOKUPS_PER_PAPER = 100
 _REWRITES_PER_PAPER = 4
-_SMALL_HASHING_BYTES = 8 << 30
+_BYTES_CHECKED_PER_PAPER = 1000
 
-_BUCKET_RECORDS = 200_000
-_LEAST_BUCKET_RECORDS = 50_000  # for which another core is worth a task
 _MOST_KEYS_LISTED = 5_000_000  # Beyond this, a delta is set against all the index's ids, as a snapshot is.
 
 
 class Night:
-    """`runner_for` is told whether a stage's work is small, and gives the runner for it."""
-
-    def __init__(self, job: ClassifyJob, runner_for: Callable[[bool], TaskRunner]) -> None:
+    def __init__(self, job: ClassifyJob, runner_for: RunnerFor) -> None:
         self._job = job
         self._runner_for = runner_for
-        self._seconds = dict.fromkeys(("start", "read", "compare", "score", "write"), 0.0)
-        self._repeated: SnapshotOutcome | None = None  # if the index was last made from this very snapshot
+        self._seconds = {"start": 0.0, "read": job.inputs.seconds, "compare": 0.0, "score": 0.0, "write": 0.0}
+        self._repeated = job.repeated_snapshot
         self._files = [
             KnownFile(table, data)
             for table in TABLES
@@ -55,55 +54,47 @@ class Night:
         ]
         self._tallies: dict[int, RowTally] = {}  # of the files that this run scores, by number
         self._spread: list[Location] = []  # scratch files of texts that are still to be scored
-        self._lost_text = 0
 
     def run(self) -> NightOutcome:
+        """Write the new version's files, unless a limit is passed. The caller publishes them."""
         job = self._job
         self._find_leftovers()
-        with unchanged_meanwhile(job.sources):
-            groups = group_files(job.sources)
-            contents = self._hash(groups)
-            scans = self._read(groups, contents)
-        flat = [scan for own in scans for scan in own]
-        counts = sum((Counter(scan.stored["counts"]) for scan in flat), Counter[str]())
-        counts["not_parsed"] = sum(scan.stored["counts"].get("read", 0) for scan in flat if scan.is_reused)
-        rejects = write_rejects(flat, job.destination.folder / "rejects")
+        scans_by_group = self._read()
+        job.inputs.check_unchanged()
+        scans = [scan for own in scans_by_group for scan in own]
+        counts = sum((Counter(scan.stored["counts"]) for scan in scans), Counter[str]())
+        counts["not_parsed"] = sum(scan.stored["counts"].get("read", 0) for scan in scans if scan.is_reused)
+        rejects = write_rejects(scans, job.destination.folder / "rejects")
         check_rejects(counts["read"], counts["rejected"], rejects, job.max_rejects)
         self._score_spread()
 
-        todo = self._compare([] if self._repeated else flat, counts)
+        todo = self._compare([] if self._repeated else scans, counts)
         counts.update(self._repeated["counts"] if self._repeated else todo.counts)
         if job.previous and not job.delta:
             check_deletions(counts, job.indexed, job.max_deletions)
-        self._score(flat, todo)
+        self._score(scans, todo)
         self._score_spread()
-        stored = self._revise(todo)
-        if job.previous:
-            check_lost_text(self._lost_text, job.indexed, job.max_deletions)
+        contents = self._revise(todo)
+        headings = self._compare_headings(contents)
 
-        conflicts = self._repeated["id_conflicts"] if self._repeated else todo.id_conflicts()
-        if job.delta:
-            earlier = job.previous.manifest if job.previous else None
-            kept_scans = earlier["scans"] if earlier else []
-            snapshot = earlier["snapshot"] if earlier and not counts["read"] else None
-        else:
-            by_content = dict(zip(contents, scans, strict=True))
-            kept_scans = [scan.stored for own in by_content.values() for scan in own]
-            snapshot = self._repeated or todo.if_repeated(contents, job.explain)
-        return NightOutcome(
-            tables=stored.tables,
+        kept_scans, snapshot = self._scans_to_keep(scans_by_group, todo, counts)
+        unmatched_corrections, unmatched_tombstones = self._unmatched(todo, contents)
+        outcome = NightOutcome(
+            contents=contents,
             scans=kept_scans,
             snapshot=snapshot,
-            totals=dict(stored.tally.totals),
-            topics=dict(sorted((+stored.tally.topics).items())),
-            counts=night_counts(counts, stored),
-            kept=dict(sum((Counter(scan.stored["kept"]) for scan in flat), Counter[str]())),
-            drift=stored.tally.drift,
+            counts=night_counts(counts, contents, headings),
+            headings=headings,
+            field_losses=todo.field_losses,
+            kept=dict(sum((Counter(scan.stored["kept"]) for scan in scans), Counter[str]())),
             rejects=rejects,
-            id_conflicts=conflicts,
-            unmatched_corrections=unmatched_corrections(job, todo, partial(self._near_ids, stored)),
+            id_conflicts=self._repeated["id_conflicts"] if self._repeated else todo.id_conflicts(),
+            unmatched_corrections=unmatched_corrections,
+            unmatched_tombstones=unmatched_tombstones,
             stage_seconds={stage: round(seconds, 2) for stage, seconds in self._seconds.items()},
         )
+        check_changes(job, outcome)
+        return outcome
 
     @contextmanager
     def _stage(self, name: str, is_small: bool) -> Iterator[TaskRunner]:
@@ -116,46 +107,33 @@ class Night:
 
     def _is_small(self, work: float) -> bool:
         """Only a night that brings changes alone is spared Spark. One that takes in a collection is its job."""
-        return bool(self._job.previous and (self._job.delta or self._repeated)) and work <= _SMALL_WORK
+        return bool(self._job.delta or self._repeated) and work <= _SMALL_WORK
 
     def _find_leftovers(self) -> None:
-        """Clear the version's folder of all that a dead run left there, but for its scores."""
+        """Clear the version's folder of all that a run which died or was refused left there, but for its scores."""
         job = self._job
         folder = job.destination.folder
         scored = []
         for file in folder.files():
-            if file.name.startswith(f"{job.scored_prefix}-") and file.parent in (
-                folder / "rows",
-                folder / CHANGES,
-            ):
+            is_in_table = file.parent in (folder / "rows", folder / CHANGES)
+            if is_in_table and file.name.startswith(f"{job.scored_prefix}-"):
                 scored.append(file)
             else:
                 file.delete()
         if scored:
-            with self._stage("score", is_small=False) as runner:
+            size = sum(file.info().size for file in scored)
+            with self._stage("score", self._is_small(size / _BYTES_CHECKED_PER_PAPER)) as runner:
                 found = runner.map(partial(left_by_dead_run, job.destination), scored)
             self._files += [KnownFile("resumed", data) for data in found if data]
 
-    def _hash(self, groups: Sequence[FileGroup]) -> list[str]:
-        job = self._job
-        if job.delta:
-            return [""] * len(groups)
-        is_local = all(source.file.is_local for source in job.sources)
-        is_small = is_local and sum(group.size for group in groups) <= _SMALL_HASHING_BYTES
-        with self._stage("read", is_small) as runner:
-            contents = content_digests(groups, runner)
-        last = job.previous.manifest["snapshot"] if job.previous and job.keeps_scores else None
-        if last and last["contents"] == contents and (last["explained"] or not job.explain):
-            self._repeated = last
-        return contents
-
-    def _read(self, groups: Sequence[FileGroup], contents: Sequence[str]) -> list[list[Scan]]:
+    def _read(self) -> list[list[Scan]]:
         """Each group's scans. With nothing to compare with, the same reading also scores, or spreads the texts."""
         job = self._job
-        index = job.destination.index
+        groups = job.inputs.groups
+        contents = job.inputs.contents
         known = group_scans(job.previous.manifest["scans"]) if job.previous and not job.delta else {}
         scans = [
-            [Scan.reused(index, stored, group) for stored in known.get(content, [])]
+            [Scan.reused(job.index, stored, group) for stored in known.get(content, [])]
             for group, content in zip(groups, contents, strict=True)
         ]
         unread = [number for number, own in enumerate(scans) if not own]
@@ -169,7 +147,7 @@ class Night:
         folder = job.scratch if job.delta else job.destination.folder / SCANS
         if job.previous or self._files:
             with self._stage("read", self._is_small(papers)) as runner:
-                found = runner.map(partial(scan_parts, index, folder), tasks)
+                found = runner.map(partial(scan_parts, job.fields, job.index, folder), tasks)
         else:
             with self._stage("score", is_small=False) as runner:
                 scoring = self._scoring(runner, papers)
@@ -183,37 +161,40 @@ class Night:
     def _compare(self, scans: Sequence[Scan], counts: Counter[str]) -> WorkList:
         job = self._job
         records = sum(scan.stored["counts"].get("read", 0) for scan in scans)
-        corrected = job.maker.corrections.table["id"].combine_chunks()
         recorrected = pa.array(job.recorrected, pa.string())
         is_delta = job.delta or self._repeated is not None
         only = None
         if is_delta and records <= _MOST_KEYS_LISTED:
             ids = [ids for scan in scans for ids in scan.file.read_table(["id"])["id"].chunks]
-            only = pc.unique(keys_of(pa.concat_arrays([corrected, recorrected, *ids])))
-        size = max(records, job.indexed if only is None else len(only))
-        rules = MatchRules(
-            is_delta, job.keeps_scores, job.explain, has_nameless_reject=bool(counts["nameless"])
-        )
-        planner = WorkPlanner(job.destination, job.scratch, corrected, recorrected)
+            only = pc.unique(keys_of(pa.concat_arrays([job.corrections.keys, recorrected, *ids])))
         todo = WorkList()
         if only is not None and not len(only):
             return todo
+        rules = MatchRules(
+            delta=is_delta,
+            keeps_scores=job.keeps_scores,
+            needs_evidence=job.settings.explain,
+            has_nameless_reject=bool(counts["nameless"]),
+            fields=job.fields,
+            kept=tuple(job.settings.keep),
+        )
+        planner = WorkPlanner(job.destination, job.scratch, job.corrections.keys, recorrected)
         with self._stage("compare", self._is_small(records + job.indexed / _LOOKUPS_PER_PAPER)) as runner:
-            buckets = max(
-                1, math.ceil(size / _BUCKET_RECORDS), min(runner.cores, size // _LEAST_BUCKET_RECORDS)
+            buckets = bucket_count(max(records, job.indexed if only is None else len(only)), runner)
+            bucketing = Bucketing(
+                [scan.file for scan in scans], self._files, buckets, only, rules.needs_evidence
             )
-            bucketing = Bucketing([scan.file for scan in scans], self._files, buckets, only, job.explain)
-            for own in runner.regroup(
-                bucketing.emit, bucketing.items, partial(compare_bucket, rules, planner), buckets
-            ):
+            work = partial(compare_bucket, rules, planner)
+            for own in runner.regroup(bucketing.emit, bucketing.items, work, buckets):
                 todo.add(own)
         return todo
 
     def _scoring(self, runner: TaskRunner, papers: int) -> Scoring:
         job = self._job
         return Scoring(
-            model=runner.model(job.model, job.maker.model),
-            explain=job.explain,
+            model=runner.model(job.model, job.fingerprint),
+            fields=job.fields,
+            explain=job.settings.explain,
             maker=job.maker,
             destination=job.destination,
             prefix=job.scored_prefix,
@@ -245,18 +226,17 @@ class Night:
     def _take_in(self, results: Iterable[Scored]) -> None:
         for scored in results:
             self._spread += scored.spread
-            self._lost_text += scored.lost_text
             for written in scored.files:
                 self._tallies[len(self._files)] = written.tally
-                self._files.append(KnownFile("scored", IndexFile(self._job.destination.index, written.entry)))
+                self._files.append(KnownFile("scored", IndexFile(self._job.index, written.entry)))
 
     def _revise(self, todo: WorkList) -> VersionContents:
         job = self._job
         plan = plan_revision(self._files, todo, is_whole=job.destination.is_whole)
-        stored = VersionContents.starting_from(None if job.destination.is_whole else job.previous)
+        contents = VersionContents.starting_from(None if job.destination.is_whole else job.previous)
         for number in plan.untouched:
             known = self._files[number]
-            stored.add(known.table, known.data.entry, self._tallies.get(number))
+            contents.add(known.table, known.data.entry, self._tallies.get(number))
         written = list(todo.written)
         if plan.tasks:
             tasks = np.full(len(self._files), -1, np.int32)
@@ -269,29 +249,67 @@ class Night:
                     partial(edits_by_task, tasks), todo.edits, reviser.run, len(plan.tasks)
                 )
             for revised in results:
-                self._lost_text += revised.lost_text
-                stored.subtract(revised.dropped)
+                contents.subtract(revised.dropped)
                 written += revised.written
                 for number, entry in revised.marked.items():
-                    stored.add(self._files[number].table, entry)
+                    contents.add(self._files[number].table, entry)
         for file in written:
-            stored.add(file.table, file.entry, file.tally)
-        return stored
+            contents.add(file.table, file.entry, file.tally)
+        return contents
 
-    def _near_ids(
-        self, stored: VersionContents, unmatched: list[str], only_new_files: bool
-    ) -> dict[str, str]:
+    def _compare_headings(self, contents: VersionContents) -> HeadingChanges:
+        job = self._job
+        if job.previous is None:
+            return HeadingChanges(added=contents.tally.totals["headings"])
+        comparison = HeadingComparison(job.previous, contents.tables, job.policy.taxonomy, job.fingerprint)
+        if not comparison.rows:
+            return HeadingChanges()
+        work = comparison.rows / _REWRITES_PER_PAPER + job.indexed / _LOOKUPS_PER_PAPER
+        with self._stage("compare", work <= _SMALL_WORK) as runner:
+            return comparison.run(runner)
+
+    def _scans_to_keep(
+        self, scans_by_group: list[list[Scan]], todo: WorkList, counts: Counter[str]
+    ) -> tuple[list[StoredScan], SnapshotOutcome | None]:
+        """Those of the last snapshot, with its outcome unless a delta has changed the index since."""
+        job = self._job
+        if job.previous and job.delta:
+            earlier = job.previous.manifest
+            return earlier["scans"], None if counts["read"] else earlier["snapshot"]
+        by_content = dict(zip(job.inputs.contents, scans_by_group, strict=True))
+        snapshot = self._repeated or todo.if_repeated(job.inputs.contents, job.settings.explain)
+        return [scan.stored for own in by_content.values() for scan in own], snapshot
+
+    def _unmatched(
+        self, todo: WorkList, contents: VersionContents
+    ) -> tuple[list[UnmatchedId], list[UnmatchedId]]:
+        """The corrections and the first tombstones that match no paper, each with a paper's id that is near it."""
+        job = self._job
+        # An old correction whose paper left on an earlier night is no news.
+        matched = todo.corrected_here | todo.corrected_gone.difference(job.corrected_tonight)
+        ids_and_keys = zip(
+            job.corrections.table["id"].to_pylist(), job.corrections.keys.to_pylist(), strict=True
+        )
+        corrections = sorted(id_ for id_, key in ids_and_keys if key not in matched)
+        # A snapshot from a repository lists the tombstones of all its years, so those are not looked up.
+        wanted = corrections + (todo.unmatched_tombstones if job.delta else [])
+        near = self._near_ids(wanted, contents) if wanted else {}
+        return (
+            [UnmatchedId(id=id_, near=near.get(id_)) for id_ in corrections],
+            [UnmatchedId(id=id_, near=near.get(id_)) for id_ in todo.unmatched_tombstones],
+        )
+
+    def _near_ids(self, unmatched: list[str], contents: VersionContents) -> dict[str, str]:
         job = self._job
         files = [
-            IndexFile(job.destination.index, entry)
-            for entry in stored.tables["rows"] + stored.tables["withheld"]
+            IndexFile(job.index, entry) for entry in contents.tables["rows"] + contents.tables["withheld"]
         ]
-        if only_new_files:
+        earlier = read_report(job.previous)["unmatched_corrections"] if job.previous else []
+        if {entry["id"] for entry in earlier if entry["near"] is None}.issuperset(unmatched):
             files = [data for data in files if data.file.parent.parent == job.destination.folder]
         if not files:
             return {}
         with self._stage("compare", self._is_small(sum(map(len, files)) / _LOOKUPS_PER_PAPER)) as runner:
             found = runner.map(partial(near_ids_in, unmatched), files)
-        return dict(
-            sorted((pair for near in found for pair in near.items()), reverse=True)
-        )  # The least stays.
+        # Of several, the least is kept.
+        return dict(sorted((pair for near in found for pair in near.items()), reverse=True))

@@ -1,29 +1,27 @@
-"""What a run of `classify` reports: its counts, and how the topics' shares moved."""
+"""What a run that makes a version reports: its counts, and how the topics' shares moved."""
 
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from typing import Any, Literal, NotRequired, TypedDict, cast
 
 import pyarrow as pa
 
 from hmltc.core.folders.schemas import IdConflicts, UnmatchedId
+from hmltc.core.storage import Location
 from hmltc.data.taxonomy import Taxonomy
-from hmltc.index.index_versions import Version
+from hmltc.index.index_versions import Version, next_number
+from hmltc.index.writer import RowTally
 from hmltc.scoring.decisions import STATUSES, SuccessionSummary
+from hmltc.scoring.decisions.promise import Promise
 from hmltc.scoring.drift import DriftReport
 
 REPORT = "report.json"
 FATES = (*STATUSES, "unchanged", "duplicate", "deleted", "rejected")  # These add up to `read`.
-_OTHER_COUNTS = (
-    "scored",
-    "changed",
-    "removed",
-    "corrected",
-    "cut",
-    "made_id",
-    "spared",
-    "withheld",
-    "unproved",
-    "not_parsed",
+_COUNTS = (
+    *("read", *FATES, "not_parsed", "cut", "made_id", "unmatched_tombstones"),  # of records
+    *("scored", "changed", "added", "removed", "removed_by_tombstone", "removed_as_absent"),  # of papers
+    *("corrected", "spared", "unproved", "withheld", "withheld_before"),
+    *("headings_added", "headings_removed"),
 )
 
 
@@ -35,6 +33,17 @@ class TopicShare(TypedDict):
     change: float | None  # of the share; None in the first version
 
 
+class PromiseCheck(TypedDict):
+    """The precision that reviewers found in their random sample of the accepted papers."""
+
+    papers: int
+    precision: float
+    low: float
+    high: float
+    holds: bool  # unless even `high` is under the precision that was asked for
+    summary: str
+
+
 class ReportHeading(TypedDict):
     format_version: int
     status: Literal["finished", "failed"]
@@ -42,64 +51,88 @@ class ReportHeading(TypedDict):
     out: str
 
 
-class IndexFigures(TypedDict):
-    counts: dict[str, int]
-    papers: int
-    totals: dict[str, int]  # the index's rows by status
-    rejects: list[str]  # the first few
-    stage_seconds: dict[str, float]
-    previous_version: int | None
-    topics: list[TopicShare]
-
-
-class ClassifyResult(ReportHeading, IndexFigures):
+class ClassifyResult(ReportHeading):
     """What `hmltc.classify` returns."""
 
     version: int
+    previous_version: int | None
+    rolled_back_to: int | None  # the version that `rollback` published again
     model: str
+    settings: dict[str, Any]  # those in force, which the index remembers
+    settings_changed: dict[str, Any]  # with their earlier values
+    kept: list[str]  # the fields that the index carries
+    counts: dict[str, int]
+    papers: int
+    papers_before: int
+    totals: dict[str, int]  # the index's rows by status
+    index_totals: dict[str, int]  # its `headings`, and the papers that are `accepted` or `unfamiliar`
+    topics: list[TopicShare]
+    rejects: list[str]  # the first few
     id_conflicts: IdConflicts
+    unmatched_tombstones: list[UnmatchedId]  # the first few
     unmatched_corrections: list[UnmatchedId]
     corrections_passed_over: list[str]
     taxonomy_changes: SuccessionSummary
-    notes: list[str]  # on what was passed over in the input
-    kept: list[str]  # the fields that the index carries
+    notes: list[str]  # on what was passed over
+    promise: Promise | None  # None without a precision
+    promise_check: PromiseCheck | None
     drift: DriftReport | None  # None in a report of release 0.1.0
     seconds: float
+    stage_seconds: dict[str, float]
     papers_per_second: int
     up_to_date: NotRequired[bool]
 
 
-def read_report(version: Version) -> ClassifyResult:
-    """The report of the run that made a version. What release 0.1.0 did not count is zero or empty."""
-    stored = (version.folder / REPORT).read_json()
-    conflicts = IdConflicts(differing_duplicates=0, differing_ids=[], shared_key_papers=0, shared_key_ids=[])
-    added: dict[str, Any] = {
-        "id_conflicts": conflicts,
-        "unmatched_corrections": [],
-        "corrections_passed_over": [],
-        "notes": [],
-        "kept": [],
-        "drift": None,
-    }
-    stored["counts"] = dict.fromkeys(_OTHER_COUNTS, 0) | stored["counts"]
-    return cast(ClassifyResult, added | stored)
+def report_heading(status: Literal["finished", "failed"], index: Location) -> ReportHeading:
+    ended = datetime.now(UTC).isoformat(timespec="seconds")
+    return ReportHeading(format_version=1, status=status, ended=ended, out=str(index))
 
 
-def summarise(found: Mapping[str, Any], taxonomy: Taxonomy, previous: Version | None) -> IndexFigures:
-    totals: dict[str, int] = {status: found["counts"].get(f"all_{status}", 0) for status in STATUSES}
+def new_report(
+    index: Location, previous: Version | None, taxonomy: Taxonomy, tally: RowTally, **fields: Any
+) -> ClassifyResult:
+    """On the version after `previous`, whose rows add up to `tally`. `fields` say what the run did."""
+    totals: dict[str, int] = {status: tally.totals[status] for status in STATUSES}
     papers = sum(totals.values())
-    return IndexFigures(
-        counts={name: found["counts"].get(name, 0) for name in ("read", *FATES, *_OTHER_COUNTS)},
-        papers=papers,
-        totals=totals,
-        rejects=found["rejects"],
-        stage_seconds=found["stage_seconds"],
-        previous_version=previous.number if previous else None,
-        topics=_shares(found["topics"], papers, taxonomy, previous),
-    )
+    withheld_before = sum(map(len, previous.table("withheld"))) if previous else 0
+    report = {
+        **report_heading("finished", index),
+        "version": next_number(previous),
+        "previous_version": previous.number if previous else None,
+        **fields,
+        "counts": fields["counts"] | {"withheld_before": withheld_before},
+        "papers": papers,
+        "papers_before": previous.manifest["papers"] if previous else 0,
+        "totals": totals,
+        "index_totals": {name: tally.totals[name] for name in ("headings", "accepted", "unfamiliar")},
+        "topics": topic_shares(+tally.topics, papers, taxonomy, previous),
+    }
+    return _completed(report)
 
 
-def _shares(
+def read_report(version: Version) -> ClassifyResult:
+    """The report of the run that made a version."""
+    return _completed((version.folder / REPORT).read_json())
+
+
+def _completed(report: dict[str, Any]) -> ClassifyResult:
+    """What a run, or an earlier release, did not count is zero or empty."""
+    blanks: dict[str, Any] = {
+        **dict.fromkeys(("rolled_back_to", "promise", "promise_check", "drift")),
+        **{name: {} for name in ("settings", "settings_changed", "index_totals", "stage_seconds")},
+        **{name: [] for name in ("kept", "rejects", "notes", "corrections_passed_over")},
+        **{name: [] for name in ("unmatched_tombstones", "unmatched_corrections")},
+        **dict.fromkeys(("papers_before", "papers_per_second"), 0),
+        "id_conflicts": IdConflicts(
+            differing_duplicates=0, differing_ids=[], shared_key_papers=0, shared_key_ids=[]
+        ),
+    }
+    missing = {name: blank for name, blank in blanks.items() if name not in report}
+    counts = {name: report["counts"].get(name, 0) for name in _COUNTS}
+    return cast(ClassifyResult, report | missing | {"counts": counts})
+
+
+def topic_shares(
     now: Mapping[str, int], papers: int, taxonomy: Taxonomy, previous: Version | None
 ) -> list[TopicShare]:
     """Every topic that has papers or had them, those that moved most first."""

@@ -14,10 +14,9 @@ from hmltc.index.comparing import KnownFile, Origin, table_of
 from hmltc.index.data_files import TABLES
 from hmltc.index.matching import ROW_BITS
 from hmltc.index.runner import GROUP, Emitted, Grouped
-from hmltc.index.scoring import count_lost_text
 from hmltc.index.shared_files import CHANGES
-from hmltc.index.stored_rows import SCHEMAS, STORED
-from hmltc.index.work_lists import EDIT, WorkList
+from hmltc.index.stored_rows import SCHEMAS, STORED, with_columns
+from hmltc.index.work_lists import EDIT, RECORD_VALUES, WorkList
 from hmltc.index.writer import (
     ROWS_PER_FILE,
     TALLIED,
@@ -26,9 +25,7 @@ from hmltc.index.writer import (
     RowTally,
     TableWriter,
     WrittenFile,
-    with_columns,
 )
-from hmltc.scoring.decisions import read_candidates
 
 # The rule of compaction.
 MOST_DELETED = 1 / 3  # of a file's rows; with more, it is written again without them
@@ -110,7 +107,6 @@ class Revised:
     written: list[WrittenFile] = field(default_factory=list)
     marked: dict[int, TableFile] = field(default_factory=dict)  # by number, files with more rows deleted
     dropped: RowTally = field(default_factory=RowTally)  # of the rows that left the last version's files
-    lost_text: int = 0
 
 
 @dataclass(frozen=True)
@@ -160,16 +156,12 @@ class Reviser:
             own = pa.concat_batches(revisions.slice(done, len(rows)).to_batches())
             done += len(rows)
             entries = _edited(_without_signals(rows) if origin == "rows" else rows, own)
-            scores = read_candidates(entries["candidates"], self.maker.policy.model.taxonomy)
-            writer.add(self.maker.rows(entries, scores))
-            result.lost_text += count_lost_text(entries, scores)
+            writer.add(self.maker.redecided(entries))
 
     def _carried(self, rows: pa.RecordBatch) -> pa.RecordBatch:
         """A whole version decides every row anew, and compaction only copies them."""
         rows = _without_signals(rows)
-        if not self.destination.is_whole:
-            return rows
-        return self.maker.rows(rows, read_candidates(rows["candidates"], self.maker.policy.model.taxonomy))
+        return self.maker.redecided(rows) if self.destination.is_whole else rows
 
 
 def _row_numbers(edits: pa.Table) -> np.ndarray:
@@ -184,5 +176,5 @@ def _without_signals(rows: pa.RecordBatch) -> pa.RecordBatch:
 def _edited(rows: pa.RecordBatch, edits: pa.RecordBatch) -> pa.RecordBatch:
     has_values = edits["kept_hash"].is_valid()
     columns = {name: edits[name] for name in EDIT.names}
-    columns |= {name: pc.if_else(has_values, edits[name], rows[name]) for name in ("kept", "kept_hash")}
+    columns |= {name: pc.if_else(has_values, edits[name], rows[name]) for name in RECORD_VALUES}
     return with_columns(rows, columns)

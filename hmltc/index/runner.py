@@ -1,5 +1,6 @@
 """Where the tasks of a night run. They are plain functions on Arrow tables, the same here and on Spark."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
@@ -8,6 +9,7 @@ from typing import Protocol, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
+import xxhash
 
 from hmltc.core import machine
 from hmltc.core.errors import InputError
@@ -23,7 +25,11 @@ Emitted: TypeAlias = tuple[str, pa.Table]
 Grouped: TypeAlias = Mapping[str, pa.Table]
 """A group's rows by their kind, in no set order. A kind of which it got none is left out."""
 ModelLoader: TypeAlias = Callable[[], Classifier]
+RunnerFor: TypeAlias = Callable[[bool], "TaskRunner"]
+"""Is told whether some work is small, and gives the runner for it."""
 
+BUCKET_ROWS = 200_000
+_LEAST_BUCKET_ROWS = 50_000  # for which another core is worth a task
 _ROWS_HELD = 200_000
 
 
@@ -77,6 +83,25 @@ def joined(pieces: Iterable[tuple[str, pa.Table]]) -> Grouped:
     return {kind: pa.concat_tables(tables).combine_chunks() for kind, tables in by_kind.items()}
 
 
+def bucket_count(rows: int, runner: TaskRunner) -> int:
+    return max(1, math.ceil(rows / BUCKET_ROWS), min(runner.cores, rows // _LEAST_BUCKET_ROWS))
+
+
+def in_buckets(rows: pa.RecordBatch, keys: pa.StringArray, buckets: int) -> pa.Table:
+    """The rows, each in the group that a hash of its key chooses."""
+    groups = np.zeros(len(rows), np.int32)
+    if buckets > 1:
+        hashes = map(xxhash.xxh3_64_intdigest, keys.cast(pa.binary()).to_pylist())
+        groups = (np.fromiter(hashes, np.uint64, len(keys)) % np.uint64(buckets)).astype(np.int32)
+    return pa.table(rows).append_column(GROUP, pa.array(groups))
+
+
+def one_batch(rows: Grouped, kind: str, schema: pa.Schema) -> pa.RecordBatch:
+    """A group's rows of one kind, be there any or none."""
+    batches = rows[kind].to_batches() if kind in rows else []
+    return pa.concat_batches(batches) if batches else pa.RecordBatch.from_pylist([], schema)
+
+
 def load_model(folder: Location, fingerprint: str, known_as: Location) -> Classifier:
     classifier = Classifier.load(folder)
     if classifier.fingerprint != fingerprint:
@@ -93,10 +118,12 @@ class InProcessRunner:
         self._threads = machine.cores()
 
     def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        if self._threads == 1 or len(items) < 2:
+        if self._threads == 1 or len(items) < 3:
             return [work(item) for item in items]
+        # The first item makes the lazy imports, which two threads cannot safely make at once.
+        first = work(items[0])
         with ThreadPoolExecutor(self._threads) as pool:
-            return list(pool.map(work, items))
+            return [first, *pool.map(work, items[1:])]
 
     def regroup(
         self,

@@ -10,26 +10,21 @@ from operator import itemgetter
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import xxhash
 
 from hmltc.core.folders.index_manifest import ScannedPart, StoredScan
 from hmltc.core.folders.parts import PartFile
 from hmltc.core.storage import Location
-from hmltc.data.papers import SCHEMA, TEXT_COLUMNS
 from hmltc.data.readers.base import BATCH_ROWS, Part
 from hmltc.data.readers.formats import FORMATS
-from hmltc.data.readers.kept import as_map, kept_columns
-from hmltc.data.readers.records import CHECKED, changed_error, local_identities, read_part, text_hashes
+from hmltc.data.readers.kept import kept_columns
+from hmltc.data.readers.records import CHECKED, changed_error, local_identities, read_part
 from hmltc.index.data_files import new_file, stored_file
 from hmltc.index.inputs import FileGroup, ReadingTask
-from hmltc.index.stored_rows import STORED
+from hmltc.index.record_fields import DERIVED, RecordFields
 
 _AS_READ = ("id", "deleted", "local_id", "line", "problem", "excerpt")
-_DERIVED = pa.schema(map(STORED.field, ("text_hash", "kept", "kept_hash")))
-SCANNED = pa.schema([*map(CHECKED.field, (*_AS_READ, "doi", "title")), *_DERIVED])
+SCANNED = pa.schema([*map(CHECKED.field, (*_AS_READ, "doi", "title")), *DERIVED])
 """`doi` and `title` are null unless the id is a local key."""
-TEXTS = pa.schema([*map(SCHEMA.field, ("id", *TEXT_COLUMNS)), *_DERIVED])
-"""A record as it goes to be scored. Its text is not yet cleaned."""
 
 _REJECTS = pa.schema(
     [
@@ -53,16 +48,18 @@ class Scan:
         parts = [Part(group.sources[part["source"]], part["start"], part["stop"]) for part in stored["parts"]]
         return cls(index / stored["name"], stored, parts, is_reused=True)
 
-    def reread(self, rows: np.ndarray, hashes: np.ndarray) -> Iterator[pa.RecordBatch]:
-        """The `TEXTS` of the records with these numbers, which rise. Each must still have its text's hash."""
+    def reread(self, rows: np.ndarray, hashes: np.ndarray, fields: RecordFields) -> Iterator[pa.RecordBatch]:
+        """The records with these numbers, which rise. Each must still have its text's hash."""
         first = 0
         for part, scanned in zip(self.parts, self.stored["parts"], strict=True):
             own = slice(*np.searchsorted(rows, [first, first + scanned["records"]]))
-            yield from _reread(part, rows[own] - first, hashes[own])
+            yield from _reread(part, rows[own] - first, hashes[own], fields)
             first += scanned["records"]
 
 
-def _reread(part: Part, rows: np.ndarray, hashes: np.ndarray) -> Iterator[pa.RecordBatch]:
+def _reread(
+    part: Part, rows: np.ndarray, hashes: np.ndarray, fields: RecordFields
+) -> Iterator[pa.RecordBatch]:
     batches = read_part(part)
     offset = 0
     done = 0
@@ -73,42 +70,19 @@ def _reread(part: Part, rows: np.ndarray, hashes: np.ndarray) -> Iterator[pa.Rec
         end = int(np.searchsorted(rows, offset + len(records)))
         if end > done:
             found = records.take(rows[done:end] - offset)
-            derived = _derived(found, kept_columns(found, part.source.keep))
+            derived = fields.derived(found, kept_columns(found, part.source.keep))
             if not np.array_equal(derived["text_hash"], hashes[done:end]):
                 raise changed_error(part.source.file)
-            yield _texts(found, derived)
+            yield fields.to_score(found, derived)
         offset += len(records)
         done = end
-
-
-def _derived(records: pa.RecordBatch, kept: Mapping[str, pa.StringArray]) -> dict[str, pa.Array]:
-    return {
-        "text_hash": pa.array(text_hashes(records)),
-        "kept": as_map(kept, len(records)),
-        "kept_hash": pa.array(_kept_hashes(kept, len(records))),
-    }
-
-
-def _kept_hashes(kept: Mapping[str, pa.StringArray], rows: int) -> np.ndarray:
-    """A sum over the values that are there, so that neither the fields' order nor an empty field counts."""
-    hashes = np.zeros(rows, np.uint64)
-    for name, values in kept.items():
-        named = pc.binary_join_element_wise(name, values.drop_null(), "\x1f").cast(pa.binary()).to_pylist()
-        is_there = values.is_valid().to_numpy(zero_copy_only=False)
-        hashes[is_there] += np.fromiter(map(xxhash.xxh3_64_intdigest, named), np.uint64, len(named))
-    return hashes.view(np.int64)
-
-
-def _texts(records: pa.RecordBatch, derived: Mapping[str, pa.Array]) -> pa.RecordBatch:
-    return pa.record_batch(
-        [derived[name] if name in derived else records[name] for name in TEXTS.names], schema=TEXTS
-    )
 
 
 class Scanner:
     """Reads a task's parts once. `texts` must be used up before `scan` is asked for."""
 
-    def __init__(self, task: ReadingTask, index: Location, folder: Location) -> None:
+    def __init__(self, task: ReadingTask, fields: RecordFields, index: Location, folder: Location) -> None:
+        self._fields = fields
         self._task = task
         self._index = index
         self._file = new_file(folder, "scan")
@@ -117,19 +91,19 @@ class Scanner:
         self._kept = Counter[str]()
 
     def texts(self) -> Iterator[pa.RecordBatch]:
-        """The `TEXTS` of the records that are neither rejected nor tombstones."""
+        """The records that are neither rejected nor tombstones, as they go to be scored."""
         with ExitStack() as stack:
             writer = PartFile(self._file, stack, use_dictionary=["kept.key_value.key"])
             for part, source in zip(self._task.parts, self._task.source_numbers, strict=True):
                 before = self._counts.copy()
                 for records in read_part(part):
                     kept = kept_columns(records, part.source.keep)
-                    derived = _derived(records, kept)
+                    derived = self._fields.derived(records, kept)
                     columns = {name: records[name] for name in _AS_READ} | local_identities(records) | derived
                     writer.add(pa.record_batch(columns, schema=SCANNED))
                     self._count(records, kept)
                     is_paper = pc.and_not(records["problem"].is_null(), records["deleted"])
-                    texts = _texts(records, derived)
+                    texts = self._fields.to_score(records, derived)
                     yield texts.filter(is_paper) if is_paper.false_count else texts
                 own = self._counts - before
                 self._parts.append(
@@ -167,8 +141,8 @@ class Scanner:
         return Scan(self._file, stored, self._task.parts)
 
 
-def scan_parts(index: Location, folder: Location, task: ReadingTask) -> Scan:
-    scanner = Scanner(task, index, folder)
+def scan_parts(fields: RecordFields, index: Location, folder: Location, task: ReadingTask) -> Scan:
+    scanner = Scanner(task, fields, index, folder)
     for _ in scanner.texts():
         pass
     return scanner.scan()

@@ -14,11 +14,12 @@ from hmltc.data.readers.base import BATCH_ROWS
 from hmltc.index.data_files import IndexFile, new_file
 from hmltc.index.inputs import ReadingTask
 from hmltc.index.matching import EARLIER_STATE, ROW_BITS
+from hmltc.index.record_fields import RecordFields
 from hmltc.index.runner import GROUP, Emitted, Grouped, ModelLoader
 from hmltc.index.scans import Scan, Scanner
 from hmltc.index.stored_evidence import explained_batches
-from hmltc.index.stored_rows import EVIDENCE
-from hmltc.index.writer import Destination, RowMaker, TableWriter, WrittenFile, with_columns
+from hmltc.index.stored_rows import EVIDENCE, with_columns
+from hmltc.index.writer import Destination, RowMaker, TableWriter, WrittenFile
 from hmltc.models.classifier import Classifier
 from hmltc.scoring.decisions import Scores, pack, unpack
 from hmltc.scoring.drift import Signals
@@ -50,14 +51,14 @@ class Spreading:
 class Scored:
     files: list[WrittenFile] = field(default_factory=list)
     spread: list[Location] = field(default_factory=list)  # files of texts that are still to be scored
-    lost_text: int = 0  # papers that had text, and now have none
 
 
 @dataclass(frozen=True)
 class Scoring:
-    """The tasks that score. Their entries are `TEXTS` with the paper's `EARLIER_STATE`."""
+    """The tasks that score. Their entries are records with the paper's `EARLIER_STATE`."""
 
     model: ModelLoader
+    fields: RecordFields
     explain: bool
     maker: RowMaker
     destination: Destination
@@ -67,7 +68,7 @@ class Scoring:
 
     def scan_and_score(self, folder: Location, task: ReadingTask) -> tuple[Scan, Scored]:
         """For a first run, which has nothing to compare with. `folder` is for the scan."""
-        scanner = Scanner(task, self.destination.index, folder)
+        scanner = Scanner(task, self.fields, self.destination.index, folder)
         entries = (
             with_columns(texts, {column.name: pa.nulls(len(texts), column.type) for column in EARLIER_STATE})
             for texts in scanner.texts()
@@ -82,7 +83,7 @@ class Scoring:
 
         def entries() -> Iterator[pa.RecordBatch]:
             done = 0
-            for texts in scans[group].reread(numbers, wanted["text_hash"].to_numpy()):
+            for texts in scans[group].reread(numbers, wanted["text_hash"].to_numpy(), self.fields):
                 own = wanted.slice(done, len(texts))
                 done += len(texts)
                 yield with_columns(texts, {name: own[name] for name in ("id", *EARLIER_STATE.names)})
@@ -105,7 +106,6 @@ class Scoring:
 
     def _score(self, entries: Iterable[pa.RecordBatch]) -> Scored:
         classifier = self.model()
-        lost_text = 0
         with TableWriter(self.destination, "rows", self.prefix) as writer:
             for batch in _in_full_batches(entries):
                 done = 0
@@ -119,8 +119,7 @@ class Scoring:
                         "evidence": evidence,
                     }
                     writer.add(self.maker.rows(with_columns(own, found), scores))
-                    lost_text += count_lost_text(own, scores)
-        return Scored(writer.written, lost_text=lost_text)
+        return Scored(writer.written)
 
     def _assessed(self, classifier: Classifier, papers: Papers) -> Iterator[tuple[Scores, Signals, pa.Array]]:
         if self.explain:
@@ -129,11 +128,6 @@ class Scoring:
         else:
             for batch, scores, signals in classifier.assess_batches(papers):
                 yield scores, signals, pa.nulls(len(batch), EVIDENCE)
-
-
-def count_lost_text(entries: pa.RecordBatch, scores: Scores) -> int:
-    had_text = entries["had_text"].fill_null(False).to_numpy(zero_copy_only=False)
-    return int((had_text & ~scores.has_text).sum())
 
 
 def _in_full_batches(pieces: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -14,7 +14,7 @@ from hmltc.index.data_files import TABLES
 CHANGES = "changes"  # the folder of a version that shares rows with the one before
 SCANS = "scans"
 
-_BYTES_PER_TURN = 256 << 20
+BYTES_PER_TURN = 256 << 20
 
 
 def listed_files(tables: Mapping[str, Sequence[TableFile]], scans: Sequence[StoredScan]) -> list[StoredFile]:
@@ -28,7 +28,7 @@ def check_shared_files(index: Location, files: Sequence[StoredFile], remedy: str
     Reading all files would make a night's cost follow the index. What a run does read is checked in any case,
     by the CRC of each Parquet page.
     """
-    turns = math.ceil(sum(entry["size"] for entry in files) / _BYTES_PER_TURN)
+    turns = math.ceil(sum(entry["size"] for entry in files) / BYTES_PER_TURN)
     sizes = _sizes(index / "versions")
     due = {}
     for number, entry in enumerate(files):

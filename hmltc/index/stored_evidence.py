@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from hmltc.data.papers import Papers
-from hmltc.features.entries import select
+from hmltc.features.csr import select
 from hmltc.index.stored_rows import EVIDENCE
 from hmltc.models.classifier import Classifier
 from hmltc.scoring.decisions import Decider, Scores, with_ancestors

@@ -6,14 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hmltc.core.errors import UsageError
 from hmltc.data.readers.kept import KEPT, from_map, kept_field
 from hmltc.data.taxonomy import Taxonomy
-from hmltc.features.entries import values_at
+from hmltc.features.csr import values_at
 from hmltc.index.data_files import IndexFile, Table
 from hmltc.index.index_versions import Version
 from hmltc.index.local_keys import KEYS
-from hmltc.scoring.decisions import CANDIDATE, LONGEST_RANKING, ROWS, most_specific
+from hmltc.scoring.decisions import CANDIDATE, ROWS, most_specific
+from hmltc.scoring.decisions.scores import SCORE_DECIMALS
 
 EVIDENCE = pa.list_(pa.struct([("id", pa.string()), ("words", pa.list_(pa.string()))]))
 SHOWN = pa.schema([*ROWS, ("corrected", pa.bool_())])  # The last is whether a cataloguer gave the topics.
@@ -21,16 +21,15 @@ STORED = pa.schema(
     [
         *SHOWN,
         ("candidates", pa.list_(CANDIDATE)),
-        ("text_hash", pa.int64()),  # of the text that was scored
-        ("digest", pa.int64()),  # of all that an export shows of the row
-        ("changed_in", pa.int32()),  # the last version in which the digest changed
+        ("text_hash", pa.int64()),  # of the fields that were scored
+        ("digest", pa.int64()),  # With the next, it covers all that an export shows of the row.
+        ("estimates_digest", pa.int64()),  # null in rows from before format version 3
+        ("changed_in", pa.int32()),  # the last version in which the digests changed
         ("evidence", EVIDENCE),  # null where it was never asked for
         ("kept", KEPT),
         ("kept_hash", pa.int64()),  # 0 for a row with no kept value
-        (
-            "signals",
-            pa.binary(),
-        ),  # for the drift check of the night that scored it; a later rewrite drops them
+        ("filled", pa.int64()),  # a bit for each of the manifest's `watched_fields` that the record had
+        ("signals", pa.binary()),  # for the drift check of the night that scored it; a rewrite drops them
     ]
 )
 SCHEMAS: dict[Table, pa.Schema] = {
@@ -39,14 +38,6 @@ SCHEMAS: dict[Table, pa.Schema] = {
     "withheld": pa.schema([STORED.field("id")]),
     "keys": KEYS,
 }
-
-
-def check_index_limit(limit: int) -> None:
-    if limit > LONGEST_RANKING:
-        raise UsageError(
-            f"An index keeps each paper's scores for a ranking of up to {LONGEST_RANKING}, so the limit cannot "
-            f"be {limit}. For a longer ranking, use suggest or predict."
-        )
 
 
 def row_schema(version: Version, columns: Sequence[str]) -> pa.Schema:
@@ -59,24 +50,63 @@ def read_rows(version: Version, columns: Sequence[str]) -> Iterator[pa.RecordBat
         yield from read_file_rows(version, data, columns)
 
 
-def read_file_rows(version: Version, data: IndexFile, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-    """Rows of format 1 have no `direct`, and get their most specific topics."""
+def read_file_rows(
+    version: Version, data: IndexFile, columns: Sequence[str], mask: np.ndarray | None = None
+) -> Iterator[pa.RecordBatch]:
+    """The rows that count, or those of `mask`.
+
+    Rows of format 1 have no `direct`, and get their most specific topics. Before format 3 they have no
+    `direct_scores`, and get them from the scores that they do have.
+    """
+    format_version = version.manifest["format_version"]
     kept = [name for name in columns if name in version.kept]
-    needs_direct = "direct" in columns and version.manifest["format_version"] == 1
+    needs_scores = "direct_scores" in columns and format_version < 3
+    needs_direct = format_version == 1 and ("direct" in columns or needs_scores)
     stored = {"id", *columns}.difference(kept)
     if kept:
         stored.add("kept")
-    if needs_direct:
-        stored = stored - {"direct"} | {"topics"}
-    for batch in data.typed_batches(pa.schema(map(STORED.field, sorted(stored)))):
-        rows = _with_direct(batch, version.taxonomy) if needs_direct else batch
-        for name in kept:
-            rows = rows.append_column(kept_field(name), from_map(batch["kept"], name))
+    if needs_direct or needs_scores:
+        stored |= {"topics", "direct", "corrected", "candidates"}
+    for batch in data.typed_batches(pa.schema(map(STORED.field, sorted(stored))), mask):
+        rows = batch
+        if needs_direct:
+            rows = with_columns(rows, {"direct": _most_specific_ids(rows["topics"], version.taxonomy)})
+        if needs_scores:
+            rows = with_columns(rows, {"direct_scores": _direct_scores(rows)})
+        if kept:
+            rows = with_columns(rows, {name: from_map(batch["kept"], name) for name in kept})
         yield rows.select(columns)
 
 
-def _with_direct(rows: pa.RecordBatch, taxonomy: Taxonomy) -> pa.RecordBatch:
-    return rows.append_column(STORED.field("direct"), _most_specific_ids(rows["topics"], taxonomy))
+def with_columns(rows: pa.RecordBatch, columns: dict[str, pa.Array]) -> pa.RecordBatch:
+    """A copy in which these columns are replaced or added."""
+    return pa.record_batch(dict(zip(rows.schema.names, rows.columns, strict=True)) | columns)
+
+
+def _direct_scores(rows: pa.RecordBatch) -> pa.ListArray:
+    """In `topics`, a narrower topic raises a score. So the lower of that and the candidate's is the topic's own."""
+    direct = rows["direct"]
+    own = _scores_of(direct, rows["candidates"]).cast(pa.float64())
+    lowest = pc.min_element_wise(_scores_of(direct, rows["topics"]), pc.round(own, SCORE_DECIMALS))
+    is_corrected = rows["corrected"].take(pc.list_parent_indices(direct))
+    starts = np.append(0, pc.list_value_length(direct).to_numpy().cumsum()).astype(np.int32)
+    return pa.ListArray.from_arrays(starts, pc.if_else(is_corrected, 1.0, lowest))
+
+
+def _scores_of(ids: pa.ListArray, scored: pa.ListArray) -> pa.Array:
+    """For each of each row's ids, its score in that row of `scored`, or null."""
+    entries = scored.flatten()
+    wanted, offered = pair_codes(ids, ids.flatten(), scored, entries.field("id"))
+    return entries.field("score").take(pc.index_in(wanted, pa.array(offered)))
+
+
+def pair_codes(
+    first: pa.ListArray, first_ids: pa.StringArray, second: pa.ListArray, second_ids: pa.StringArray
+) -> list[np.ndarray]:
+    """For the items of two columns of lists, numbers that are equal where both the row and the id are."""
+    codes = pa.concat_arrays([first_ids, second_ids]).dictionary_encode()
+    rows = np.concatenate([pc.list_parent_indices(first), pc.list_parent_indices(second)]).astype(np.int64)
+    return np.split(rows * len(codes.dictionary) + codes.indices.to_numpy(), [len(first_ids)])
 
 
 def _most_specific_ids(topics: pa.ListArray, taxonomy: Taxonomy) -> pa.ListArray:

@@ -10,15 +10,19 @@ import pyarrow.compute as pc
 from hmltc.core.folders.index_manifest import SnapshotOutcome
 from hmltc.core.folders.schemas import IdConflicts
 from hmltc.core.storage import Location
+from hmltc.data.ids import comparable_ids
 from hmltc.index.data_files import Table, new_file
 from hmltc.index.matching import (
     EARLIER_STATE,
+    EXAMPLES,
     KEEP_ROW,
     LEAVE,
     ROW_BITS,
     Action,
+    FieldLosses,
     PaperMatches,
     as_mask,
+    first_ids,
     keys_of,
 )
 from hmltc.index.stored_rows import SCHEMAS, STORED
@@ -32,10 +36,9 @@ UNPUBLISHED = pa.schema(
     ]
 )
 """A row that is scored and not yet published. One that a dead run has left may be decided by other rules."""
-EDIT = pa.schema([("position", pa.int64()), *map(STORED.field, ("id", "kept", "kept_hash")), *EARLIER_STATE])
-"""A stored row is dropped if `id` is null, and else decided anew. Its kept values stay if `kept_hash` is null."""
-
-EXAMPLES = 10
+RECORD_VALUES = ("kept", "kept_hash", "filled")
+EDIT = pa.schema([("position", pa.int64()), *map(STORED.field, ("id", *RECORD_VALUES)), *EARLIER_STATE])
+"""A stored row is dropped if `id` is null, and else decided anew. Its `RECORD_VALUES` stay if they are null."""
 
 
 @dataclass
@@ -58,8 +61,12 @@ class WorkList:
     counts: Counter[str] = field(default_factory=Counter)
     differing_ids: list[str] = field(default_factory=list)  # the first few
     shared_key_ids: list[str] = field(default_factory=list)  # likewise
-    corrected_here: set[str] = field(default_factory=set)  # ids of corrections whose paper is in the index
-    corrected_gone: set[str] = field(default_factory=set)  # and of those whose paper has left it
+    unmatched_tombstones: list[str] = field(default_factory=list)  # likewise
+    corrected_here: set[str] = field(default_factory=set)  # keys of corrections whose paper is in the index
+    corrected_gone: set[str] = field(
+        default_factory=set
+    )  # and of those whose paper left it on an earlier night
+    field_losses: FieldLosses = field(default_factory=FieldLosses)
 
     def add(self, other: "WorkList") -> None:
         self.to_score += other.to_score
@@ -71,6 +78,8 @@ class WorkList:
         self.counts.update(other.counts)
         self.differing_ids = sorted(self.differing_ids + other.differing_ids)[:EXAMPLES]
         self.shared_key_ids = sorted(self.shared_key_ids + other.shared_key_ids)[:EXAMPLES]
+        self.unmatched_tombstones = sorted(self.unmatched_tombstones + other.unmatched_tombstones)[:EXAMPLES]
+        self.field_losses.add(other.field_losses)
         self.corrected_here |= other.corrected_here
         self.corrected_gone |= other.corrected_gone
 
@@ -84,7 +93,10 @@ class WorkList:
 
     def if_repeated(self, contents: list[str], explained: bool) -> SnapshotOutcome:
         """What the same snapshot would find once this work is done."""
-        counts = {name: self.counts[name] for name in ("duplicate", "deleted", "spared", "unproved")}
+        counts = {
+            name: self.counts[name]
+            for name in ("duplicate", "deleted", "unmatched_tombstones", "spared", "unproved")
+        }
         counts["unchanged"] = self.counts["unchanged"] + self.counts["wanted"]
         return SnapshotOutcome(
             contents=contents, explained=explained, counts=counts, id_conflicts=self.id_conflicts()
@@ -95,7 +107,7 @@ class WorkList:
 class WorkPlanner:
     destination: Destination
     scratch: Location
-    corrected: pa.StringArray  # the ids of all corrections
+    corrected: pa.StringArray  # the keys of all corrections
     recorrected: pa.StringArray  # those whose correction is new, changed or withdrawn
 
     def plan(self, matches: PaperMatches, keys: KeyChanges, unpublished: pa.RecordBatch) -> WorkList:
@@ -117,7 +129,8 @@ class WorkPlanner:
         counts = _counts(matches)
         counts["shared_key_papers"] = len(own_ids)
         counts["resumed"] = unpublished["is_resumed"].take(scored_rows[scored_rows >= 0]).true_count
-        is_corrected = as_mask(pc.is_in(matches.ids, self.corrected))
+        paper_keys = comparable_ids(matches.ids)
+        is_corrected = as_mask(pc.is_in(paper_keys, self.corrected))
         is_here = matches.has(Action.SCORE, Action.WITHHELD, *KEEP_ROW)
         return WorkList(
             to_score=self._to_scratch(wanted),
@@ -127,16 +140,21 @@ class WorkPlanner:
             dropped_by_file=_by_file(edits["position"].filter(is_drop)),
             revised_by_file=_by_file(edits["position"].filter(pc.invert(is_drop))),
             counts=counts,
-            differing_ids=pc.unique(matches.differing).sort()[:EXAMPLES].to_pylist(),
+            differing_ids=first_ids(matches.differing),
             shared_key_ids=own_ids[:EXAMPLES],
-            corrected_here=set(matches.ids.filter(is_corrected & is_here).to_pylist()),
-            corrected_gone=set(matches.ids.filter(is_corrected & ~is_here).to_pylist()),
+            unmatched_tombstones=first_ids(matches.ids.filter(_is_unmatched_tombstone(matches))),
+            corrected_here=set(paper_keys.filter(is_corrected & is_here).to_pylist()),
+            corrected_gone=set(paper_keys.filter(is_corrected & matches.is_in("removed")).to_pylist()),
         )
 
     def _revisions(self, matches: PaperMatches) -> pa.RecordBatch:
         """A row whose kept values or whose correction changed needs no new scores."""
         has_other_values = as_mask(pc.not_equal(matches.records["kept_hash"], matches.entries["kept_hash"]))
-        is_recorrected = as_mask(pc.is_in(matches.ids, self.recorrected))
+        # A row from before format 3 learns here which fields it has.
+        has_other_values |= as_mask(
+            pc.not_equal(matches.records["filled"], matches.entries["filled"].fill_null(-1))
+        )
+        is_recorrected = as_mask(pc.is_in(comparable_ids(matches.ids), self.recorrected))
         papers = np.flatnonzero(matches.has(*KEEP_ROW) & (has_other_values | is_recorrected))
         return _revised(matches, papers, matches.entries["position"].take(papers))
 
@@ -165,18 +183,27 @@ class WorkPlanner:
 
 
 def _counts(matches: PaperMatches) -> Counter[str]:
+    is_indexed = matches.is_in("rows", "withheld")
     masks = {
         "wanted": matches.has(Action.SCORE),
         "unchanged": matches.has(Action.UNCHANGED),
         "deleted": matches.has(Action.DELETED),
         "spared": matches.has(Action.SPARED),
         "unproved": matches.is_unproved,
-        "lacking": matches.has(Action.ABSENT, Action.DELETED) & matches.is_in("rows", "withheld"),
-        "trimmed": matches.has(Action.TRIMMED),
+        "unmatched_tombstones": _is_unmatched_tombstone(matches),
+        "added": matches.has(Action.SCORE) & ~is_indexed,
+        "lacking": matches.has(Action.ABSENT, Action.DELETED) & is_indexed,
+        "removed_by_tombstone": matches.has(Action.DELETED) & is_indexed,
+        "removed_as_absent": matches.has(Action.ABSENT, Action.TRIMMED),
     }
     counts = Counter({name: int(mask.sum()) for name, mask in masks.items()})
     counts.update(duplicate=matches.duplicates, differing_duplicates=len(matches.differing))
     return counts
+
+
+def _is_unmatched_tombstone(matches: PaperMatches) -> np.ndarray:
+    """One for a paper that has left already is only a repeat."""
+    return matches.has(Action.DELETED) & ~matches.is_in("rows", "withheld", "removed")
 
 
 def _is_outdated(matches: PaperMatches) -> np.ndarray:
@@ -201,7 +228,7 @@ def _drops(positions: pa.Int64Array) -> pa.RecordBatch:
 
 
 def _revised(matches: PaperMatches, papers: np.ndarray, positions: pa.Int64Array) -> pa.RecordBatch:
-    records = matches.records.select(["kept", "kept_hash"]).take(papers)
+    records = matches.records.select(RECORD_VALUES).take(papers)
     earlier = matches.entries.select(EARLIER_STATE.names).take(papers)
     return pa.record_batch(
         [positions, matches.ids.take(papers), *records.columns, *earlier.columns], schema=EDIT

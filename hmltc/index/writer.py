@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -14,15 +15,15 @@ from hmltc.core.folders.parts import PartFile
 from hmltc.core.storage import Location
 from hmltc.index.corrections import Corrections
 from hmltc.index.data_files import Table, new_file, stored_file
-from hmltc.index.digests import RowDigests
+from hmltc.index.digests import RowDigests, changed_in
 from hmltc.index.index_versions import version_folder
 from hmltc.index.shared_files import CHANGES
-from hmltc.index.stored_rows import STORED, check_index_limit
-from hmltc.scoring.decisions import Policy, Scores, to_rows
+from hmltc.index.stored_rows import STORED, with_columns
+from hmltc.scoring.decisions import Policy, Scores, read_candidates, to_rows
 from hmltc.scoring.drift import DriftSums, Signals
 
 ROWS_PER_FILE = 100_000
-TALLIED = ["status", "corrected", "topics.list.element.id"]
+TALLIED = ["status", "corrected", "familiar", "accepted", "direct", "topics.list.element.id"]
 
 _DICTIONARY_COLUMNS = [
     "status",
@@ -35,14 +36,17 @@ _DICTIONARY_COLUMNS = [
     "evidence.list.element.id",
     "kept.key_value.key",
 ]
-_UNFAMILIAR = 2  # is added to a digest, to which a correction adds 1
+# These are added to a digest, to which a correction adds 1.
+_UNFAMILIAR = 2
+_ACCEPTED = 4
+_NOT_ACCEPTED = 8
 
 
 @dataclass
 class RowTally:
     """What some rows add up to."""
 
-    totals: Counter[str] = field(default_factory=Counter)  # by status, and those that are `corrected`
+    totals: Counter[str] = field(default_factory=Counter)  # as a manifest has them
     topics: Counter[str] = field(default_factory=Counter)
     tonight: Counter[str] = field(default_factory=Counter)  # those `changed`, and the newly scored by status
     drift: DriftSums = field(default_factory=DriftSums)
@@ -51,6 +55,9 @@ class RowTally:
         """The rows need only the columns `TALLIED`."""
         self.totals.update(_value_counts(rows["status"]))
         self.totals["corrected"] += rows["corrected"].true_count
+        self.totals["accepted"] += rows["accepted"].true_count
+        self.totals["unfamiliar"] += pc.or_(rows["familiar"], rows["corrected"]).false_count
+        self.totals["headings"] += len(rows["direct"].flatten())
         self.topics.update(_value_counts(rows["topics"].flatten().field("id")))
 
     def count_written(self, rows: pa.RecordBatch, number: int) -> None:
@@ -159,36 +166,34 @@ class RowMaker:
     model: str
     policy: Policy
     corrections: Corrections
-
-    def __post_init__(self) -> None:
-        check_index_limit(self.policy.limit)
+    recoded: pa.StringArray  # A paper with one of these topics has changed, whatever its digests say.
 
     def rows(self, entries: pa.RecordBatch, scores: Scores) -> pa.RecordBatch:
-        """`entries` have the columns of `STORED` that are not decided, with the earlier `digest` and `changed_in`."""
-        decisions, is_corrected = self.corrections.apply(entries["id"], self.policy.decide(scores))
-        shown = to_rows(entries["id"], decisions, self.policy.taxonomy, self.model, entries["familiar"])
+        """`entries` have the columns of `STORED` that are not decided, with the earlier digests and `changed_in`."""
+        familiar = entries["familiar"]
+        decisions, is_corrected = self.corrections.apply(entries["id"], self.policy.decide(scores, familiar))
+        shown = to_rows(entries["id"], decisions, self.policy.taxonomy, self.model, familiar)
 
         kept_hashes = entries["kept_hash"].fill_null(0)
-        is_familiar = entries["familiar"].fill_null(True).to_numpy(zero_copy_only=False)
-        digests = (
-            self._digests.of(decisions, is_corrected) + kept_hashes.to_numpy() + _UNFAMILIAR * ~is_familiar
-        )
-        is_same = pc.equal(digests, entries["digest"]).fill_null(False)
+        digests = self._digests.of(decisions, is_corrected) + kept_hashes.to_numpy()
+        digests += _UNFAMILIAR * ~familiar.fill_null(True).to_numpy(zero_copy_only=False)
+        if decisions.accepted is not None:
+            digests += np.where(decisions.accepted, _ACCEPTED, _NOT_ACCEPTED)
         decided = {
             **dict(zip(shown.schema.names, shown.columns, strict=True)),
             "corrected": is_corrected,
             "digest": digests,
-            "changed_in": pc.if_else(is_same, entries["changed_in"], pa.scalar(self.number, pa.int32())),
+            "estimates_digest": self._digests.of_estimates(decisions),
             "kept_hash": kept_hashes,
         }
-        columns = [decided[name] if name in decided else entries[name] for name in STORED.names]
-        return pa.record_batch(columns, schema=STORED)
+        rows = with_columns(entries, decided)
+        rows = with_columns(rows, {"changed_in": changed_in(rows, entries, self.number, self.recoded)})
+        return rows.select(STORED.names).cast(STORED)
+
+    def redecided(self, entries: pa.RecordBatch) -> pa.RecordBatch:
+        """The same for stored rows, from the scores that they keep."""
+        return self.rows(entries, read_candidates(entries["candidates"], self.policy.model.taxonomy))
 
     @cached_property
     def _digests(self) -> RowDigests:
         return RowDigests(self.policy.taxonomy, self.model, self.policy.model.own_labels)
-
-
-def with_columns(rows: pa.RecordBatch, columns: dict[str, pa.Array]) -> pa.RecordBatch:
-    """A copy in which these columns are replaced or added."""
-    return pa.record_batch(dict(zip(rows.schema.names, rows.columns, strict=True)) | columns)

@@ -12,14 +12,13 @@ from support.indexes import publish_night
 from support.nights import exported, predicted, rows_of
 
 import hmltc
-from hmltc.core.folders import hold, write_manifest
+from hmltc.core.folders import hold
 from hmltc.core.storage import Location
 from hmltc.data.corpus import SPLITS, Corpus
 from hmltc.data.readers.base import ReadOptions
 from hmltc.data.readers.formats import find_changes
-from hmltc.index.corrections import CORRECTIONS, merge_corrections
 from hmltc.index.index_versions import Version
-from hmltc.index.night import Night
+from hmltc.index.inputs import HashedInputs
 
 
 def test_a_snapshot_scores_only_what_changed(night, index, model, sample_rows):
@@ -73,12 +72,10 @@ def test_corrections_that_match_no_paper_are_named(night, tmp_path):
 
 
 def test_an_id_that_was_stored_with_spaces_gives_way(model, tmp_path, write_jsonl):
-    publish_night(tmp_path / "old", {"P1 ": {}, "P2": {}}, taxonomy=hmltc.load(model).taxonomy)
-    version = Version.current(tmp_path / "old")
-    (version.folder / CORRECTIONS).write_table(merge_corrections(None, [], []).table)
-    (version.folder / "report.json").write_json({"counts": {}})
-    fields = {"model": hmltc.load(model).fingerprint, "topics": {}, "longest_ranking": 20}
-    write_manifest(version.folder, {**version.manifest, **fields})
+    classifier = hmltc.load(model)
+    publish_night(
+        tmp_path / "old", {"P1 ": {}, "P2": {}}, taxonomy=classifier.taxonomy, model=classifier.fingerprint
+    )
     changes = write_jsonl(tmp_path / "in.jsonl", [{"id": "P1 ", "title": "Graphs"}])
     hmltc.classify(model, changes, out=tmp_path / "old", delta=True)
     assert rows_of(tmp_path / "old").keys() == {"P1", "P2"}
@@ -149,15 +146,18 @@ def test_a_newer_taxonomy_and_a_block_need_no_rescoring(night, index, model, sam
     assert (report["counts"]["scored"], report["taxonomy_changes"]["untrained"]) == (0, ["chem"])
     names = {topic["name"] for row in rows_of(index).values() for topic in row["topics"]}
     assert names & {"Wildlife", "Ecology", "Cryptography", "Physics", "Astrophysics"} == {"Wildlife"}
-    night([], delta=True)
+    night([], delta=True, forget=["taxonomy", "block"])
     assert rows_of(index) == predicted(model, sample_rows)
 
 
-def test_corrections_last_and_can_be_learned_from(night, index, sample, sample_rows, tmp_path, caplog):
+def test_corrections_last_and_can_be_learned_from(night, index, sample, sample_rows, tmp_path):
     fixes = tmp_path / "fixes.csv"
     fixes.write_text("id,topics\nsample-001,bio.ecology\nsample-002,Probability\nsample-003,nonsense\n")
-    assert night([], delta=True, corrections=fixes)["counts"]["corrected"] == 2
-    assert "line 4: no topic 'nonsense'" in caplog.text
+    report = night([], delta=True, corrections=fixes)
+    assert (report["counts"]["corrected"], report["corrections_passed_over"]) == (
+        2,
+        ["line 4: no topic 'nonsense'"],
+    )
     fixes.write_text("id,topics,deleted\nsample-002,,true\n")
     assert (
         night([sample_rows[0] | {"title": "Rewritten"}], delta=True, corrections=fixes)["counts"]["corrected"]
@@ -228,13 +228,13 @@ def test_a_killed_run_loses_nothing(stop, index, model, sample_rows, tmp_path, w
 def test_an_input_that_changes_between_its_two_readings_is_refused(
     explain, index, model, sample_rows, tmp_path, write_jsonl, monkeypatch
 ):
-    def run(*arguments, score=Night._score):
+    def after_the_first_reading(inputs, check=HashedInputs.check_unchanged):
+        check(inputs)
         write_jsonl(file, [row | {"title": "Second"} for row in sample_rows])
-        return score(*arguments)
 
     before = rows_of(index)
     file = write_jsonl(tmp_path / "moving.jsonl", [row | {"title": "First."} for row in sample_rows])
-    monkeypatch.setattr(Night, "_score", run)
+    monkeypatch.setattr(HashedInputs, "check_unchanged", after_the_first_reading)
     with pytest.raises(hmltc.HmltcError, match="changed while it was being read"):
         hmltc.classify(model, file, out=index, explain=explain)
     assert rows_of(index) == before

@@ -24,4 +24,7 @@ def test_the_index_and_the_catalogue_follow_the_model(spark, model, other_model)
     )
     run_state_machine_as_test(machine if histories else seed(1)(machine), settings=limits)
     print(dict(steps))
-    assert all(steps[kind] for kind in ("Spark", "skipped files", "deleted rows", "compactions"))
+    assert all(
+        steps[kind]
+        for kind in ("Spark", "skipped files", "deleted rows", "compactions", "bad nights", "rollbacks")
+    )

@@ -6,19 +6,14 @@ import os
 
 import pyarrow.parquet as pq
 import pytest
-from support.nights import exported, predicted, rows_of, without_spark
+from support.nights import exported, predicted, rows_of
 
 import hmltc
 from hmltc.core.errors import InputError
 from hmltc.index import inputs, scoring, shared_files
 from hmltc.index.index_versions import Version
+from hmltc.index.scans import Scan
 from hmltc.web.reviews.journal import Journal, ReviewDecision
-
-
-@pytest.fixture
-def quickly():
-    with without_spark():
-        yield
 
 
 def retitled(rows):
@@ -55,7 +50,7 @@ def test_checksums_take_turns_and_sizes_are_always_checked(night, index, sample_
     (first,) = (index / "versions/000001/rows").iterdir()
     whole = first.read_bytes()
     first.write_bytes(whole.replace(b"parquet-cpp", b"parquet-cpq"))
-    monkeypatch.setattr(shared_files, "_BYTES_PER_TURN", len(whole))
+    monkeypatch.setattr(shared_files, "BYTES_PER_TURN", len(whole))
     files = Version.current(index).shared_files
 
     def passes(turn):
@@ -70,7 +65,7 @@ def test_checksums_take_turns_and_sizes_are_always_checked(night, index, sample_
     assert not passes(1)
 
 
-@pytest.mark.usefixtures("quickly")
+@pytest.mark.usefixtures("in_process")
 def test_only_changed_files_are_parsed_and_absence_is_still_proved(
     model, sample_rows, tmp_path, write_jsonl, monkeypatch
 ):
@@ -78,8 +73,8 @@ def test_only_changed_files_are_parsed_and_absence_is_still_proved(
         report = hmltc.classify(model, files, out=tmp_path / "index", max_deletions=1, **options)
         return [report["counts"][name] for name in ("not_parsed", "scored", "removed")], report["rejects"]
 
-    monkeypatch.setattr(inputs, "_SMALL_FILE_BYTES", 0)
-    monkeypatch.setattr(inputs, "_PART_BYTES", 4000)
+    monkeypatch.setattr(inputs, "SMALL_FILE_BYTES", 0)
+    monkeypatch.setattr(inputs, "PART_BYTES", 4000)
     first = write_jsonl(tmp_path / "a.jsonl", [*sample_rows[:30], '{"id": "cut", "ti', *sample_rows[30:40]])
     second = write_jsonl(
         tmp_path / "b.jsonl", [{"id": "x", "title": "Wolves"}, {"id": "y", "title": "Stars"}]
@@ -107,9 +102,8 @@ def test_a_large_gzip_file_is_read_once_and_scored_by_several_tasks(
     (tmp_path / "all.jsonl.gz").write_bytes(
         gzip.compress("".join(json.dumps(row) + "\n" for row in rows).encode())
     )
-    monkeypatch.setattr("hmltc.commands.classify.is_slow", lambda scorer: True)
-    monkeypatch.setattr("hmltc.index.night.wanted_by_scan", None)  # No second reading can be ordered.
-    counts = hmltc.classify(model, tmp_path / "all.jsonl.gz", out=tmp_path / "index")["counts"]
+    monkeypatch.setattr(Scan, "reread", None)
+    counts = hmltc.classify(model, tmp_path / "all.jsonl.gz", out=tmp_path / "index", explain=True)["counts"]
     assert (counts["scored"], counts["duplicate"], len(shape(tmp_path / "index")) > 2) == (200, 5, True)
     assert rows_of(tmp_path / "index") == predicted(model, sample_rows)
 

@@ -8,6 +8,7 @@ from unittest.mock import patch
 import hmltc
 from hmltc.index.index_versions import Version
 from hmltc.index.runner import InProcessRunner
+from hmltc.index.stored_rows import read_rows
 
 _COLUMNS = ["id", "status", "topics", "ranking", "model"]
 
@@ -39,3 +40,10 @@ def ris(key, title, doi=None, abstract=None, year=None):
     """A record as EndNote exports it, with its number in the library for an id."""
     tags = {"TY": "JOUR", "TI": title, "AB": abstract, "PY": year, "DO": doi, "ID": key}
     return "".join(f"{tag}  - {value}\n" for tag, value in tags.items() if value) + "ER  - \n\n"
+
+
+def directs(index, corrected_only=False):
+    """Each paper's direct topics."""
+    batches = read_rows(Version.current(index), ["id", "direct", "corrected"])
+    rows = (row for batch in batches for row in batch.to_pylist())
+    return {row["id"]: row["direct"] for row in rows if row["corrected"] or not corrected_only}

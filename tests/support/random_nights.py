@@ -4,6 +4,7 @@ A night has a fixed cost whatever it holds, so each one is dense: every paper dr
 limits for grouping and compacting files are scaled down to suit a dozen papers.
 """
 
+import copy
 import errno
 import io
 import json
@@ -27,11 +28,11 @@ from hmltc.cli import execute
 from hmltc.core.storage import Location
 from hmltc.index.data_files import TABLES
 from hmltc.index.index_versions import Version
-from support.nights import exported, ris, without_spark
+from support.nights import directs, exported, ris, without_spark
 
 SAMPLE = Path(hmltc.__file__).parent / "sample"
 TEXTS = [json.loads(line) for line in (SAMPLE / "papers.jsonl").read_text().splitlines()]
-TRUE_IDS = ["007", "a b", "c;d", 'e"f', "oai:x/{1}", "g", "h", "i"]
+TRUE_IDS = ["007", "a b", "c;d", 'e"f', "oai:x/{1}", "g", "10.1000/h", "10.1000/i"]
 LOCAL_KEYS = {"10.1/a": "1", "10.1/b": "1", "10.1/c": "1", "10.1/d": "2", "10.1/e": "2"}  # by DOI
 ARCHIVED_IDS = [f"old-{number}" for number in range(6)]  # in a file of their own, which seldom changes
 MOST_SMALL_FILES = 3
@@ -45,6 +46,9 @@ HAZARDS = frozenset(
         "rebuild",
         "failed runs",
         "failed exports",
+        "bad nights",
+        "rollbacks",
+        "unloaded exports",
         "Spark",
     }
 )
@@ -74,6 +78,11 @@ class ExpectedIndex:
     withheld: set = field(default_factory=set)  # ids with no row, which a catalogue must not lose yet
     corrections: dict = field(default_factory=dict)
     ids: dict = field(default_factory=dict)  # by DOI: once given, never changed
+
+    def rolled_back_to(self, earlier):
+        """As with --undo-corrections."""
+        indexed = self.texts.keys() | self.withheld
+        return replace(copy.deepcopy(earlier), withheld=earlier.withheld & indexed, ids=self.ids)
 
     def apply(self, night):
         latest = night.archive | dict(night.records)
@@ -136,6 +145,7 @@ class Nights(RuleBasedStateMachine):
         self.expected = ExpectedIndex()
         self.steps_taken = 0
         self.last_snapshot = None
+        self.versions = {}  # by number, what was expected of each, and the snapshot before it
         self.catalogue = {}
         self.orphans = set()  # ids in the catalogue that a rebuilt index cannot know of
 
@@ -170,7 +180,13 @@ class Nights(RuleBasedStateMachine):
             night = replace(self.last_snapshot, is_renamed=night.is_renamed, corrections=night.corrections)
         if self._befalls("failed runs", chance, 0.15):
             self._fail_midway(chance.choice([night, self._draw(chance, model, night.is_delta)]), chance)
+        if self.expected.model and self._befalls("bad nights", chance, 0.25):
+            self._bad_night(chance)
         self._run(night, chance)
+        if chance.random() < 0.5:
+            self._export(chance)
+        if len(self._kept_versions()) > 1 and self._befalls("rollbacks", chance, 0.3):
+            self._roll_back(chance)
         if chance.random() < 0.5:
             self._export(chance)
 
@@ -181,12 +197,15 @@ class Nights(RuleBasedStateMachine):
             assert _execute(line, _FullDisk()) == 5
         assert _execute(line) == 0
         self.steps["exports"] += 1
+        if self._befalls("unloaded exports", chance, 0.2):
+            return
         withheld = self.catalogue.keys() & self.expected.withheld
         for row in map(json.loads, (self.folder / "changes.jsonl").read_text().splitlines()):
             if row.get("deleted"):
                 self.catalogue.pop(row["id"], None)
             else:
                 self.catalogue[row["id"]] = _shown(row)
+        (self.folder / "changes.jsonl").unlink()
         rows = self.expected.rows()
         self.orphans -= rows.keys()
         assert withheld <= self.catalogue.keys()
@@ -205,13 +224,14 @@ class Nights(RuleBasedStateMachine):
         manifest = Version.current(self.index).manifest
         assert manifest["papers"] == len(rows)
         assert manifest["topics"] == Counter(topic for _, names, _, _ in rows.values() for topic in names)
+        assert manifest["totals"]["headings"] == sum(map(len, directs(self.index).values()))
         assert manifest["counts"]["corrected"] == len(rows.keys() & self.expected.corrections.keys())
         assert manifest["counts"]["withheld"] == len(self.expected.withheld)
 
     @invariant()
     def files_are_compacted_and_collected(self):
         index = Location.of(self.index)
-        numbers = [int(file.parent.name) for file in self.index.glob("versions/*/manifest.json")]
+        numbers = self._kept_versions()
         listed = {
             entry["name"] for number in numbers for entry in Version.numbered(index, number).shared_files
         }
@@ -220,7 +240,10 @@ class Nights(RuleBasedStateMachine):
         for table in TABLES:
             entries = Version.current(index).manifest["tables"][table]
             assert all(3 * entry["deleted"] <= entry["rows"] for entry in entries)
-            assert len(entries) <= MOST_SMALL_FILES + 4  # A night's own files are merged on a later one.
+            assert len(entries) <= MOST_SMALL_FILES + 8  # A run's own files are merged on a later night.
+
+    def _kept_versions(self):
+        return sorted(int(file.parent.name) for file in self.index.glob("versions/*/manifest.json"))
 
     def _befalls(self, hazard, chance, probability):
         happens = chance.random() < probability and hazard in self.hazards
@@ -268,9 +291,13 @@ class Nights(RuleBasedStateMachine):
         tonight = self.folder / "tonight"
         shutil.rmtree(tonight, ignore_errors=True)
         tonight.mkdir()
-        lines = [json.dumps({"id": id_} | (text or {"deleted": True})) for id_, text in night.records]
+        lines = [
+            json.dumps({"id": self._spelled(id_, chance)} | (text or {"deleted": True}))
+            for id_, text in night.records
+        ]
         damaged = [
-            json.dumps({"id": id_} if id_ else {"title": "Cut"})[:-1] + ', "abstr' for id_ in night.damaged
+            json.dumps({"id": self._spelled(id_, chance)} if id_ else {"title": "Cut"})[:-1] + ', "abstr'
+            for id_ in night.damaged
         ]
         (tonight / "papers.jsonl").write_text("\n".join([lines[0], *damaged, *lines[1:]]) + "\n")
         if night.archive:
@@ -280,31 +307,39 @@ class Nights(RuleBasedStateMachine):
         if night.keyed:
             records = (ris(LOCAL_KEYS[doi], doi=doi, **text) for doi, text in night.keyed.items())
             (tonight / "library.ris").write_text("".join(records))
-        line = [
-            "classify",
-            night.model,
-            tonight,
-            "--out",
-            self.index,
-            "--keep-versions",
-            chance.choice([1, 2]),
-        ]
-        line += ["--max-rejects", 1, "--max-deletions", 1, "--keep", "year", *["--delta"] * night.is_delta]
+        line = ["classify", night.model, tonight, "--out", self.index, *["--delta"] * night.is_delta]
+        line += ["--max-rejects", 1, "--max-deletions", 1, "--max-changes", 1]
+        if not self.expected.model or chance.random() < 0.3:  # On other nights the index remembers them.
+            line += ["--keep", "year", "--keep-versions", chance.choice([1, 2, 3])]
         if night.corrections:
             padding = " " * self._befalls("padded ids", chance, 0.5)
             rows = (
-                {"id": id_ + padding, "labels": [topic] if topic else [], "deleted": not topic}
-                for id_, topic in night.corrections.items()
+                {
+                    "id": self._spelled(id_, chance) + padding,
+                    "labels": [topic] if topic else [],
+                    "deleted": not topic,
+                }
+                for id_, last in night.corrections.items()
+                for topic in ("physics", last)
             )
             (self.folder / "fixes.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
             line += ["--corrections", self.folder / "fixes.jsonl"]
-        if night.is_renamed:
+        if night.is_renamed and not self.expected.is_renamed:
             _write_renamed_taxonomy(self.folder / "renamed.tsv")
             line += ["--taxonomy", self.folder / "renamed.tsv"]
+        elif self.expected.is_renamed and not night.is_renamed:
+            line += ["--forget", "taxonomy"]
         return line
+
+    def _spelled(self, id_, chance):
+        """A DOI that the index has may come in any case."""
+        is_known_doi = id_.startswith("10.") and id_ in self.expected.texts
+        return id_.upper() if is_known_doi and chance.random() < 0.5 else id_
 
     def _run(self, night, chance):
         before = Version.current(self.index) if (self.index / "manifest.json").exists() else None
+        headings = _headings(self.index) if before else None
+        had_withheld = bool(self.expected.withheld)
         assert self._classify(night, chance) == 0
         self.expected.apply(night)
         self.steps["nights"] += 1
@@ -314,21 +349,60 @@ class Nights(RuleBasedStateMachine):
             assert version.manifest["counts"]["not_parsed"] >= len(ARCHIVED_IDS) or not has_same_archive
             self.steps["skipped files"] += bool(has_same_archive)
             self.last_snapshot = night
+        self.versions[version.number] = (copy.deepcopy(self.expected), self.last_snapshot)
+        if before and not had_withheld and not self.expected.withheld:
+            counts = version.manifest["counts"]
+            now = _headings(self.index)
+            assert (counts["headings_added"], counts["headings_removed"]) == (
+                len(now - headings),
+                len(headings - now),
+            )
         self.steps["deleted rows"] += any(data.entry["deleted"] for data in version.table("rows"))
         if before and not (version.folder / "rows").exists():
             self.steps["compactions"] += not set(before.files("rows")) <= set(version.files("rows"))
 
     def _classify(self, night, chance):
-        """Most nights run in this process, so that a history can be long."""
         with ExitStack() as stack:
-            stack.enter_context(patch("hmltc.index.inputs._SMALL_FILE_BYTES", 0))
-            stack.enter_context(patch("hmltc.index.night._BUCKET_RECORDS", 12))
-            stack.enter_context(patch("hmltc.index.revising.MOST_SMALL_FILES", MOST_SMALL_FILES))
-            if self._befalls("Spark", chance, 0.15):
-                stack.enter_context(patch("hmltc.engines.spark.runner.would_run_locally", lambda: False))
-            else:
-                stack.enter_context(without_spark())
+            self._choose_engine(stack, chance)
             return _execute(self._command(night, chance))
+
+    def _choose_engine(self, stack, chance):
+        """Most nights run in this process, so that a history can be long."""
+        stack.enter_context(patch("hmltc.index.inputs.SMALL_FILE_BYTES", 0))
+        stack.enter_context(patch("hmltc.index.runner.BUCKET_ROWS", 12))
+        stack.enter_context(patch("hmltc.index.revising.MOST_SMALL_FILES", MOST_SMALL_FILES))
+        if self._befalls("Spark", chance, 0.1):
+            stack.enter_context(patch("hmltc.engines.spark.runner.would_run_locally", lambda: False))
+        else:
+            stack.enter_context(without_spark())
+
+    def _bad_night(self, chance):
+        """A delta that deletes or empties every paper is refused under the default limits, and leaves no trace."""
+        spoiled = chance.choice([{"deleted": True}, {"title": ""}])
+        if len(self.expected.texts.keys() - self.expected.corrections.keys()) < 8:
+            return
+        (self.folder / "bad.jsonl").write_text(
+            "".join(json.dumps({"id": id_} | spoiled) + "\n" for id_ in self.expected.texts)
+        )
+        with without_spark():
+            line = [
+                "classify",
+                self.expected.model,
+                self.folder / "bad.jsonl",
+                "--out",
+                self.index,
+                "--delta",
+            ]
+            assert _execute(line) == 3
+
+    def _roll_back(self, chance):
+        number = chance.choice(self._kept_versions()[:-1])
+        with ExitStack() as stack:
+            self._choose_engine(stack, chance)
+            assert _execute(["rollback", self.index, "--to", number, "--undo-corrections"]) == 0
+        earlier, self.last_snapshot = self.versions[number]
+        self.expected = self.expected.rolled_back_to(earlier)
+        self.versions[Version.current(self.index).number] = (copy.deepcopy(self.expected), self.last_snapshot)
 
     def _fail_midway(self, night, chance):
         """The disk fills up at one of the last three files. The night must leave no trace."""
@@ -350,6 +424,10 @@ class Nights(RuleBasedStateMachine):
         (self.index / "manifest.json").unlink()
         self.orphans |= self.catalogue.keys()
         self.expected = ExpectedIndex()
+
+
+def _headings(index):
+    return {(id_, topic) for id_, topics in directs(index).items() for topic in topics}
 
 
 def _text(chance, among=200):

@@ -1,5 +1,6 @@
 """Classify a collection into an index, or bring the index up to date (Spark)."""
 
+import shlex
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -10,31 +11,68 @@ if TYPE_CHECKING:
     from hmltc.index.report import ClassifyResult
 
 _ROWS_SHOWN = 20
-_OUTCOMES = ("classified", "no_topic", "no_text", "unchanged", "duplicate", "deleted", "rejected")
+_TAXONOMY_CHANGES = {
+    "renamed": "renamed",
+    "removed": "removed",
+    "replaced": "replaced by others",
+    "untrained": "that are new, and that the model cannot give yet",
+}
 
 
 def show(result: "ClassifyResult", out: Printer) -> None:
-    counts = result["counts"]
-    outcomes = ", ".join(
-        f"{counts[outcome]:,} {outcome.replace('_', ' ')}" for outcome in _OUTCOMES if counts[outcome]
-    )
-    out.line(
-        f"Read {counted(counts['read'], 'record')} in {result['seconds']:.0f} s: {outcomes or 'nothing to do'}."
-    )
-    if counts["not_parsed"]:
-        out.line(f"{counted(counts['not_parsed'], 'record')} in unchanged files needed no parsing.")
+    _show_records(result, out)
     show_reading(result, out)
-    _show_spared(counts, out)
-    _show_corrections(result, out)
+    _show_tombstones(result, out)
+    _show_spared(result["counts"], out)
     changes: Mapping[str, Any] = result["taxonomy_changes"]
-    for kind, ids in changes.items():
-        if ids:
-            out.line(f"Topics {kind} in the newer taxonomy: {len(ids):,} ({first_few(ids)}).")
-    if result["previous_version"]:
-        _show_changes(result, out)
+    for kind, wording in _TAXONOMY_CHANGES.items():
+        if ids := changes.get(kind):
+            out.line(f"Topics of the newer taxonomy {wording}: {len(ids):,} ({first_few(ids)}).")
     if result["drift"] and result["drift"]["papers"]:
         out.line(result["drift"]["summary"])
-    out.line(f"Index version {result['version']}, with {counted(result['papers'], 'paper')}: {result['out']}")
+    show_version(result, out)
+
+
+def show_version(result: "ClassifyResult", out: Printer) -> None:
+    """What `rollback` shows as well."""
+    _show_corrections(result, out)
+    _show_settings(result, out)
+    if result["previous_version"]:
+        _show_changes(result, out)
+    _show_acceptance(result, out)
+    contents = counted(result["papers"], "paper")
+    if "headings" in result["index_totals"]:
+        contents += f" and {counted(result['index_totals']['headings'], 'heading')}"
+    out.line(f"Index version {result['version']}, with {contents}: {result['out']}")
+
+
+def _show_records(result: "ClassifyResult", out: Printer) -> None:
+    counts = result["counts"]
+    fates = {
+        "classified": counts["classified"],
+        "with no topic that is sure enough": counts["no_topic"],
+        "with no text to go by": counts["no_text"],
+        "unchanged": counts["unchanged"],
+        "replaced by a later record": counts["duplicate"],
+        "deleted": counts["removed_by_tombstone"],
+        "marking a paper that is not in the index as gone": counts["deleted"]
+        - counts["removed_by_tombstone"],
+        "rejected": counts["rejected"],
+    }
+    listed = ", ".join(f"{count:,} {fate}" for fate, count in fates.items() if count)
+    out.line(
+        f"Read {counted(counts['read'], 'record')} in {result['seconds']:.0f} s: {listed or 'nothing to do'}."
+    )
+
+
+def _show_tombstones(result: "ClassifyResult", out: Printer) -> None:
+    unmatched = result["unmatched_tombstones"]
+    if not unmatched:
+        return
+    total = result["counts"]["unmatched_tombstones"]
+    ids = first_few((repr(entry["id"]) for entry in unmatched), most=5)
+    out.line(f"Tombstones that match no paper, and so removed nothing: {total:,} ({ids}).")
+    show_unmatched([entry for entry in unmatched if entry["near"]], 0, "", out)
 
 
 def _show_spared(counts: dict[str, int], out: Printer) -> None:
@@ -54,6 +92,8 @@ def _show_spared(counts: dict[str, int], out: Printer) -> None:
 
 def _show_corrections(result: "ClassifyResult", out: Printer) -> None:
     report = f"{result['out']}/report.json"
+    if corrected := result["counts"]["corrected"]:
+        out.line(f"Papers whose topics a cataloguer gave: {corrected:,}.")
     if unmatched := result["unmatched_corrections"]:
         out.line(f"Corrections that match no paper, and are kept in case it comes: {len(unmatched):,}.")
         show_unmatched(unmatched, len(unmatched), report, out)
@@ -64,20 +104,60 @@ def _show_corrections(result: "ClassifyResult", out: Printer) -> None:
         out.line(f"And {len(passed_over) - _ROWS_SHOWN:,} more, listed in {report}.")
 
 
+def _show_settings(result: "ClassifyResult", out: Printer) -> None:
+    settings = result["settings"]
+    if settings:
+        out.line(f"Settings in force, which the index remembers until --forget: {_as_flags(settings)}")
+    replaced = {name: value for name, value in result["settings_changed"].items() if value}
+    if replaced:
+        out.line(f"Settings until now: {_as_flags(replaced)}")
+
+
+def _as_flags(settings: Mapping[str, Any]) -> str:
+    """As they would be typed."""
+    words = []
+    for name, value in settings.items():
+        flag = "--field" if name == "fields" else f"--{name.replace('_', '-')}"
+        if isinstance(value, dict):
+            pairs = value.items()
+            value = [own if name == "keep" and own == column else f"{own}={column}" for own, column in pairs]
+        if value is True:
+            words.append(flag)
+        else:
+            values = value if isinstance(value, list) else [value]
+            words += [f"{flag} {shlex.quote(str(one))}" for one in values[:_ROWS_SHOWN]]
+            words += [f"(and {len(values) - _ROWS_SHOWN:,} more)"] * (len(values) > _ROWS_SHOWN)
+    return " ".join(words)
+
+
 def _show_changes(result: "ClassifyResult", out: Printer) -> None:
-    counts = ", ".join(f"{result['counts'][name]:,} {name}" for name in ("scored", "changed", "removed"))
-    out.line(f"Papers since version {result['previous_version']}: {counts}.")
-    if moved := [topic for topic in result["topics"][:5] if abs(topic["change"] or 0) >= 0.001]:
-        rows = []
-        for topic in moved:
-            points = 100 * (topic["change"] or 0)
-            rows.append(
-                (
-                    topic["id"],
-                    topic["name"],
-                    topic["papers"],
-                    f"{topic['share']:6.1%}",
-                    f"{points:+.1f} points",
-                )
-            )
+    counts = result["counts"]
+    out.line(
+        f"Since version {result['previous_version']}: {counted(counts['added'], 'paper')} added, "
+        f"{counts['changed'] - counts['added']:,} changed, {counts['removed']:,} removed; "
+        f"{counted(counts['headings_added'], 'heading')} added, {counts['headings_removed']:,} removed."
+    )
+    rows = [
+        (topic["id"], topic["name"], topic["papers"], f"{topic['share']:6.1%}", f"{100 * change:+.1f} points")
+        for topic in result["topics"][:5]
+        if abs(change := topic["change"] or 0) >= 0.001
+    ]
+    if rows:
         out.table(("topic", "name", "papers", "share", "moved"), rows)
+
+
+def _show_acceptance(result: "ClassifyResult", out: Printer) -> None:
+    totals = result["index_totals"]
+    if unfamiliar := totals.get("unfamiliar"):
+        out.line(
+            f"The model cannot judge {counted(unfamiliar, 'paper')}. Exports for a catalogue leave out such a "
+            "paper's topics until a person has decided on it."
+        )
+    if promise := result["promise"]:
+        out.line(promise["summary"])
+        waiting = result["papers"] - totals["accepted"]
+        out.line(
+            f"Accepted to go in unseen: {counted(totals['accepted'], 'paper')}. Left for a person: {waiting:,}."
+        )
+    if check := result["promise_check"]:
+        out.line(check["summary"])

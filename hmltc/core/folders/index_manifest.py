@@ -2,12 +2,7 @@
 
 from typing import Any, TypedDict
 
-from hmltc.core.folders.schemas import (
-    DerivedManifest,
-    FileChecksum,
-    IdConflicts,
-    Migration,
-)
+from hmltc.core.folders.schemas import FileChecksum, IdConflicts, Manifest, Migration
 
 
 class StoredFile(FileChecksum):
@@ -50,7 +45,46 @@ class SnapshotOutcome(TypedDict):
     id_conflicts: IdConflicts
 
 
-class IndexManifest(DerivedManifest):
+class ModelFacts(TypedDict):
+    """What a later run needs to know of a version's model, which may be gone by then."""
+
+    taxonomy: str  # the fingerprint of its own
+    f1: float  # of its direct topics on its dev papers; 0 if it had none
+    own_labels: bool
+
+
+class NightInputs(TypedDict):
+    papers: str  # a digest of their content, and of the way in which they were read
+    delta: bool
+
+
+class VersionFacts(TypedDict):
+    """All that the run which makes a version says of it."""
+
+    first_format: int  # in which the index began, since later releases make some ids in another way
+    inputs: NightInputs | None  # None before format version 3
+    settings: dict[str, Any]  # the fields of `IndexSettings`
+    model: str
+    model_source: str | None  # its path or URI
+    model_facts: ModelFacts | None  # None before format version 3
+    fields: list[str]  # those of a paper that the model reads, and that `text_hash` covers
+    watched_fields: list[str]  # the field of each bit of a row's `filled`. The list only grows.
+    id_fields: dict[str, str]  # by format, where the ids were read from
+    decisions: str | None  # a digest of all that turns scores into topics, but for corrections
+    tables: dict[str, list[TableFile]]  # not in format version 1; see `Version.table`
+    scans: list[StoredScan]  # of the last snapshot
+    snapshot: SnapshotOutcome | None  # None if a delta has changed the index since
+    papers: int
+    topics: dict[str, int]
+    totals: dict[
+        str, int
+    ]  # the rows by status, those `corrected`, `accepted` or `unfamiliar`, and `headings`
+    counts: dict[str, int]
+    evidence: bool  # whether any row may have it
+    longest_ranking: int  # the greatest `limit` that every row's kept scores serve
+
+
+class IndexManifest(Manifest, VersionFacts):
     """Of one version. The index's own manifest only points to it, by `version` and `folder`.
 
     Its `checksums` leave out the tables and scans, which have their own.
@@ -59,20 +93,7 @@ class IndexManifest(DerivedManifest):
     version: int
     index_id: str | None  # the same in all versions, and new for a rebuilt index; None in format version 1
     history: dict[str, str]  # by number, the stamps of the versions that led to this one
-    model: str
-    model_source: str | None  # its path or URI
-    decisions: str | None  # a digest of all that turns scores into topics, but for corrections
     files: list[str]  # those of the tables that this version wrote, by path within its folder
-    tables: dict[str, list[TableFile]]  # not in format version 1; see `Version.table`
-    scans: list[StoredScan]  # of the last snapshot
-    snapshot: SnapshotOutcome | None  # None if a delta has changed the index since
-    kept: dict[str, str]  # a kept field -> the input's name for it
-    papers: int
-    topics: dict[str, int]
-    totals: dict[str, int]  # the rows by status, and those that are `corrected`
-    counts: dict[str, int]
-    evidence: bool  # whether any row may have it
-    longest_ranking: int  # the greatest `limit` that every row's kept scores serve
 
 
 def _from_1(manifest: dict[str, Any]) -> dict[str, Any]:
@@ -80,4 +101,25 @@ def _from_1(manifest: dict[str, Any]) -> dict[str, Any]:
     return unknown | {"checksums": {}, "history": {}, "scans": [], "kept": {}, "longest_ranking": 10}
 
 
-MIGRATIONS: tuple[Migration, ...] = (_from_1,)
+def _from_2(manifest: dict[str, Any]) -> dict[str, Any]:
+    """The settings of the last run become those that the index remembers."""
+    if "folder" in manifest:  # It is the pointer.
+        return {}
+    last_run = manifest["settings"]
+    remembered = ("threshold", "max_topics", "limit", "block", "format", "encoding", "fields", "explain")
+    settings = {name: last_run[name] for name in remembered if name in last_run}
+    id_field = last_run["fields"].get("id")
+    return {
+        "first_format": 2,
+        "inputs": None,
+        "settings": {"precision": None, "recall": None, "keep": manifest["kept"], **settings},
+        "model_facts": None,
+        "fields": ["title", "abstract", "keywords"],
+        "watched_fields": [],
+        "id_fields": {"": id_field} if id_field else {},
+        "decisions": None,  # So the next run writes every row again, with the columns that are new.
+        "snapshot": None,
+    }
+
+
+MIGRATIONS: tuple[Migration, ...] = (_from_1, _from_2)

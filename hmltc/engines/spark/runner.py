@@ -17,7 +17,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from hmltc.core.storage import Location
-from hmltc.engines.spark.compat import dealt_out, parallelism
+from hmltc.engines.spark.compat import parallelism, repartition_round_robin
 from hmltc.engines.spark.session import spark_job, would_run_locally
 from hmltc.engines.spark.shipping import limit_threads, share
 from hmltc.engines.spark.udf import model_loader
@@ -28,7 +28,7 @@ from hmltc.index.runner import (
     Item,
     ModelLoader,
     Result,
-    TaskRunner,
+    RunnerFor,
     in_groups,
     joined,
 )
@@ -87,7 +87,9 @@ class SparkRunner:
         empty = self.spark.range(0, groups, numPartitions=1).select(F.col("id").cast("int").alias("group"))
         pieces = self._pieces(emit, items).unionByName(empty, allowMissingColumns=True)
         # With a partition for each group, no sort is needed.
-        return _results(dealt_out(pieces, F.col("group"), groups).mapInPandas(run, "id long, result binary"))
+        return _results(
+            repartition_round_robin(pieces, F.col("group"), groups).mapInPandas(run, "id long, result binary")
+        )
 
     def _pieces(self, emit: Callable[[Item], Iterable[Emitted]], items: Sequence[Item]) -> DataFrame:
         shared = share(self.spark, (emit, items))
@@ -114,7 +116,7 @@ class SparkRunner:
 
 
 @contextmanager
-def runners(name: str) -> Iterator[Callable[[bool], TaskRunner]]:
+def runners(name: str) -> Iterator[RunnerFor]:
     """A function that gives the runner for small work or for large. Spark starts only once it is needed.
 
     A cluster gets all the work, since its driver may be small and far from the data.

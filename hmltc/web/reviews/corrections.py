@@ -1,19 +1,22 @@
-"""Decisions as corrections. Where a file of corrections and a decision concern one paper, the later counts.
+"""Joining the corrections from files with the decisions of `review`. Of two on one paper, the later counts.
 
-A file's row dates from the file's last change on the first night that the row was seen, so a file that is given
-every night does not overrule newer decisions. A version's table keeps that row beside the labels that count, so
+A row's time is its file's modification time when hmltc first read that row. So a file that is given every night,
+or added to, does not overrule newer decisions. A version's table keeps the row beside the labels that count, so
 that it counts again when a decision is undone.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import datetime
 
 import pyarrow as pa
 
 from hmltc.core.storage import Location
-from hmltc.index.corrections import MergedCorrections
-from hmltc.web.reviews.journal import Journal, ReviewDecision
+from hmltc.data.ids import comparable_ids
+from hmltc.data.taxonomy import Taxonomy
+from hmltc.index.correction_tables import CorrectionsRead, FileCorrection
+from hmltc.index.corrections import CORRECTIONS, Corrections, correction_keys
+from hmltc.scoring.decisions import successors
+from hmltc.web.reviews.journal import BEFORE_ANY_REVIEW, FOLDER, Journal, ReviewDecision
 
 _LABELS = pa.list_(pa.string())
 _TABLE = pa.schema(
@@ -24,86 +27,115 @@ _TABLE = pa.schema(
         ("file_time", pa.timestamp("us", "UTC")),
     ]
 )
-_BEFORE_ANY_REVIEW = datetime.fromtimestamp(0, UTC)
+# The rows' times again, beside the decisions, so that an index that is rebuilt round them still knows which is later.
+_ROW_TIMES = f"{FOLDER}/row-times.parquet"
 
 
 @dataclass(frozen=True)
-class _FileCorrection:
-    labels: list[str]
-    time: datetime
+class MergedCorrections:
+    index: Location
+    journal: Journal
+    corrections: Corrections  # Its table is the one to store.
+    passed_over: list[str]  # each row or correction that has no effect, or not in full, with the reason
+    notes: list[str]
+
+    def save(self, version_folder: Location) -> None:
+        table = self.corrections.table
+        (version_folder / CORRECTIONS).write_table(table)
+        self.journal.save_copy(version_folder)
+        from_files = table.filter(table["file_labels"].is_valid())
+        if len(from_files) and (self.index / FOLDER).exists():
+            (self.index / _ROW_TIMES).write_table(from_files)
 
 
-def file_corrections(stored: pa.Table | None) -> pa.Table | None:
-    """Of a version's corrections, the `id` and `labels` that came from files."""
-    if stored is None or "file_labels" not in stored.schema.names:
-        return stored
-    from_files = stored.filter(stored["file_labels"].is_valid())
-    return from_files.select(["id", "file_labels"]).rename_columns(["id", "labels"])
-
-
-def with_decisions(
-    merged: MergedCorrections, stored: pa.Table | None, index: Location, files: Iterable[Location] = ()
+def merge_corrections(
+    index: Location, stored: pa.Table | None, tonight: CorrectionsRead, taxonomy: Taxonomy
 ) -> MergedCorrections:
-    """Lay the index's decisions over the corrections from files.
+    """Of the last version's table, tonight's files, and the journal."""
+    journal = Journal(index)
+    decisions = _decisions_by_key(journal)
+    from_files = file_corrections(stored)
+    seen = dict(from_files)
+    if stored is None and (index / _ROW_TIMES).exists():
+        seen = file_corrections((index / _ROW_TIMES).read_table())
+    # A rebuilt index with no record of the rows knows only that none is newer than its file.
+    is_undated = stored is None and not seen
 
-    `stored` is the last version's table, and `merged` is made of its `file_corrections` and tonight's `files`.
-    The result's table is the one to store.
-    """
-    earlier = _stored_file_corrections(stored)
-    changed = _last_change(files)
-    from_files = {}
-    for row in merged.table.to_pylist():
-        known = earlier.get(row["id"])
-        is_unchanged = known is not None and set(known.labels) == set(row["labels"])
-        from_files[row["id"]] = _FileCorrection(
-            row["labels"], known.time if known and is_unchanged else changed
+    passed_over = list(tonight.passed_over)
+    for key, row in tonight.by_key.items():
+        decision = decisions.get(key)
+        if row.labels is None:
+            from_files.pop(key, None)
+            if decision:
+                passed_over.append(f"{row.id}: deleted takes back no decision. Withdraw that in review")
+            continue
+        if key in seen and _have_same_topics(seen[key].labels, row.labels, taxonomy):
+            row = replace(row, time=seen[key].time)
+        elif decision and is_undated:
+            row = replace(row, time=BEFORE_ANY_REVIEW)
+        from_files[key] = row
+        if decision and decision.time > row.time and set(decision.topics) != set(row.labels or ()):
+            passed_over.append(f"{row.id}: a later decision in review counts instead")
+
+    corrections = Corrections(_combined(from_files, decisions), taxonomy)
+    notes = list(tonight.notes)
+    if journal.recovered:
+        notes.append(
+            f"{index / FOLDER} has lost {journal.recovered:,} of the reviewers' entries, so the index's own copy of "
+            "them is used. Decisions that no run had applied yet are only in a backup of that folder."
         )
-    decisions = Journal(index).latest()
-    table = _combined(from_files, decisions)
-    overruled = [
-        f"{id_}: a later decision in review counts instead"
-        for id_ in sorted(merged.given & decisions.keys())
-        if decisions[id_].time > from_files[id_].time
-        and set(decisions[id_].topics) != set(from_files[id_].labels)
-    ]
-    return replace(merged, table=table, passed_over=[*merged.passed_over, *overruled])
+    return MergedCorrections(index, journal, corrections, passed_over + corrections.lost_topics(), notes)
 
 
 def current_corrections(stored: pa.Table, index: Location) -> pa.Table:
     """The `id` and `labels` that the next `classify` would apply, if it were given no file."""
-    return _combined(_stored_file_corrections(stored), Journal(index).latest()).select(["id", "labels"])
+    return _combined(file_corrections(stored), _decisions_by_key(Journal(index))).select(["id", "labels"])
 
 
 def file_times(stored: pa.Table) -> dict[str, datetime]:
     """By paper, the time of its correction from a file. A decision counts only if it is later."""
-    return {id_: correction.time for id_, correction in _stored_file_corrections(stored).items()}
+    return {correction.id: correction.time for correction in file_corrections(stored).values()}
 
 
-def _stored_file_corrections(stored: pa.Table | None) -> dict[str, _FileCorrection]:
+def file_corrections(stored: pa.Table | None) -> dict[str, FileCorrection]:
+    """By the comparable form of the id. Release 0.1.0 stored only `id` and `labels`."""
+    if not stored:
+        return {}
     found = {}
-    for row in stored.to_pylist() if stored else []:
+    for key, row in zip(correction_keys(stored).to_pylist(), stored.to_pylist(), strict=True):
         labels = row.get("file_labels", row["labels"])
         if labels is not None:
-            # Release 0.1.0 kept no times, and kept the spaces round an id.
-            found[row["id"].strip()] = _FileCorrection(labels, row.get("file_time") or _BEFORE_ANY_REVIEW)
+            found[key] = FileCorrection(row["id"].strip(), labels, row.get("file_time") or BEFORE_ANY_REVIEW)
     return found
 
 
-def _last_change(files: Iterable[Location]) -> datetime:
-    """Never in the future, or a wrong date on a file would outrank decisions that are yet to be made."""
-    now = datetime.now(UTC)
-    return min(now, max((file.info().mtime or now for file in files), default=now))
+def _decisions_by_key(journal: Journal) -> dict[str, ReviewDecision]:
+    decisions = sorted(journal.latest().values(), key=lambda decision: decision.time)
+    keys = comparable_ids(pa.array([decision.paper for decision in decisions], pa.string()))
+    return dict(zip(keys.to_pylist(), decisions, strict=True))
 
 
-def _combined(from_files: dict[str, _FileCorrection], decisions: dict[str, ReviewDecision]) -> pa.Table:
+def _have_same_topics(first: list[str] | None, second: list[str], taxonomy: Taxonomy) -> bool:
+    """A row stays the same row when a newer taxonomy replaces its topics."""
+
+    def current(labels: list[str]) -> set[str]:
+        return {new for id_ in labels for new in successors(id_, taxonomy) or [id_]}
+
+    return first == second or current(first or []) == current(second)
+
+
+def _combined(from_files: dict[str, FileCorrection], decisions: dict[str, ReviewDecision]) -> pa.Table:
     rows = []
-    for id_ in sorted(from_files.keys() | decisions.keys()):
-        row: dict[str, object] = {"id": id_}
-        from_file = from_files.get(id_)
-        decision = decisions.get(id_)
+    for key in sorted(from_files.keys() | decisions.keys()):
+        row: dict[str, object] = {}
+        from_file = from_files.get(key)
+        decision = decisions.get(key)
         if from_file:
-            row |= {"labels": from_file.labels, "file_labels": from_file.labels, "file_time": from_file.time}
-        if decision and not (from_file and from_file.time >= decision.time):
-            row["labels"] = list(decision.topics)
+            row |= {"id": from_file.id, "labels": from_file.labels}
+            row |= {"file_labels": from_file.labels, "file_time": from_file.time}
+        if decision:
+            row["id"] = decision.paper
+            if from_file is None or decision.time > from_file.time:
+                row["labels"] = list(decision.topics)
         rows.append(row)
     return pa.Table.from_pylist(rows, _TABLE)

@@ -195,12 +195,6 @@ class Journal:
                 self._latest.pop(entry.paper, None)
 
 
-def journal_stamp(index: Location) -> str:
-    """Changes with every entry. Empty for an index that was never reviewed."""
-    sizes = _file_sizes(index / FOLDER)
-    return fingerprint(sorted(sizes.items())) if sizes else ""
-
-
 def _file_sizes(folder: Location) -> dict[str, int]:
     store, path = folder.resolve()
     listed = store.get_file_info(fs.FileSelector(path, allow_not_found=True))

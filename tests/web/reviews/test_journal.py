@@ -8,7 +8,7 @@ import pytest
 
 from hmltc.core.errors import InputError
 from hmltc.core.storage import Location
-from hmltc.web.reviews.journal import Conflict, Journal, ReviewDecision, journal_stamp
+from hmltc.web.reviews.journal import Conflict, Journal, ReviewDecision
 
 
 @pytest.fixture
@@ -48,11 +48,8 @@ def test_undoing_brings_back_the_decision_before(index):
 def test_a_decision_that_is_sent_twice_is_kept_once(index):
     journal = Journal(index)
     journal.decide(ReviewDecision(id="same", paper="p", topics=("a",)))
-    stamp = journal_stamp(index)
     journal.decide(ReviewDecision(id="same", paper="p", topics=("a",)))
-    assert journal_stamp(index) == stamp
-    journal.withdraw("p", "same")
-    assert journal_stamp(index) not in ("", stamp)
+    assert len(Journal(index).entries("p")) == 1
 
 
 def test_writers_at_the_same_time_lose_nothing(index, monkeypatch):

@@ -4,16 +4,14 @@ import shutil
 
 import numpy as np
 import pyarrow as pa
-import pytest
 from scipy import sparse
 from support.indexes import publish_night
 from support.release import RELEASES
 from support.scorers import MEDICINE
 
-from hmltc.core.errors import UsageError
 from hmltc.index.digests import RowDigests
 from hmltc.index.index_versions import Version
-from hmltc.index.stored_rows import check_index_limit, read_rows
+from hmltc.index.stored_rows import read_rows
 from hmltc.scoring.decisions import Decider, Scores
 
 
@@ -52,9 +50,3 @@ def test_a_digest_shows_an_ancestor_becoming_direct():
     decisions = decider.decide(Scores.of_own_labels(sparse.csr_array(values), np.ones(3, dtype=bool)))
     digests = RowDigests(MEDICINE, "m", own_labels=True).of(decisions, np.zeros(3, dtype=bool))
     assert digests[0] == digests[1] != digests[2]
-
-
-def test_a_ranking_longer_than_the_kept_scores_serve_is_refused():
-    check_index_limit(20)
-    with pytest.raises(UsageError, match="ranking of up to 20"):
-        check_index_limit(21)

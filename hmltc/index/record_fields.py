@@ -1,0 +1,77 @@
+"""What an index keeps of a record in place of its text: hashes, the kept fields, and which fields it had."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import xxhash
+
+from hmltc.data.papers import Papers
+from hmltc.data.readers.kept import as_map
+from hmltc.data.readers.records import text_hashes
+from hmltc.index.stored_rows import STORED
+
+DERIVED = pa.schema(map(STORED.field, ("text_hash", "kept", "kept_hash", "filled")))
+
+_MOST_WATCHED = 63  # the bits of `filled`
+_LONGEST_PLACEHOLDER = 100  # bytes of an abstract such as [No abstract available]
+
+
+@dataclass(frozen=True)
+class RecordFields:
+    scored: tuple[str, ...]  # those that the model reads
+    watched: tuple[str, ...]  # the field of each bit of `filled`
+
+    @classmethod
+    def of(cls, scored: Iterable[str], kept: Iterable[str], watched_before: Iterable[str]) -> "RecordFields":
+        """A field keeps its bit for good, since stored rows have it."""
+        watched = dict.fromkeys([*watched_before, *scored, *kept])
+        return cls(tuple(scored), tuple(watched)[:_MOST_WATCHED])
+
+    def bits(self, names: Iterable[str]) -> int:
+        return sum(1 << self.watched.index(name) for name in set(names) if name in self.watched)
+
+    def derived(self, records: pa.RecordBatch, kept: Mapping[str, pa.StringArray]) -> dict[str, pa.Array]:
+        """The columns of `DERIVED`."""
+        has = {name: values.is_valid().to_numpy(zero_copy_only=False) for name, values in kept.items()}
+        has |= self._scored_fields_present(records)
+        filled = np.zeros(len(records), np.int64)
+        for name, is_present in has.items():
+            filled |= is_present * self.bits([name])
+        return {
+            "text_hash": pa.array(text_hashes(records, self.scored)),
+            "kept": as_map(kept, len(records)),
+            "kept_hash": pa.array(_kept_hashes(kept, len(records))),
+            "filled": pa.array(filled),
+        }
+
+    def to_score(self, records: pa.RecordBatch, derived: Mapping[str, pa.Array]) -> pa.RecordBatch:
+        """The records as they go to be scored. Their text is not yet cleaned."""
+        columns = {name: records[name] for name in ("id", *self.scored)}
+        if "body" not in columns:  # The classifier reads its start where there is no abstract.
+            has_abstract = pc.greater(pc.binary_length(records["abstract"]), _LONGEST_PLACEHOLDER)
+            columns["body"] = pc.if_else(has_abstract.fill_null(False), None, records["body"])
+        return pa.record_batch(columns | dict(derived))
+
+    def _scored_fields_present(self, records: pa.RecordBatch) -> dict[str, np.ndarray]:
+        papers = Papers.of(records.select(self.scored))
+        present = {name: papers.has(name) for name in self.scored}
+        if "abstract" in present:
+            lengths = pc.binary_length(papers.abstracts).to_numpy()
+            short = np.flatnonzero((lengths > 0) & (lengths <= _LONGEST_PLACEHOLDER))
+            present["abstract"][short] = Papers.cleaned(records.select(["abstract"]).take(short)).has(
+                "abstract"
+            )
+        return present
+
+
+def _kept_hashes(kept: Mapping[str, pa.StringArray], rows: int) -> np.ndarray:
+    """A sum over the values that are there, so that neither the fields' order nor an empty field counts."""
+    hashes = np.zeros(rows, np.uint64)
+    for name, values in kept.items():
+        named = pc.binary_join_element_wise(name, values.drop_null(), "\x1f").cast(pa.binary()).to_pylist()
+        is_there = values.is_valid().to_numpy(zero_copy_only=False)
+        hashes[is_there] += np.fromiter(map(xxhash.xxh3_64_intdigest, named), np.uint64, len(named))
+    return hashes.view(np.int64)
