@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from hmltc.commands.promote import PromoteResult, promote
     from hmltc.commands.report import ReportResult, report
     from hmltc.commands.review import ReviewResult, review
+    from hmltc.commands.rollback import RollbackResult, rollback
     from hmltc.commands.run import RunResult, run
     from hmltc.commands.serve import ServeResult, serve
     from hmltc.commands.spark_index import spark_index
@@ -62,6 +63,7 @@ __all__ = [
     "PromoteResult",
     "ReportResult",
     "ReviewResult",
+    "RollbackResult",
     "RunResult",
     "ServeResult",
     "SuggestResult",
@@ -88,6 +90,7 @@ __all__ = [
     "read",
     "report",
     "review",
+    "rollback",
     "run",
     "serve",
     "spark_index",
@@ -119,6 +122,7 @@ _HOMES = {
     "PromoteResult": "commands.promote",
     "ReportResult": "commands.report",
     "ReviewResult": "commands.review",
+    "RollbackResult": "commands.rollback",
     "RunResult": "commands.run",
     "ServeResult": "commands.serve",
     "SuggestResult": "commands.suggest",
@@ -145,6 +149,7 @@ _HOMES = {
     "read": "data.readers",
     "report": "commands.report",
     "review": "commands.review",
+    "rollback": "commands.rollback",
     "run": "commands.run",
     "serve": "commands.serve",
     "spark_index": "commands.spark_index",

@@ -19,6 +19,7 @@ from hmltc.core.uris import is_uri
 from hmltc.data.readers.formats import find_changes, find_label_tables, find_sources
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.exporters.formats import find_exporter
+from hmltc.index.correction_tables import find_correction_tables
 from hmltc.web.reports.page import report_file
 
 
@@ -61,7 +62,9 @@ def _steps(flow: Flow) -> Iterator[FlowStep]:
             arguments["report"] = _within(folder, flow.evaluate.report)
         yield FlowStep("evaluate", EvaluateOptions(model, **arguments))
     if flow.classify:
-        yield FlowStep("classify", ClassifyOptions(model, **flow.classify.arguments(), out=index, reuse=True))
+        # The file states the settings in full, so one that was deleted from it must not live on in the index.
+        arguments = flow.classify.arguments() | {"out": index, "reuse": True, "remember": False}
+        yield FlowStep("classify", ClassifyOptions(model, **arguments))
     for section in flow.export:
         arguments = section.arguments() | {"out": _within(folder, section.out)}
         yield FlowStep("export", ExportCommandOptions(index, **arguments))
@@ -95,6 +98,6 @@ def _check_collection(options: ClassifyOptions) -> None:
     find = find_changes if options.delta else find_sources
     if files := [given for given in as_inputs(options.inputs) if not is_table(given)]:
         find(files, options.reading)
-    find_label_tables(options.corrections, may_be_empty=True)
+    find_correction_tables(options.corrections)
     if options.taxonomy:
-        Taxonomy.load(options.taxonomy, options.language)
+        Taxonomy.load(options.taxonomy, options.language, options.concept_scheme)

@@ -52,7 +52,7 @@ def _section(options: type[Options], *, supplied: Collection[str], optional: Col
 PrepareSection: Any = _section(PrepareOptions, supplied={"out"})
 TrainSection: Any = _section(TrainOptions, supplied={"corpus", "concepts", "out"})
 EvaluateSection: Any = _section(EvaluateOptions, supplied={"model"}, optional={"inputs"})
-ClassifySection: Any = _section(ClassifyOptions, supplied={"model", "out"})
+ClassifySection: Any = _section(ClassifyOptions, supplied={"model", "out", "forget"})
 ExportSection: Any = _section(ExportCommandOptions, supplied={"index"})
 
 

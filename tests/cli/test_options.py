@@ -94,7 +94,7 @@ def test_a_flow_passes_its_sections_on(sample):
     }
     prepare, train, classify, export = (step.options for step in plan_flow(Flow.parse(FLOW | sections, "f")))
     assert prepare.merge_names and train.ignore_memory
-    assert (classify.limit, classify.keep_versions) == (10, 3)
+    assert (classify.limit, classify.keep_versions) == (10, None)
     assert tuple(vars(export.content).values()) == (True, "gnd", "(DE-588)", "DE-89", False)
     assert str(export.out).endswith("runs/x/a.xml")
 

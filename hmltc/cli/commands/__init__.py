@@ -14,7 +14,7 @@ import hmltc
 from hmltc.cli.options import add_options
 from hmltc.cli.terminal import Printer
 from hmltc.commands.options.base import Options
-from hmltc.commands.options.classify import ClassifyOptions
+from hmltc.commands.options.classify import ClassifyOptions, RollbackOptions
 from hmltc.commands.options.evaluate import CompareOptions, EvaluateOptions, SuggestOptions
 from hmltc.commands.options.export import ExportCommandOptions
 from hmltc.commands.options.flows import DemoOptions, PromoteOptions, RunOptions, SweepOptions
@@ -70,5 +70,6 @@ COMMANDS = {
         Command("sweep", SweepOptions),
         Command("compare", CompareOptions),
         Command("promote", PromoteOptions),
+        Command("rollback", RollbackOptions),
     )
 }

@@ -70,9 +70,6 @@ def repartition_round_robin(rows: DataFrame, number: Column, tasks: int) -> Data
     return rows.repartition(tasks, F.element_at(keys, (number % tasks + 1).cast("int")))
 
 
-dealt_out = repartition_round_robin
-
-
 def _partition_keys(tasks: int) -> np.ndarray:
     """For each partition, the least integer that Spark hashes to it."""
     count = 16 * tasks
