@@ -10,6 +10,9 @@ if TYPE_CHECKING:
     from hmltc.core.folders.schemas import UnmatchedId
     from hmltc.index.report import ClassifyResult
 
+LONG_TEXTS = (
+    "with a title or an abstract of over 100,000 characters, of which the rest is taken as the full text"
+)
 _UNMATCHED_SHOWN = 20
 
 
@@ -19,7 +22,7 @@ def show_reading(result: "PrepareResult | ClassifyResult", out: Printer) -> None
     if made := result["counts"]["made_id"]:
         out.line(f"{counted(made, 'record')} had no id, and got one made from the text.")
     if cut := result["counts"]["cut"]:
-        out.line(f"{counted(cut, 'text')} cut at 100,000 characters.")
+        out.line(f"{counted(cut, 'paper')} {LONG_TEXTS}.")
     conflicts = result["id_conflicts"]
     if shared := conflicts["shared_key_papers"]:
         out.line(

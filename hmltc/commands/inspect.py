@@ -5,17 +5,18 @@ from collections.abc import Mapping
 from typing import TypedDict, cast
 
 import numpy as np
-import pyarrow.compute as pc
 
 from hmltc.commands.options.base import as_paths
 from hmltc.commands.options.command import command
 from hmltc.commands.options.inputs import InspectOptions
 from hmltc.data.files.source import compression
+from hmltc.data.paper_fields import FIELDS
 from hmltc.data.papers import Papers
-from hmltc.data.readers.base import Source
+from hmltc.data.readers.base import Survey, about_some
 from hmltc.data.readers.formats import FORMATS, find_sources
 from hmltc.data.readers.notes import encoding_of, gathered, source_notes, survey_of
-from hmltc.data.readers.tally import Tally
+from hmltc.data.readers.records import record_keys
+from hmltc.data.readers.tally import Tally, check_some_read, without_deletions
 
 
 class RecordCounts(TypedDict):
@@ -26,11 +27,17 @@ class RecordCounts(TypedDict):
     deleted: int
     rejected: int
     made_id: int  # had no id, and got one made from the text
-    cut: int  # have a text that was cut at 100,000 characters
+    cut: int  # have a title or an abstract of over 100,000 characters, which goes on in the body
     with_title: int
     with_abstract: int
     with_keywords: int
     with_labels: int
+    with_authors: int
+    with_venue: int
+    with_publisher: int
+    with_year: int
+    with_classes: int
+    with_body: int
     no_text: int
 
 
@@ -78,8 +85,10 @@ def inspect(options: InspectOptions) -> InspectResult:
         (200, 'EID')
     """
     sources = find_sources(as_paths(options.inputs), options.reading)
+    tallies = [Tally(source) for source in sources]
     id_keys = [np.empty(0, np.int64)]
-    files = [_inspect_file(source, id_keys) for source in sources]
+    files = [_inspect_file(tally, id_keys) for tally in tallies]
+    check_some_read(tallies)
     totals = Counter[str]()
     for file in files:
         totals.update(cast(Mapping[str, int], file["counts"]))
@@ -88,16 +97,20 @@ def inspect(options: InspectOptions) -> InspectResult:
     return {"files": files, "counts": cast(TotalRecordCounts, dict(totals)), "notes": notes}
 
 
-def _inspect_file(source: Source, id_keys: list[np.ndarray]) -> InspectedFile:
+def _inspect_file(tally: Tally, id_keys: list[np.ndarray]) -> InspectedFile:
     """Adds the hashes of the file's ids to `id_keys`."""
-    tally = Tally(source)
+    source = tally.source
     filled = Counter(_filled_fields(Papers.concat([])))
-    for papers in tally.papers():
-        filled.update(_filled_fields(papers))
-        id_keys.append(papers.id_keys())
+    for records in map(without_deletions, tally.records()):
+        filled.update(_filled_fields(Papers.cleaned(records)))
+        id_keys.append(record_keys(records))
     counts = {**tally.counts, **filled}
-    survey = survey_of(source)
+    if FORMATS[source.format].is_document:  # A survey would read it all again.
+        survey = Survey([], {"id": "file name"} | {name: name for name in FIELDS if filled[f"with_{name}"]})
+    else:
+        survey = survey_of(source)
     encoding = encoding_of(source)
+    notes = source_notes(source, survey, encoding, counts) + about_some(tally.notes)
     return {
         "file": str(source.file),
         "format": source.format,
@@ -107,16 +120,11 @@ def _inspect_file(source: Source, id_keys: list[np.ndarray]) -> InspectedFile:
         "fields": dict(survey.fields),
         "counts": cast(RecordCounts, counts),
         "rejects": tally.rejects,
-        "notes": source_notes(source, survey, encoding, counts),
+        "notes": list(dict.fromkeys(notes)),
     }
 
 
 def _filled_fields(papers: Papers) -> dict[str, int]:
-    marks = {
-        "with_title": pc.binary_length(papers.titles),
-        "with_abstract": pc.binary_length(papers.abstracts),
-        "with_keywords": pc.list_value_length(papers.keywords),
-        "with_labels": pc.list_value_length(papers.labels),
-        "no_text": ~papers.has_text(),
-    }
-    return {name: int(np.count_nonzero(np.asarray(mark))) for name, mark in marks.items()}
+    marks = {f"with_{name}": papers.has(name) for name in FIELDS if name != "id"}
+    marks["no_text"] = ~papers.has_text()
+    return {name: int(mark.sum()) for name, mark in marks.items()}

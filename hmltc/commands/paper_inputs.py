@@ -10,7 +10,7 @@ from typing import Any
 from hmltc.commands.options.base import TABLE_PREFIX, PathsOrTables, as_inputs, is_table
 from hmltc.core.errors import InputError
 from hmltc.core.storage import Location
-from hmltc.data.files.source import stamp
+from hmltc.data.files.source import content_stamp
 from hmltc.data.readers.base import ReadOptions, Source
 from hmltc.data.readers.formats import find_changes, find_sources
 
@@ -46,7 +46,7 @@ class PaperInputs:
         """Nothing tells whether a table has changed, so with one the stamp is always new."""
         if len(self.files) < len(self.items):
             return uuid.uuid4().hex[:16]
-        return stamp(source.file for source in self.files)
+        return content_stamp(source.file for source in self.files)
 
     @contextmanager
     def opened(self, scratch: Location, keep: Mapping[str, str] | None = None) -> Iterator[OpenInputs]:

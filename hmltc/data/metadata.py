@@ -8,18 +8,20 @@ import html
 import json
 import re
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
+_SEQUENCES = (list, tuple, np.ndarray)
 _MISSING = frozenset(("", "na", "n/a", "#n/a", "nan", "<na>", "none", "null", "\\n", "-"))
 _YEAR = re.compile(r"(?<!\d)((?:1[4-9]|20)\d\d)(?:\d{4})?(?!\d)")  # alone, or as in 20190315
 _LIST_LITERAL = re.compile(r"""\s*\[\s*(?:["'{].*)?\]\s*""", re.DOTALL)
 _NAME_KEYS = ("display_name", "name", "literal", "full_name", "fullName", "title", "value", "@value")
-_CLASS_SEPARATORS = re.compile(r"[;|\n]|,\s*(?=[A-Za-z]?\d)")
+_CLASS_SEPARATORS = re.compile(r"[;|\n]|,\s*(?=[A-Za-z]?\.?\d)")
 _SCHEME = re.compile(r"([^\W\d][\w-]+):(?!//)\s*(.+)")
 
+_NOBODY = frozenset(("", "anonymous", "[anonymous]", "anon.", "unknown", "[no author name available]"))
 _FAMILY_KEYS = ("family", "familyName", "last", "lastName", "last_name", "surname")
 _GIVEN_KEYS = ("given", "givenName", "first", "firstName", "first_name", "forename")
 _ID_KEYS = ("orcid", "ORCID", "nameIdentifier", "id")
@@ -79,19 +81,24 @@ def parse_year(value: Any) -> int | None:
 
 def parse_name(value: Any) -> str:
     """The name of a journal or a publisher: a text, an object that has a name, or the first of a list."""
-    if isinstance(value, list | tuple | np.ndarray):
+    if isinstance(value, _SEQUENCES):
         return next(filter(None, map(parse_name, value)), "")
-    if isinstance(value, Mapping):
+    if isinstance(value, dict):
         return parse_name([value.get(key) for key in _NAME_KEYS])
-    text = as_text(value)
+    text = value.strip() if type(value) is str and value.isascii() else as_text(value)
     return "" if means_missing(text) else text
+
+
+def journal_in(citation: Any) -> str:
+    """The name at the start of a citation such as `Phys. Rev. D 76, 013009 (2007)`."""
+    return re.split(r"(?i)[;(]|\d|\bvol(?:ume)?\b", parse_name(citation))[0].strip(" ,:")
 
 
 def parse_full_text(value: Any) -> str:
     """A text, or a list of its paragraphs. S2ORC gives each paragraph as an object with a `text`."""
-    if isinstance(value, list | tuple | np.ndarray):
+    if isinstance(value, _SEQUENCES):
         return "\n".join(filter(None, map(parse_full_text, value)))
-    if isinstance(value, Mapping):
+    if isinstance(value, dict):
         return parse_full_text(value.get("text"))
     return as_text(value) if isinstance(value, str | bytes) else ""
 
@@ -121,16 +128,21 @@ def parse_authors(value: Any) -> list[str]:
     """Each author as `with_identifier` writes one, from a list or from the text of one."""
     entries = _as_list(value)
     if entries is None:
-        entries = [value] if isinstance(value, Mapping) else split_names(as_text(value))
-    return list(dict.fromkeys(filter(None, map(_author, entries))))
+        entries = [value] if isinstance(value, dict) else split_names(as_text(value))
+    return [author for author in dict.fromkeys(map(_author, entries)) if author.lower() not in _NOBODY]
+
+
+def inverted_name(family: str | None, given: str | None) -> str:
+    """`Palmer, Ruth`, or whichever part there is."""
+    return ", ".join(filter(None, ((family or "").strip(), (given or "").strip())))
 
 
 def with_identifier(name: str, identifiers: Iterable[str]) -> str:
     """`Palmer, R. B. <https://orcid.org/0000-0002-1825-0097>`, or the name alone, or the identifier alone.
 
-    The identifier is a URI. Of several, an ORCID is taken first, since every kind of system knows those.
+    The identifier is a URI. Of several, the one that the most systems know is taken.
     """
-    uris = sorted(filter(None, map(_author_uri, identifiers)), key=lambda uri: "orcid.org" not in uri)
+    uris = sorted(filter(None, map(_author_uri, identifiers)), key=_rank_of_uri)
     if not uris:
         return name
     return f"{name} <{uris[0]}>" if name else uris[0]
@@ -149,9 +161,9 @@ def split_names(text: str) -> list[str]:
     """The authors in one cell, whether semicolons, commas or "and" part them."""
     text = " ".join(html.unescape(text).split())
     text = _ET_AL.sub("", text)
+    text = _IN_BRACKETS.sub("", text)  # arXiv's affiliations, which hold commas too, and Scopus's numbers
     if _BETWEEN_AUTHORS.search(text):
         return _BETWEEN_AUTHORS.split(text)
-    text = _IN_BRACKETS.sub("", text)  # arXiv's affiliations, which hold commas too
     return [name for group in _AND.split(text) for name in _split_at_commas(group)]
 
 
@@ -170,7 +182,7 @@ def _split_at_commas(text: str) -> list[str]:
 
 
 def _as_list(value: Any) -> list[Any] | None:
-    if isinstance(value, list | tuple | np.ndarray):
+    if isinstance(value, _SEQUENCES):
         return list(value)
     try:
         return list_literal(value) if isinstance(value, str) else None
@@ -180,17 +192,21 @@ def _as_list(value: Any) -> list[Any] | None:
 
 def _author(entry: Any) -> str:
     if isinstance(entry, list | tuple):  # arXiv's [family, given, suffix]
-        return ", ".join(filter(None, map(parse_name, entry[:2])))
-    if not isinstance(entry, Mapping):
+        return inverted_name(parse_name(entry[:1]), parse_name(entry[1:2]))
+    if not isinstance(entry, dict):
         return parse_name(entry)
-    if isinstance(entry.get("author"), Mapping):  # OpenAlex's authorship
+    if isinstance(entry.get("author"), dict):  # OpenAlex's authorship
         return _author(entry["author"])
     family = parse_name([entry.get(key) for key in _FAMILY_KEYS])
     given = parse_name([entry.get(key) for key in _GIVEN_KEYS])
-    name = f"{family}, {given}" if family and given else parse_name(entry) or family
+    name = inverted_name(family, given) if family and given else parse_name(entry) or family
     holders = [entry, *(_as_list(entry.get("nameIdentifiers")) or [])]  # DataCite keeps a list of them.
-    identifiers = [holder.get(key) for holder in holders if isinstance(holder, Mapping) for key in _ID_KEYS]
+    identifiers = [holder.get(key) for holder in holders if isinstance(holder, dict) for key in _ID_KEYS]
     return with_identifier(name, map(as_text, filter(None, identifiers)))
+
+
+def _rank_of_uri(uri: str) -> list[bool]:
+    return [host not in uri for host in ("//orcid.org/", "//d-nb.info/gnd/", "//id.loc.gov/")]
 
 
 def _author_uri(identifier: str) -> str:

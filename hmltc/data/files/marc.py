@@ -247,7 +247,9 @@ def heading(subfields: Iterable[Subfield]) -> str:
     follows_qualifier = False
     for code, value in subfields:
         text = " ".join(without_non_sorting_marks(value).split())
-        if not text or not code.isalpha() or code in _NOT_IN_HEADING:
+        if (
+            not text or not code.islower() or code in _NOT_IN_HEADING
+        ):  # Capitals are codes of German networks.
             continue
         if code in _SUBDIVISIONS or not parts:
             parts.append(text)

@@ -10,7 +10,7 @@ from pymarc import Field
 Link = tuple[int, str]  # the number and the type of a $8
 
 ID_FIELDS = ("001", "035$a", "999$c")  # best first
-CLASSIFICATIONS = {"050": "lcc", "060": "nlm", "080": "udc", "082": "ddc", "083": "ddc", "090": "lcc"}
+CLASSIFICATIONS = {"050": "lcc", "060": "nlm", "080": "udc", "082": "ddc", "083": "ddc"}
 
 THESAURI = {"0": "lcsh", "1": "cyac", "2": "mesh", "3": "nal", "5": "cash", "6": "rvm"}  # by 2nd indicator
 _FIELD_LINK = re.compile(r"\s*(\d+)(?:\.\d+)?(?:\\(\w))?")

@@ -3,17 +3,18 @@
 import glob
 import io
 import os
+import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import groupby
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from pyarrow.fs import FileType
-
 from hmltc.core.errors import InputError, UsageError
 from hmltc.core.folders import fingerprint, kind_of
+from hmltc.core.folders.checksums import file_checksum
 from hmltc.core.storage import Location, PathLike
 from hmltc.data.files.compression import Unpacked, compression_of
 from hmltc.data.files.lakehouse import is_delta_table, last_commit, with_whole_tables
@@ -23,10 +24,16 @@ MAX_DEPTH = 200  # of JSON and XML
 HEAD_BYTES = 1 << 16
 TOO_LARGE = f"a record is over the limit of {MAX_RECORD_BYTES >> 20} MB"
 
+# What programs leave among the data: hidden files, the marks and logs of Spark and Hadoop, and the litter of desktops.
+_SYSTEM_NAME = re.compile(
+    r"\..*|_(SUCCESS|temporary|delta_log|change_data|(common_|spark_)?metadata|(started|committed)_\w+|\$folder\$)"
+    r"|__MACOSX|~\$.*|Thumbs\.db|desktop\.ini"
+)
+
 
 def find_files(inputs: Iterable[PathLike]) -> list[Location]:
     """The files that these paths, folders and patterns name, in order. A Delta table comes as its folder."""
-    files = [file for given in inputs for file in _find(given)]
+    files = [file for place in _in_order(inputs) for file in _find(place)]
     if not files:
         raise UsageError("No input was given.")
     return files
@@ -34,12 +41,28 @@ def find_files(inputs: Iterable[PathLike]) -> list[Location]:
 
 def find_files_with_content(inputs: Iterable[PathLike]) -> list[Location]:
     """Like `find_files`, but blank files and empty folders are left out instead of refused."""
-    files = (file for given in inputs for file in _find(given, may_be_empty=True))
+    files = (file for place in _in_order(inputs) for file in _find(place, may_be_empty=True))
     return [file for file in files if file.is_folder() or head_bytes(file).strip(b"\xef\xbb\xbf \t\r\n")]
 
 
-def _find(given: PathLike, *, may_be_empty: bool = False) -> list[Location]:
-    place = Location.of(given)
+def _in_order(inputs: Iterable[PathLike]) -> Iterator[Location]:
+    """The order given, but for a pattern that a shell has expanded: it puts delta-10 before delta-9."""
+    for _, run in groupby(map(Location.of, inputs), lambda place: re.sub(r"\d+", "0", str(place))):
+        places = list(run)
+        paths = [place.path for place in places]
+        is_expanded = paths in (sorted(paths), sorted(paths, key=lambda path: re.sub(r"[\W_]", "", path)))
+        yield from sorted(places, key=_natural_key) if is_expanded else places
+
+
+def _natural_key(place: Location) -> tuple[list[str | int], str]:
+    """Numbers count by their value. This is the order in which later records replace earlier ones."""
+    pieces = re.split(r"([0-9]+)", place.path)
+    # Each text ends as if a digit followed, so that names without numbers keep their usual order.
+    key: list[str | int] = [int(piece) if n % 2 else f"{piece}0" for n, piece in enumerate(pieces[:-1])]
+    return [*key, pieces[-1]], place.path
+
+
+def _find(place: Location, *, may_be_empty: bool = False) -> list[Location]:
     return with_whole_tables(_expand(place, may_be_empty=may_be_empty), place)
 
 
@@ -54,12 +77,12 @@ def _expand(place: Location, *, may_be_empty: bool = False) -> list[Location]:
         files = [file for file in place.files() if not _is_hidden(file.relative_to(place))]
         if not files and not may_be_empty:
             raise InputError(f"{place} holds no files.")
-        return files
+        return sorted(files, key=_natural_key)
     if place.exists():
         return [place]
-    if place.is_local and (matches := sorted(glob.glob(place.path, recursive=True))):  # noqa: PTH207
+    if place.is_local and (matches := glob.glob(place.path, recursive=True)):  # noqa: PTH207
         found = (file for match in matches for file in _expand(Location(match), may_be_empty=True))
-        files = list(dict.fromkeys(found))  # `**` matches a folder, and then the files in it.
+        files = sorted(set(found), key=_natural_key)  # `**` matches a folder, and then the files in it.
         if not files and not may_be_empty:
             raise InputError(f"{place} matches only folders that hold no files.")
         return files
@@ -84,19 +107,35 @@ def _check_link(path: Path) -> None:
 
 
 def _is_hidden(relative: str) -> bool:
-    return any(name.startswith((".", "_")) for name in relative.split("/"))
+    return any(map(_SYSTEM_NAME.fullmatch, relative.split("/")))
 
 
 def stamp(places: Iterable[Location]) -> str:
-    """Changes whenever one of these files, or a file in one of these folders, does. Reads no content."""
+    """By sizes and dates, which show whether a file is being written. A file that is copied in may keep both."""
+    return _stamp(places, _size_and_date)
+
+
+def content_stamp(places: Iterable[Location]) -> str:
+    """Changes whenever one of these files, or a file in one of these folders, does. Local files are read for it.
+
+    An object store sets the date at every write, so there that is as sure, and saves a download.
+    """
+    return _stamp(places, lambda file: file_checksum(file) if file.is_local else _size_and_date(file))
+
+
+def _size_and_date(file: Location) -> tuple[int | None, int | None]:
+    info = file.info()
+    return info.size, info.mtime_ns
+
+
+def _stamp(places: Iterable[Location], describe: Callable[[Location], object]) -> str:
     found = []
     for place in places:
-        info = place.info()
-        if info.type == FileType.Directory:
+        if place.is_folder():
             commit = last_commit(place)  # Files that are not committed are no part of a Delta table.
-            found.append((str(place), None, stamp([commit] if commit else place.files())))
+            found.append((str(place), _stamp([commit] if commit else place.files(), describe)))
         else:
-            found.append((str(place), info.size, info.mtime_ns))
+            found.append((str(place), describe(place)))
     return fingerprint(found)
 
 

@@ -20,9 +20,20 @@ from hmltc.data.files.source import (
 
 _BYTE_ORDER_MARK = "\ufeff"
 _SAMPLE_BYTES = 3 * HEAD_BYTES
-# chardet at times takes English with one or two accents for these, or for a code page of DOS or the old Mac.
-# Such files are far commoner than Baltic, Vietnamese or Thai ones that are not Unicode.
-_NEVER_DETECTED = ("cp1257", "cp1258", "cp874", "tis-620")
+_STRAY_BYTES = "hmltc-stray-bytes"  # the name of the error handler below
+
+
+def _read_stray_byte(error: UnicodeError) -> tuple[str, int]:
+    """A quote or an accent that was pasted into UTF-8 is read as Windows-1252. Three in a row are another script."""
+    if not isinstance(error, UnicodeDecodeError) or error.reason == "unexpected end of data":
+        raise error
+    following = error.object[error.start : error.start + 12].decode(errors="replace")
+    if following.startswith("\ufffd" * 3):
+        raise error
+    return error.object[error.start : error.end].decode("windows-1252", "replace"), error.end
+
+
+codecs.register_error(_STRAY_BYTES, _read_stray_byte)
 
 
 def check_encoding(name: str) -> None:
@@ -53,12 +64,11 @@ def _detect_encoding(file: Location, version: object) -> str:
         while block and sample.isascii() and block.isascii():
             block = opened.read(HEAD_BYTES)
         sample += block + opened.read(HEAD_BYTES + 1)
-    if is_ascii(sample):
+    if is_ascii(sample) or _is_utf8(sample):
         return "utf-8"
     found = chardet.detect(
         sample,
         encoding_era=chardet.EncodingEra.MODERN_WEB,
-        exclude_encodings=_NEVER_DETECTED,
         max_bytes=_SAMPLE_BYTES,
         prefer_superset=True,
     )
@@ -67,6 +77,17 @@ def _detect_encoding(file: Location, version: object) -> str:
     if name in ("utf-16", "utf-32"):
         return name + ("-le" if sample.startswith(b"\xff") else "-be")
     return name
+
+
+def _is_utf8(sample: bytes) -> bool:
+    """For one stray byte, chardet takes a whole file for another encoding, and every accent in it is garbled."""
+    try:
+        text = codecs.getincrementaldecoder("utf-8")(_STRAY_BYTES).decode(sample)
+    except UnicodeDecodeError:
+        return False
+    strays = sample.decode(errors="replace").count("\ufffd")
+    beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
+    return "\0" not in text and beyond_ascii >= 2 * strays
 
 
 def head_text(file: Location, encoding: str | None = None) -> str:
@@ -117,8 +138,10 @@ class _AsUtf8(io.RawIOBase):
         if self._encoding is None and is_ascii(block):
             return block
         if self._decoder is None:
+            is_detected = self._encoding is None
             self._encoding = self._encoding or detect_encoding(self._file)
-            self._decoder = codecs.getincrementaldecoder(self._encoding)()
+            errors = _STRAY_BYTES if is_detected and self._encoding == "utf-8" else "strict"
+            self._decoder = codecs.getincrementaldecoder(self._encoding)(errors)
         try:
             return self._decoder.decode(block, final=not block).encode()
         except UnicodeError as error:
@@ -190,13 +213,18 @@ def open_text(file: Location, encoding: str | None = None, start: int = 0, stop:
     return io.TextIOWrapper(io.BufferedReader(_AsUtf8(file, opened, encoding, start), HEAD_BYTES), "utf-8")
 
 
-def ends_with_line_end(file: Location, encoding: str | None = None) -> bool:
-    """A file that was cut short nearly always ends within a line. This reads the whole file."""
-    last = ""
+def tail_text(file: Location, encoding: str | None = None) -> str:
+    """The end of a file's text. This reads the whole file."""
+    tail = ""
     with open_text(file, encoding) as text:
         while block := text.read(1 << 20):
-            last = block[-1]
-    return last == "\n"
+            tail = (tail + block)[-HEAD_BYTES:]
+    return tail
+
+
+def ends_with_line_end(file: Location, encoding: str | None = None) -> bool:
+    """A file that was cut short nearly always ends within a line."""
+    return tail_text(file, encoding).endswith("\n")
 
 
 def text_lines(

@@ -51,27 +51,6 @@ def read_elements(
             yield line, element
 
 
-def safe_xml(file: Location, encoding: str | None = None) -> bytes:
-    """The whole document as UTF-8, with its own entities expanded and no DOCTYPE. Lines keep their numbers."""
-    parser = _Parser(file)
-    for root in parser.parse(encoding):  # noqa: B007
-        if parser.has_new_elements:
-            parser.held_bytes = 0
-    parser.check_depth(root)
-    # Serialising drops the line breaks in tags and comments, so comments put them back.
-    line = _line_of(root)
-    prolog = b"\n" * (line - 1)
-    gaps = []
-    for event, element in etree.iterwalk(root, events=("start", "end")):
-        if event == "start" and (gap := _line_of(element) - line) > 0:
-            gaps.append((element, gap))
-            line += gap
-        line += ((element.text if event == "start" else element.tail) or "").count("\n")
-    for element, gap in gaps:
-        element.addprevious(etree.Comment("\n" * gap))
-    return prolog + etree.tostring(root, encoding="utf-8")
-
-
 def first_names(head: str) -> list[str]:
     """The names of the first elements, without prefixes. Text that is not XML has none."""
     return [name for name in _MARKUP.findall(head) if name] if head.lstrip().startswith("<") else []
@@ -155,7 +134,6 @@ class _Parser:
     def __init__(self, file: Location) -> None:
         self.file = file
         self.finished = False
-        self.has_new_elements = False  # in the last chunk
         self.held_bytes = 0  # fed since the caller last made room
         self._root: Element | None = None
         self._line = 1
@@ -215,7 +193,6 @@ class _Parser:
         self._lxml.feed(data)
         self._check_errors()
         started = list(self._lxml.read_events())
-        self.has_new_elements = bool(started)
         if started and self._root is None:
             self._root = started[0][1].getroottree().getroot()
             self._measure_entities(self._root)

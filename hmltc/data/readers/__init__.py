@@ -1,13 +1,13 @@
 """Papers from the files that libraries export."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from hmltc.core.storage import PathLike
 from hmltc.data.papers import Papers
 from hmltc.data.readers.base import ReadOptions, Source
 from hmltc.data.readers.formats import find_sources
-from hmltc.data.readers.tally import Tally
+from hmltc.data.readers.tally import Tally, check_some_read
 
 __all__ = ["read", "stream"]
 
@@ -73,12 +73,19 @@ def stream(
         >>> sum(len(papers) for papers in hmltc.stream("snapshot.jsonl.gz"))
         2500000
     """
-    for source in find_sources([path], ReadOptions.of(format, encoding, fields)):
-        yield from stream_source(source)
+    yield from stream_sources(find_sources([path], ReadOptions.of(format, encoding, fields)))
+
+
+def stream_sources(sources: Sequence[Source]) -> Iterator[Papers]:
+    tallies = [Tally(source) for source in sources]
+    for tally in tallies:
+        yield from tally.papers()
+        if (
+            tally.rejects and len(tallies) + tally.counts["read"] > 2
+        ):  # A lone record's fault is raised below.
+            log.warning("%s rejected. The first: %s", f"{tally.counts['rejected']:,}", tally.rejects[0])
+    check_some_read(tallies)
 
 
 def stream_source(source: Source) -> Iterator[Papers]:
-    tally = Tally(source)
-    yield from tally.papers()
-    if tally.rejects:
-        log.warning("%s rejected. The first: %s", f"{tally.counts['rejected']:,}", tally.rejects[0])
+    return stream_sources([source])

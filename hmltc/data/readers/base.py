@@ -10,7 +10,7 @@ from hmltc.core.errors import UsageError, choices_hint
 from hmltc.core.storage import Location
 from hmltc.data.files.text import check_encoding
 from hmltc.data.paper_fields import LIST_FIELDS as LIST_FIELDS
-from hmltc.data.paper_fields import SCHEMA
+from hmltc.data.paper_fields import METADATA_FIELDS, SCHEMA
 
 Record = dict[str, Any]  # a row of `RECORDS`
 
@@ -18,17 +18,19 @@ FIELDS = (*SCHEMA.names, "deleted")  # that `--field` can name
 BATCH_ROWS = 4096
 SURVEYED_RECORDS = 200
 _FIRST_ROWS = 16
-_BATCH_CHARACTERS = 32 << 20
+BATCH_BYTES = 32 << 20
 
 RECORDS = pa.schema(
     [
         *SCHEMA,  # as the file has them: not cleaned, and null where absent
         ("deleted", pa.bool_()),
         ("local_id", pa.bool_()),  # The id is unique only within its file or library, as a citation key is.
+        ("agency", pa.string()),  # whose number a local id is: MARC's 003
         ("doi", pa.string()),  # any text that holds the paper's DOI
         ("line", pa.int64()),  # counted from the start of the part; the row number in a binary table
         ("problem", pa.string()),  # why the record is rejected; null if it is not
         ("excerpt", pa.string()),  # the start of a rejected record
+        ("notes", pa.list_(pa.string())),  # on what was passed over in it; each continues "some records"
         ("kept", pa.list_(pa.string())),  # a value or null for each field of the source's `keep`
     ]
 )
@@ -41,6 +43,9 @@ class ReadOptions:
     format: str | None = None
     encoding: str | None = None
     fields: Mapping[str, str] = field(default_factory=dict)  # a paper's field -> the file's name for it
+    koha_ids: bool = (
+        True  # An index from before 0.3.0 has ids made from the text where Koha's 999$c would serve.
+    )
 
     @classmethod
     def of(cls, format: str | None, encoding: str | None, fields: Mapping[str, str] | None) -> "ReadOptions":
@@ -65,9 +70,19 @@ class Source:
     members: tuple[Location, ...] = ()  # Where each paper is a file, `file` is their folder.
     keep: Mapping[str, str] = field(default_factory=dict)  # a field to carry -> the file's name for it
 
+    skipped: frozenset[str] = frozenset()  # fields that nobody needs; metadata among them is not read
+    label_scheme: str = ""  # If set, the class numbers of this scheme are the papers' labels.
+    is_whole: bool = True  # False if the file says that more records follow, and they were not given
+
+    @property
+    def chosen(self) -> dict[str, str]:
+        """The file's name for each field that detection is not to decide. An empty name leaves a field empty."""
+        unwanted = self.skipped.intersection(METADATA_FIELDS).difference(self.keep.values())
+        return {**self.options.fields, **dict.fromkeys(sorted(unwanted), "")}
+
     def details(self) -> Any:
         """As JSON values, what decides the records besides the options and the files' bytes."""
-        return [member.relative_to(self.file) for member in self.members]
+        return [[member.relative_to(self.file) for member in self.members], self.chosen, self.label_scheme]
 
 
 @dataclass(frozen=True)
@@ -117,6 +132,9 @@ class Format:
     fields: Callable[[Source], Mapping[str, str]] = lambda source: {}  # which of the file's became what
     layout: Callable[[Source], str] = lambda source: ""  # the system whose columns or keys the file has
     survey: Callable[[Source], Survey] | None = None  # Without one, the notes cannot name what is unused.
+    is_document: bool = (
+        False  # Each file is one paper, so a file that cannot be read is only a rejected record.
+    )
 
 
 def rejected(line: int, problem: str, excerpt: str, id: str | None = None, local_id: bool = False) -> Record:
@@ -128,6 +146,11 @@ def rejected(line: int, problem: str, excerpt: str, id: str | None = None, local
     return {"line": line, "problem": problem, "excerpt": excerpt[:1000], "id": id, "local_id": local_id}
 
 
+def about_some(notes: Iterable[str]) -> list[str]:
+    """Records' notes as remarks on their file."""
+    return [f"some records {note}" for note in notes]
+
+
 def in_batches(records: Iterable[Record]) -> Iterator[pa.RecordBatch]:
     """The first batch is small, so that a look at the start of a file costs little."""
     batch: list[Record] = []
@@ -137,7 +160,7 @@ def in_batches(records: Iterable[Record]) -> Iterator[pa.RecordBatch]:
         batch.append(record)
         for name in ("title", "abstract", "body"):
             characters += len(record.get(name) or "")
-        if len(batch) == rows or characters > _BATCH_CHARACTERS:
+        if len(batch) == rows or characters > BATCH_BYTES:
             yield _as_batch(batch)
             batch = []
             characters = 0

@@ -14,6 +14,7 @@ from bibtexparser.splitter import Splitter
 from hmltc.core.errors import InputError
 from hmltc.data.files.source import MAX_RECORD_BYTES, TOO_LARGE
 from hmltc.data.files.text import text_lines
+from hmltc.data.metadata import split_names
 from hmltc.data.readers.base import LIST_FIELDS, Record, Source, rejected
 from hmltc.data.readers.entries import Entry, EntryReader, split_list
 from hmltc.data.text.latex import plain_latex
@@ -240,15 +241,31 @@ def _concatenated(value: str) -> Iterator[str]:
 
 def _shape(field: str, name: str, values: list[str]) -> list[str]:
     """Web of Science puts every value in a second pair of braces, and escapes & and _ in labels and ids too."""
+    if field == "authors":
+        values = [author for value in values for author in _authors(value)]
     if name != "citekey":
         values = [value if "<ccs2012" in value else plain_latex(value, ungroup=True) for value in values]
-    if field not in LIST_FIELDS:
+    if field == "authors" or field not in LIST_FIELDS:
         return values
     by_commas = field == "keywords" or name.lower() in ("keywords", "groups")
     entries = []
     for value in values:
         entries += split_list([value], "," if by_commas and not re.search(r"(?<!&amp);", value) else ";")
     return [" ".join(entry.split()) for entry in entries] if field == "labels" else entries
+
+
+def _authors(value: str) -> list[str]:
+    """An "and" in braces is part of a body's name, unless the braces hold the whole list."""
+    names = [""]
+    for piece in re.split(r"(?i)(\s+and\s+)", value):
+        is_in_braces = names[-1].count("{") > names[-1].count("}")
+        if piece.strip().lower() == "and" and not is_in_braces:
+            names.append("")
+        else:
+            names[-1] += piece
+    if len(names) == 1 and value.count(",") > 1:
+        return split_names(plain_latex(value, ungroup=True))
+    return [name for name in names if name.strip() != "others"]
 
 
 def _recognises(head: str) -> bool:
@@ -268,6 +285,10 @@ BIBTEX = EntryReader(
         "abstract": ("abstract",),
         "keywords": ("author_keywords", "keywords", "keyword"),
         "labels": ("web-of-science-categories",),
+        "authors": ("author",),
+        "venue": ("journal", "journaltitle", "booktitle", "series"),
+        "publisher": ("publisher",),
+        "classes": ("mrclass", "msc", "pacs", "jel"),
         "year": ("year", "date"),
     },
     _shape,

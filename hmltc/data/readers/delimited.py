@@ -41,7 +41,7 @@ def _table(source: Source) -> _DelimitedFile:
     if source.format == "annif-tsv":
         names = ["text", "subject_uris"]
         return _DelimitedFile(
-            source, "\t", Headings(0, names, bind(source, names), frozenset([3])), _unquoted(lines)
+            source, "\t", Headings(source, 0, names, bind(source, names), frozenset([3])), _unquoted(lines)
         )
     separator, rows = _first_rows(source, head)
     headings = find_headings(source, rows)
@@ -94,7 +94,7 @@ def _split(source: Source, size: int) -> list[Part]:
     if source.file.info().size <= size or not can_split(source.file, source.options.encoding):
         return whole(source, size)
     table = _table(source)
-    if table.literal and table.headings.line <= 1:
+    if table.literal and not table.headings.line:
         return split_lines(source, size)
     starts = _row_starts(table, size)
     return [Part(source, start, stop) for start, stop in zip(starts, [*starts[1:], None], strict=True)]
@@ -111,7 +111,10 @@ def _row_starts(table: _DelimitedFile, size: int) -> list[int]:
                 candidates.append((number, offset))
             yield line
 
-    for line, _ in table.rows(lines()):
+    rows = dropwhile(lambda row: row[0] <= table.headings.line, table.rows(lines()))
+    for headings, line, _ in table.headings.above(rows):
+        if headings is not table.headings:  # A part starts with the file's first headings.
+            candidates.clear()
         while candidates and candidates[0][0] <= line:
             number, offset = candidates.popleft()
             if number == line and offset >= starts[-1] + size:

@@ -25,7 +25,7 @@ class DeltaSource(Source):
 
     def details(self) -> Any:
         files = [(repr(data.partition), data.deleted.tolist()) for data in self.state.files]
-        return [self.state.schema.to_string(truncate_metadata=False), files]
+        return [super().details(), self.state.schema.to_string(truncate_metadata=False), files]
 
 
 def open_table(folder: Location, options: ReadOptions) -> DeltaSource:

@@ -58,19 +58,42 @@ def read_log(folder: Location) -> TableState:
 
 
 def _table_uri(folder: Location) -> str:
+    """Without the keys and options, which go in `storage_options`."""
     return folder.path if folder.is_local else str(folder).replace("gcs://", "gs://", 1)
 
 
 def storage_options(folder: Location) -> dict[str, str]:
     """deltalake has clients of its own, which must reach the server that the URI names, and no other."""
-    given = dict(parse_qsl(folder.options))
     scheme = folder.origin.partition(":")[0]
-    if scheme != "s3":
-        if given:
-            raise UsageError(
-                f"A Delta table on {scheme} is read without options in its URI. {USE_TABLE_INPUT}"
-            )
-        return {}
+    if scheme == "abfss":
+        return _azure_options(uris.azure_arguments(folder.origin, folder.options))
+    given = dict(parse_qsl(folder.options))
+    if scheme == "s3":
+        return _s3_options(folder, given)
+    if given:
+        raise UsageError(f"A Delta table on {scheme} is read without options in its URI. {USE_TABLE_INPUT}")
+    return {}
+
+
+def _azure_options(arguments: dict[str, str]) -> dict[str, str]:
+    """The account, key or token, and server with which Arrow reads the table's files."""
+    account = arguments["account_name"]
+    authority = arguments["blob_storage_authority"]
+    scheme = arguments["blob_storage_scheme"]
+    host = account + authority if authority.startswith(".") else f"{authority}/{account}"
+    options = {
+        "azure_storage_account_name": account,
+        "azure_storage_endpoint": f"{scheme}://{host}",
+        "allow_http": str(scheme == "http").lower(),
+    }
+    if "account_key" in arguments:
+        options["azure_storage_account_key"] = arguments["account_key"]
+    if "sas_token" in arguments:
+        options["azure_storage_sas_key"] = arguments["sas_token"].removeprefix("?")
+    return options
+
+
+def _s3_options(folder: Location, given: dict[str, str]) -> dict[str, str]:
     options = {}
     if "region" in given:
         options["aws_region"] = given["region"]

@@ -95,7 +95,7 @@ def element_entry(
     def values(name: str) -> list[str]:
         if name in chosen and name not in given:
             return chosen[name]
-        return values_of(record, name, render)
+        return values_of(record, name, render) or chosen.get(name, [])
 
     def names() -> Iterator[str]:
         return (element.tag for element in record.xpath(listed))

@@ -1,12 +1,15 @@
 """What the tagged and XML formats share: a record is named values, and a table picks a paper's fields."""
 
 import dataclasses
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 from typing import Any
 
 from hmltc.core.errors import InputError, choices_hint
+from hmltc.data.metadata import parse_classes
 from hmltc.data.paper_fields import OPTIONAL_FIELDS
 from hmltc.data.readers.base import (
     LIST_FIELDS,
@@ -16,6 +19,7 @@ from hmltc.data.readers.base import (
     Sampled,
     Source,
     Survey,
+    about_some,
     in_batches,
 )
 from hmltc.data.readers.kept import first_text, is_own_field
@@ -30,6 +34,7 @@ class Entry:
     names: Callable[[], Iterable[str]]
     deleted: bool = False
     notes: tuple[str, ...] = ()  # on what the reader passed over; each continues "some records"
+    agency: str = ""  # whose number its id is, where another agency's record may have the same
 
 
 def split_list(values: Iterable[str], separator: str = ";") -> list[str]:
@@ -55,6 +60,7 @@ class EntryReader:
     shape: Callable[[str, str, list[str]], list[str]] = _as_written  # undoes the format's own syntax
     local_ids: tuple[str, ...] = ()  # the names whose values are unique only within a file or library
     dois: tuple[str, ...] = ()
+    needs_named: bool = True  # Some record of each file must have each name that `--field` gives.
     others: Mapping[str, tuple[str, ...]] = dataclasses.field(
         default_factory=dict
     )  # per field, for the notes
@@ -68,8 +74,17 @@ class EntryReader:
         )
 
     def _wanted(self, source: Source) -> dict[str, tuple[str, ...]]:
-        chosen = {field: (name,) if name.strip() else () for field, name in source.options.fields.items()}
-        return {**self.names, **chosen}
+        """What the user named for one field is no other's by default: labels must never be evidence too."""
+        chosen = source.chosen
+        labels = {_innermost(chosen.get("labels", ""))}
+        named = {name.lower() for name in chosen.values()}
+        wanted = dict(self.names)
+        for field, names in self.names.items():
+            if field in ("keywords", *OPTIONAL_FIELDS):
+                wanted[field] = tuple(name for name in names if _innermost(name) not in labels)
+            if field in OPTIONAL_FIELDS:
+                wanted[field] = tuple(name for name in wanted[field] if name.lower() not in named)
+        return wanted | {field: (name,) if name.strip() else () for field, name in chosen.items()}
 
     def _record(self, entry: Entry, wanted: Mapping[str, tuple[str, ...]]) -> tuple[Record, dict[str, str]]:
         """The record, and for each field the name under which the entry has it."""
@@ -80,13 +95,21 @@ class EntryReader:
                 values = [value.strip() for value in entry.values(name) if value.strip()]
                 if not values:
                     continue
-                found[field] = name
                 shaped = self.shape(field, name, values)
+                if shaped or field not in OPTIONAL_FIELDS:
+                    found[field] = name
+                if field == "classes":  # Each name may hold another scheme, so all of them count.
+                    record[field] = record.get(field, []) + parse_classes(shaped, _innermost(name))
+                    continue
                 record[field] = _value(field, shaped)
                 if shaped and record[field] is not None:
                     break
         record["local_id"] = found.get("id", "").lower() in map(str.lower, self.local_ids)
         record["doi"] = " ".join(value for name in self.dois for value in entry.values(name))
+        if entry.agency:
+            record |= {"local_id": True, "agency": entry.agency}
+        if entry.notes:
+            record["notes"] = entry.notes
         return record, found
 
     def _kept(self, entry: Entry, name: str, wanted: str) -> str | None:
@@ -96,7 +119,7 @@ class EntryReader:
 
     def _records(self, source: Source) -> Iterator[Record]:
         wanted = self._wanted(source)
-        unseen = {field: name for field, name in source.options.fields.items() if name.strip()}
+        unseen = {field: name for field, name in source.chosen.items() if name.strip()}
         example = None
         for entry in self.entries(source):
             if not isinstance(entry, Entry):
@@ -110,11 +133,12 @@ class EntryReader:
             if example is None and not entry.deleted:
                 example = entry
             yield record
-        if unseen and example:
+        if unseen and example and self.needs_named:
             field, name = unseen.popitem()
             hint = choices_hint(name, set(example.names()))
+            notes = "".join(f" Some records {note}" for note in example.notes if field in note)
             raise InputError(
-                f"No record of {source.file} has {name!r}, which was named for the {field}. {hint}"
+                f"No record of {source.file} has {name!r}, which was named for the {field}. {hint}{notes}"
             )
 
     def _survey(self, source: Source) -> Survey:
@@ -133,15 +157,22 @@ class EntryReader:
             remarks |= dict.fromkeys(entry.notes)
             if not entry.deleted:
                 papers.append(Sampled(record, entry.values))
-        taken = {name.lower() for found in used.values() for name in found}
+        # Class numbers may serve as labels, so the notes still offer them.
+        taken = {name.lower() for field, found in used.items() if field != "classes" for name in found}
         names |= dict.fromkeys(name for others in self.others.values() for name in others)
         return Survey(
             papers,
             fields={field: " or ".join(found) for field, found in used.items() if found},
             unused=[name for name in names if name.lower() not in taken],
             alternatives=self.others,
-            remarks=[f"some records {remark}" for remark in remarks],
+            remarks=about_some(remarks),
         )
+
+
+@cache
+def _innermost(name: str) -> str:
+    """The tag or element that a name ends on: `subject` for `dc:subject[lang=en]`."""
+    return re.split("[/:]", re.sub(r"\[.*?\]|@.*", "", name))[-1].strip().lower()
 
 
 def _value(field: str, values: list[str]) -> Any:

@@ -6,13 +6,14 @@ from functools import partial
 from typing import Any
 
 from hmltc.core.errors import InputError, choices_hint
+from hmltc.data.metadata import parse_classes
 from hmltc.data.paper_fields import METADATA_FIELDS, OPTIONAL_FIELDS
 from hmltc.data.readers import values
-from hmltc.data.readers.base import FIELDS, LIST_FIELDS, Record, Sampled, Source, Survey, rejected
+from hmltc.data.readers.base import FIELDS, LIST_FIELDS, Record, Sampled, Source, Survey, about_some, rejected
 from hmltc.data.readers.columns import Column, Row, Rule, as_found, flattened
 from hmltc.data.readers.kept import first_text, is_own_field
-from hmltc.data.readers.layouts import HMLTC, PLAIN, WOS_TAGS, Layout, key_of, layout_of
-from hmltc.data.readers.lookalikes import field_option, named_like
+from hmltc.data.readers.layouts import CLASS_COLUMNS, HMLTC, PLAIN, WOS_TAGS, Layout, key_of, layout_of
+from hmltc.data.readers.lookalikes import field_option, named_like, named_like_deletion, says_deleted
 from hmltc.data.readers.translations import TaggedText, choose_texts
 
 _CONVERTERS: dict[str, values.Converter] = {
@@ -21,6 +22,12 @@ _CONVERTERS: dict[str, values.Converter] = {
     "abstract": values.sections,
     "deleted": values.flag,
 }
+_DERIVED_KEYWORDS_NOTE = (
+    "have keywords that were made from their topics, so only the topics are read, as labels. "
+    "To read the keywords instead, add --field labels="
+)
+_LANGUAGES_NOTE = "have texts in several languages, of which the title's is read."
+_DELETION_NOTE = "have a value under {!r} that looks like a deletion, and is not heeded. To heed it, add {}"
 _OF_A_TAXONOMY = {
     "parent",
     "parents",
@@ -58,7 +65,9 @@ class Binding:
         for name in names:
             self._by_key.setdefault(key_of(name), []).append(name)
         self.layout: Layout = layout_of(self._by_key, item_type)
+        self._chosen_rules = {field: self._chosen_rule(field, wanted) for field, wanted in chosen.items()}
         self.rules = {field: rule for field in FIELDS if (rule := self._rule(field)).columns}
+        self.notes = self._drop_keywords_from_labels()
         if (
             self.rules.keys() - METADATA_FIELDS == {"id"}
             and "topic" in self._by_key
@@ -72,10 +81,19 @@ class Binding:
         self._local_id = self._name_of(self.layout.local_id or "") if "id" not in chosen else None
         self._direct = self._name_of("direct") if self.layout is HMLTC and "labels" not in chosen else None
         self._getters = [(field, rule.getter(field)) for field, rule in self.rules.items()]
+        used = {column.name for rule in self.rules.values() for column in rule.columns}
+        self.unused = [name for name in names if name not in used]
+        self._deletion_lookalikes = [name for name in self.unused if named_like_deletion(name)]
         self._kept = {name: self._kept_columns(wanted) for name, wanted in (keep or {}).items()}
         self.kept_names = list(
             dict.fromkeys(column.name for found in self._kept.values() for column in found)
         )
+
+    def _drop_keywords_from_labels(self) -> list[str]:
+        has_topics = "topic" in str(self.rules.get("labels", ""))
+        if not (self.layout.has_keywords_from_labels and has_topics) or "keywords" in self._chosen:
+            return []
+        return [_DERIVED_KEYWORDS_NOTE] if self.rules.pop("keywords", None) else []
 
     def _kept_columns(self, wanted: str) -> list[Column]:
         if is_own_field(wanted):
@@ -93,7 +111,7 @@ class Binding:
 
     def _rule(self, field: str) -> Rule:
         if field in self._chosen:
-            return self._chosen_rule(field, self._chosen[field])
+            return self._chosen_rules[field]
         if field == "id":
             return self._id_rule()
         if field in OPTIONAL_FIELDS:
@@ -103,7 +121,7 @@ class Binding:
         keys = self.layout.fields.get(field, "")
         found = self._present(field, keys.replace("+", " ").split())
         used = found[:1] if self.layout is PLAIN else found
-        if not found and self.layout is not PLAIN and field in ("abstract", *LIST_FIELDS):
+        if not found and self.layout is not PLAIN and field in ("abstract", "deleted", *LIST_FIELDS):
             plain = [key for key in PLAIN.fields[field].split() if key not in self.layout.fields.values()]
             used = self._present(field, plain)[:1]
         translated = field in LIST_FIELDS and any(len(columns) > 1 for columns in used)
@@ -119,12 +137,24 @@ class Binding:
 
     def _optional_rule(self, field: str) -> Rule:
         """Each record takes the first column that it has a value in: the layout's own, and then a plain one."""
+        if field == "classes":  # Each column holds another scheme, so all of them count.
+            return Rule(sum(self._present(field, list(CLASS_COLUMNS)), ()), joined=True)
         keys = f"{self.layout.fields.get(field, '')} {PLAIN.fields.get(field, field)}".split()
         return Rule(sum(self._present(field, list(dict.fromkeys(keys))), ()), joined=False)
 
     def _present(self, field: str, keys: Sequence[str]) -> list[tuple[Column, ...]]:
-        """For each of these keys that the file has, its columns: one, or one per language."""
-        return [columns for key in keys if (columns := self._columns(field, key))]
+        """For each of these keys that the file has, its columns: one, or one per language.
+
+        A column that the user named for the labels is no evidence, and one named for any field is no metadata.
+        """
+        rivals = self._chosen_rules if field in OPTIONAL_FIELDS else ["labels"] if field == "keywords" else []
+        taken = {
+            str(column)
+            for rival in self._chosen_rules.keys() & rivals
+            for column in self._chosen_rules[rival].columns
+        }
+        found = (self._columns(field, key) for key in keys)
+        return [columns for columns in found if columns and taken.isdisjoint(map(str, columns))]
 
     def _chosen_rule(self, field: str, wanted: str) -> Rule:
         if not wanted.strip():
@@ -149,7 +179,11 @@ class Binding:
         if key in self.layout.converters and key in self.layout.fields.get(field, "").split():
             return self.layout.converters[key]
         if field in OPTIONAL_FIELDS:
-            return OPTIONAL_FIELDS[field]
+            parse = OPTIONAL_FIELDS[field]
+            if field == "classes":
+                parse = partial(parse_classes, scheme=CLASS_COLUMNS.get(key, key.rpartition(".")[2]))
+            is_listed = self.layout.split and "." in key
+            return partial(_split_first, self.layout.split, parse) if is_listed else parse
         if field == "abstract" and key == "abstractinvertedindex":
             return values.uninverted
         if field == "id" and key in ("doi", "pmid"):
@@ -170,10 +204,17 @@ class Binding:
             names = (rule.columns[0].name for rule in self.rules.values())
             return self.reject(row, line, str(error), ascii({name: row.get(name) for name in names}))
         record["line"] = line
+        notes = self.notes
         if type(record.get("title")) is dict or type(record.get("abstract")) is dict:
             choice = choose_texts(_tagged(record.get("title")), _tagged(record.get("abstract")))
             record["title"] = next(iter(choice.titles), None)
             record["abstract"] = next(iter(choice.abstracts), None)
+            notes = [*notes, _LANGUAGES_NOTE] if choice.has_other_languages else notes
+        for name in self._deletion_lookalikes:
+            if says_deleted(name, row.get(name)) and "deleted" not in self._chosen:
+                notes = [*notes, _DELETION_NOTE.format(name, field_option("deleted", name))]
+        if notes:
+            record["notes"] = notes
         if self.doi and isinstance(doi := row.get(self.doi), str) and doi.isprintable():
             record["doi"] = doi
         if self.kept_names:
@@ -221,9 +262,13 @@ class Binding:
 
     def _is_taxonomy(self) -> bool:
         keys = self._by_key.keys()
-        if self._chosen or self.layout is not PLAIN or keys & {"abstract", "labels"}:
+        if self._chosen.keys() - METADATA_FIELDS or self.layout is not PLAIN or keys & {"abstract", "labels"}:
             return False
         return bool(keys & _OF_A_TAXONOMY) or keys == {"code", "text", "description"}
+
+
+def _split_first(split: values.Split, parse: values.Converter, cell: Any) -> Any:
+    return parse(split(cell) if isinstance(cell, str) else cell)
 
 
 def _tagged(text: Any) -> list[TaggedText]:
@@ -238,12 +283,17 @@ def survey(rows: Iterable[tuple[Binding, Row]], fields: Mapping[str, str]) -> Su
     id_columns: dict[str, None] = {}
     layout = PLAIN
     names: dict[str, None] = {}
+    remarks: dict[str, None] = {}
     for binding, row in rows:
         names |= dict.fromkeys(binding.names)
         record = binding.record(row, 0)
+        remarks |= dict.fromkeys(record.get("notes", ()))
         if record.get("problem") or record.get("deleted"):
             continue
-        used = {str(column) for rule in binding.rules.values() for column in rule.columns}
+        # Class numbers may serve as labels, so the notes still offer them.
+        used = {str(c) for field, rule in binding.rules.items() if field != "classes" for c in rule.columns}
+        if _DERIVED_KEYWORDS_NOTE in binding.notes:
+            used |= {name for name in row if name.startswith("keywords")}
         texts = flattened(row, without=used)
         unused |= dict.fromkeys(texts)
         papers.append(Sampled(record, partial(_texts_under, texts)))
@@ -255,8 +305,9 @@ def survey(rows: Iterable[tuple[Binding, Row]], fields: Mapping[str, str]) -> Su
         fields["id"] = " or ".join(id_columns)
     elif papers:
         fields.pop("id", None)
+    is_known = layout.name != PLAIN.name
     return Survey(
-        papers, fields, list(unused), layout.alternatives, layout.name != PLAIN.name, names=list(names)
+        papers, fields, list(unused), layout.alternatives, is_known, about_some(remarks), list(names)
     )
 
 
@@ -266,7 +317,7 @@ def _texts_under(texts: Mapping[str, list[str]], name: str) -> list[str]:
 
 def bind(source: Source, names: Sequence[str]) -> Binding:
     """The binding for a table's headings, or the reason why there is none."""
-    binding = Binding(names, source.options.fields, keep=source.keep)
+    binding = Binding(names, source.chosen, keep=source.keep)
     if problem := binding.problem():
         raise WrongColumnsError(f"{source.file} {problem}", names)
     for field, rule in binding.rules.items():

@@ -1,10 +1,11 @@
 """The table of formats, and finding a file's format from its content."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from hmltc.core.errors import InputError, UsageError, choices_hint
 from hmltc.core.storage import Location, PathLike
-from hmltc.data.files.source import find_files, find_files_with_content
+from hmltc.data.files.source import find_files, find_files_with_content, head_bytes
 from hmltc.data.files.text import head_text
 from hmltc.data.readers.annif import ANNIF_FOLDER, find_folders
 from hmltc.data.readers.base import Format, Part, ReadOptions, Source
@@ -18,13 +19,16 @@ from hmltc.data.readers.jsonl import JSON, JSONL
 from hmltc.data.readers.marc import MARC, MARCXML
 from hmltc.data.readers.mods import MODS
 from hmltc.data.readers.oai import OAI_PMH
+from hmltc.data.readers.oai_pages import unfinished_pages
 from hmltc.data.readers.parquet import PARQUET
+from hmltc.data.readers.pdf import PDF, is_pdf
 from hmltc.data.readers.pubmed import PUBMED
 from hmltc.data.readers.tagged import ENDNOTE, MEDLINE, RIS, WEB_OF_SCIENCE
 from hmltc.data.readers.unsupported import what_else
 from hmltc.data.readers.xlsx import XLSX
 
 FORMATS: dict[str, Format] = {  # The first that recognises a file is taken.
+    "pdf": PDF,
     "parquet": PARQUET,
     "delta": DELTA,
     "xlsx": XLSX,
@@ -47,7 +51,7 @@ FORMATS: dict[str, Format] = {  # The first that recognises a file is taken.
     "csv": CSV,  # Any other text is tried as a table, so these two come last.
     "tsv": TSV,
 }
-BINARY = ("parquet", "delta", "xlsx", "marc")  # These have no text encoding.
+BINARY = ("pdf", "parquet", "delta", "xlsx", "marc")  # These have no text encoding.
 _NO_LABEL_COLUMNS = "must have a column named id, and one named labels or topics."
 
 
@@ -70,8 +74,12 @@ def find_sources(inputs: Iterable[PathLike], options: ReadOptions) -> list[Sourc
             folders_added.add(file.parent)
             sources.append(folders[file])
     for source in sources:
-        next(FORMATS[source.format].read(Part(source)), None)
-    return sources
+        if not FORMATS[source.format].is_document:
+            next(FORMATS[source.format].read(Part(source)), None)
+    unfinished = {
+        page.file for page in unfinished_pages([each for each in sources if each.format == "oai-pmh"])
+    }
+    return [replace(source, is_whole=False) if source.file in unfinished else source for source in sources]
 
 
 def find_changes(inputs: Iterable[PathLike], options: ReadOptions) -> list[Source]:
@@ -104,6 +112,8 @@ def _source(place: Location, options: ReadOptions) -> Source:
 
 
 def _format_of(file: Location, options: ReadOptions) -> str:
+    if options.format in (None, "pdf") and is_pdf(head_bytes(file).decode("latin-1")):
+        return "pdf"  # Looking for the text encoding of each of thousands would take minutes.
     head = head_text(file, options.encoding)
     if not head.strip():
         raise InputError(f"{file} is empty, or starts with nothing but white space.")

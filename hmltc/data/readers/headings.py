@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from statistics import median
 
@@ -11,14 +12,16 @@ from hmltc.core.errors import InputError
 from hmltc.data.files.table import UNCLOSED, Row, Unclosed
 from hmltc.data.readers.base import SURVEYED_RECORDS, Record, Source, Survey, rejected
 from hmltc.data.readers.fields import Binding, bind, survey
-from hmltc.data.readers.layouts import WOS_TAGS, key_of
+from hmltc.data.readers.layouts import PLAIN, WOS_TAGS, key_of
 
 ROWS_SEARCHED = 30
+_MOST_WORDS_IN_HEADING = 12
 _TOTALS = frozenset(("total", "totals", "total:", "grand total", "sum", "summe", "gesamt"))
 
 
 @dataclass(frozen=True)
 class Headings:
+    source: Source
     line: int
     names: list[str]
     binding: Binding
@@ -26,31 +29,92 @@ class Headings:
 
     def records(self, rows: Iterable[Row]) -> Iterator[Record]:
         """A row that does not fit has no id: cells may be lost or split, or two rows may have run together."""
-        for line, cells in rows:
-            if self._is_no_paper(cells):
-                continue
+        for headings, line, cells in self.above(rows):
             if isinstance(cells, Unclosed):
                 yield rejected(line, UNCLOSED, ",".join(cells))
-            elif fitted := self._fitted(cells):
-                yield self.binding.record(dict(zip(self.names, fitted, strict=False)), line)
+            elif fitted := headings._fitted(cells):
+                yield headings.binding.record(dict(zip(headings.names, fitted, strict=False)), line)
             else:
-                yield rejected(line, f"{len(cells)} cells under {len(self.names)} headings", ",".join(cells))
+                headings._refuse_run_together(line, cells)
+                yield rejected(
+                    line, f"{len(cells)} cells under {len(headings.names)} headings", ",".join(cells)
+                )
 
     def survey(self, rows: Iterable[Row]) -> Survey:
-        fitted = (
-            self._fitted(cells)
-            for _, cells in islice(rows, SURVEYED_RECORDS)
-            if not isinstance(cells, Unclosed) and not self._is_no_paper(cells)
+        named = (
+            (headings.binding, dict(zip(headings.names, fitted, strict=False)))
+            for headings, _, cells in self.above(islice(rows, SURVEYED_RECORDS))
+            if not isinstance(cells, Unclosed) and (fitted := headings._fitted(cells))
         )
-        named = (dict(zip(self.names, cells, strict=False)) for cells in fitted if cells)
-        return survey(((self.binding, row) for row in named), self.binding.described())
+        return survey(named, self.binding.described())
 
-    def _is_no_paper(self, cells: list[str]) -> bool:
-        """Exports that were joined repeat their headings, and spreadsheets add a row of totals."""
-        first = cells[0].strip()
-        if first == self.names[0]:
-            return _names(cells) == self.names
-        return first.lower() in _TOTALS and self._is_totals(cells)
+    def above(self, rows: Iterable[Row]) -> Iterator[tuple["Headings", int, list[str]]]:
+        """Each row of a paper, with the headings above it.
+
+        Exports that were joined have headings of their own, maybe in another order. Spreadsheets add a row of totals.
+        """
+        headings = self
+        for line, cells in rows:
+            if not self._words.isdisjoint(cells) and (later := self._later_headings(headings, line, cells)):
+                headings = later
+            elif cells[0].strip().lower() not in _TOTALS or not headings._is_totals(cells):
+                yield headings, line, cells
+
+    @cached_property
+    def _words(self) -> frozenset[str]:
+        """A row that has none of these is no row of headings, which is quick to see."""
+        names = [*self.names, *" ".join(PLAIN.fields.values()).split()] if self.line else self.names
+        spellings = (
+            each for name in names if name for each in (name, name.lower(), name.title(), name.upper())
+        )
+        return frozenset(
+            padded for spelling in spellings for padded in (spelling, f" {spelling}", f"{spelling} ")
+        )
+
+    def _later_headings(self, current: "Headings", line: int, cells: list[str]) -> "Headings | None":
+        names = _names(cells)
+        if names == current.names:
+            return current
+        if names == self.names:
+            return self
+        if not self._are_headings(names) or self._runs_into_headings(cells):
+            return None
+        try:
+            binding = bind(self.source, names)
+        except InputError as error:
+            raise InputError(f"{error} (These are the headings in line {line}.)") from None
+        lost = self.binding.main_fields - binding.main_fields - {"deleted"}
+        if lost:
+            binding.notes.append(
+                "stand under other headings, further down, which name no "
+                f"{' or '.join(sorted(lost))}. Give them the names that the file starts with."
+            )
+        return Headings(self.source, line, names, binding, frozenset([len(cells)]))
+
+    def _are_headings(self, names: list[str]) -> bool:
+        """Two of a paper's fields are named, or the column of ids is. A paper may be called "Abstract" or "Title"."""
+        if not self.line or any(len(name.split()) > _MOST_WORDS_IN_HEADING for name in names):
+            return False
+        fields = Binding(names, self.source.chosen).main_fields
+        ids = self.binding.rules["id"].columns if "id" in self.binding.rules else ()
+        return len(fields) >= 2 or any(column.name in names for column in ids)
+
+    def _runs_into_headings(self, cells: list[str]) -> bool:
+        """A file without a last line end was joined to another, whose first heading is stuck to the last cell."""
+        own = _names(cells[: len(self.names) - 1])
+        return len(cells) > len(self.names) and bool(own) and not self._words.intersection(own)
+
+    def _refuse_run_together(self, line: int, cells: list[str]) -> None:
+        following = _names(cells[len(self.names) :])
+        if (
+            following != self.names[1:]
+            and not self._words.isdisjoint(following)
+            and self._are_headings(following)
+        ):
+            raise InputError(
+                f"{self.source.file}, line {line}: a row runs into the headings of another table. "
+                "Put a line break between them, or give the tables as separate files."
+            )
 
     def _is_totals(self, cells: list[str]) -> bool:
         has_texts = bool(self.binding.rules.keys() & {"title", "abstract", "body"})
@@ -116,13 +180,13 @@ def find_headings(source: Source, rows: Sequence[Row]) -> Headings:
     widths |= {width for width, count in below.items() if width > len(cells) and count > 0.8 * below.total()}
     if binding.layout is WOS_TAGS:
         widths.add(len(cells) + 1)
-    return Headings(line, _names(cells), binding, frozenset(widths))
+    return Headings(source, line, _names(cells), binding, frozenset(widths))
 
 
 def _refuse_prose(source: Source, rows: Sequence[Row], widest: int) -> None:
     """Headings are a few words each. Any other text comes here too, as the last format that is tried."""
     words = [len(cell.split()) for cell in rows[widest][1]]
-    if median(words) > 4 or max(words) > 12:
+    if median(words) > 4 or max(words) > _MOST_WORDS_IN_HEADING:
         raise InputError(
             f"{source.file} is plain text, or a table without headings. Give a table a first row such as "
             "id,title,abstract. If each .txt file is one paper's text, add --format annif-folder."

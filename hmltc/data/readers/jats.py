@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from hmltc.data.files.xml import Element, first_names, read_elements
+from hmltc.data.metadata import inverted_name, with_identifier
 from hmltc.data.readers.base import Record, Source, rejected
 from hmltc.data.readers.elements import (
     element_entry,
@@ -30,6 +31,7 @@ _SIDE_ABSTRACTS = re.compile(
 _SECTION_GROUPS = ("heading", "article-type", "display-channel")  # such as "Research Article"
 _NOT_TEXT = frozenset(("fn", "object-id", "label", "fig", "table-wrap", "kwd-group", "annotation"))
 _BLOCKS = frozenset(("p", "sec", "list-item", "break", "disp-formula", "term", "def"))
+_EMPTY_BRACKETS = re.compile(r" ?[\[(][ ,;–-]*[\])](?:[,–-]\[\])*")  # what is left of a citation
 _TEX_BODY = re.compile(r"\\begin\{document\}(.*)\\end\{document\}", re.DOTALL)
 
 
@@ -48,7 +50,7 @@ def _entries(source: Source) -> Iterator[Entry | Record]:
 
 
 def jats_entry(source: Source, line: int, article: Element) -> Entry | Record:
-    """Only the front matter is read: references and sub-articles have titles and ids of other papers."""
+    """Names are looked up in the front matter: references and sub-articles have titles and ids of other papers."""
     front = article.find("front")
     if front is None:
         return rejected(line, "the article has no <front>", text_of(article))
@@ -62,6 +64,7 @@ def jats_entry(source: Source, line: int, article: Element) -> Entry | Record:
         "abstract": choice.abstracts,
         "kwd": _keywords(front, main_language, language),
         "subj-group/subject": _subjects(front),
+        "body": [_full_text(body) for body in article.findall("body")],
     }
     notes = language_notes(source, choice, "trans-title", "trans-abstract[lang=es]")
     return element_entry(
@@ -125,7 +128,23 @@ def _subjects(front: Element) -> list[str]:
     ]
 
 
+def _full_text(body: Element) -> str:
+    """The running text. The marks of citations go, and so do figures, tables and lists of references."""
+    for element in body.xpath(".//xref[@ref-type='bibr'] | .//ref-list"):
+        element.clear(keep_tail=True)
+    return _EMPTY_BRACKETS.sub("", _render(body))
+
+
+def _contributor(contrib: Element) -> str:
+    name = inverted_name(contrib.findtext(".//surname"), contrib.findtext(".//given-names"))
+    if (other := next(contrib.iter("collab", "string-name"), None)) is not None:
+        name = (other.text or "").strip() or name
+    return with_identifier(name, map(text_of, contrib.iterchildren("contrib-id")))
+
+
 def _render(element: Element) -> str:
+    if element.tag == "contrib":
+        return _contributor(element)
     if element.tag == "alternatives":  # the same formula as MathML, TeX and a picture
         forms = sorted(element, key=lambda form: form.tag != "math")
         return next(filter(str.strip, map(_render, forms)), "")
@@ -160,6 +179,10 @@ JATS_READER = EntryReader(
         "abstract": ("abstract",),
         "keywords": ("kwd",),
         "labels": ("subj-group/subject",),
+        "authors": ("contrib[contrib-type=author]", "article-meta/contrib-group/contrib"),
+        "venue": ("journal-title", "conf-name"),
+        "publisher": ("publisher-name",),
+        "body": ("body",),
         "year": ("pub-date/year",),
     },
     local_ids=(_PUBLISHER_ID,),

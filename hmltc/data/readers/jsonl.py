@@ -31,6 +31,7 @@ from hmltc.data.readers.fields import Binding, WrongColumnsError, survey
 from hmltc.data.readers.json_shapes import other_shape
 from hmltc.data.readers.layouts import ITEM_TYPES
 from hmltc.data.readers.lines import count_lines, lines_of, split_lines
+from hmltc.data.readers.lookalikes import named_like, valued_like
 from hmltc.data.readers.unsupported import what_else
 
 _ENVELOPES = (
@@ -53,9 +54,12 @@ _OPENS_ENVELOPE = re.compile(rf'"({"|".join(_ENVELOPES)})"\s*:\s*\[\s*\{{')
 _CITED = re.compile(
     r"(?i)ref|cit|relat|bib|section|version|translation|similar"
 )  # lists that belong to one paper
+_OPENS_ARRAY = re.compile(r"\s*+\[\s*+([{\]]|null\b|$)")
+_WHOLE_OBJECT = re.compile(r"\s*\{.*\}")
 _MAX_ENVELOPE_DEPTH = 3
 _OBJECTS_SEARCHED = 1000
 _END: Any = object()  # stands after a part's last value
+_TEXT_AND_ID = frozenset(("id", "title", "abstract"))
 _NO_PAPER = "not an object with a paper's fields"
 
 BindingOf = Callable[[dict[str, Any]], Binding]
@@ -83,7 +87,7 @@ def _binder(source: Source) -> BindingOf:
 
     @lru_cache(maxsize=256)
     def bound(names: tuple[str, ...], item_type: str | None) -> Binding:
-        return Binding(names, source.options.fields, item_type, source.keep)
+        return Binding(names, source.chosen, item_type, source.keep)
 
     def binding_of(value: dict[str, Any]) -> Binding:
         item_type = value.get("type")
@@ -157,15 +161,36 @@ def _records(part: Part) -> Iterator[Record]:
     if not part.start:
         _check(source)
     usual = lru_cache(lambda: next(_bindings(source), None))
+    first_keys = lru_cache(lambda: _first_keys(source))
     for (line, value, binding), following in pairwise(chain(_found(part), [(0, _END, None)])):
         if binding and binding.main_fields:
-            yield binding.record(value, line)
+            record = binding.record(value, line)
+            if binding.unused and not binding.main_fields >= _TEXT_AND_ID:
+                record["notes"] = [*record.get("notes", ()), *_renamed_keys(binding, value, *first_keys())]
+            yield record
         elif isinstance(value, _Broken):
             # Where the file was cut, the broken line stands for all that came after it too.
             is_cut = following[1] is _END and not ends_with_line_end(source.file, source.options.encoding)
             yield _broken_record(line, value, None if is_cut else usual())
         else:
             yield rejected(line, _NO_PAPER, json.dumps(value))
+
+
+def _first_keys(source: Source) -> tuple[set[str], set[str]]:
+    """The fields and the keys of the records that the notes on a file rest on."""
+    bindings = set(islice(_bindings(source), SURVEYED_RECORDS))
+    fields = {field for binding in bindings for field in binding.main_fields}
+    return fields, {name for binding in bindings for name in binding.names}
+
+
+def _renamed_keys(binding: Binding, value: dict[str, Any], fields: set[str], keys: set[str]) -> Iterator[str]:
+    """A note on each new key that stands where the file's first records have their id, title or abstract."""
+    for field in sorted(fields & _TEXT_AND_ID - binding.main_fields):
+        for key in binding.unused:
+            if key in keys or not isinstance(text := value[key], str) or not text.strip():
+                continue
+            if named_like(field, key) or (field != "id" and valued_like(field, [text], 1)):
+                yield f"have no {field} where the first ones do, but have {key!r}. Give that key one name throughout."
 
 
 def _broken_record(line: int, broken: _Broken, usual: Binding | None) -> Record:
@@ -243,18 +268,28 @@ def _layout(source: Source) -> str:
 
 
 def _is_json(head: str) -> bool:
-    return bool(re.match(r"\s*+(\{|\[\s*+([{\]]|null\b|$))", head)) and not what_else(head)
+    return (head.lstrip().startswith("{") or bool(_OPENS_ARRAY.match(head))) and not what_else(head)
 
 
 def _is_lines(head: str) -> bool:
-    """Each line opens an object. Of two, one may be cut short, and the head may end within the last."""
-    lines = [line.strip() for line in head.split("\n", 200)[:200] if line.strip()][:20]
-    if not (_is_json(head) and lines[0].startswith("{")) or lines[0] == "{":
+    """Each line is an object. Any of them may be cut, and the head may end within the last."""
+    lines = [line.rstrip() for line in head.split("\n", 200)[:200] if line.strip()][:20]
+    first = lines[0].lstrip()
+    if (
+        first == "{"
+        or _OPENS_ARRAY.match(first)
+        or any(line.strip() == "," for line in lines)
+        or what_else(head)
+    ):
         return False
     if len(lines) == 1:
-        return not _OPENS_ENVELOPE.search(lines[0])
-    closed = [line.count("{") == line.count("}") and line.endswith("}") for line in lines]
-    return closed[0] or (lines[1].startswith("{") and closed[1] and not lines[0].endswith(("[", ",")))
+        return first.startswith("{") and not _OPENS_ENVELOPE.search(first)
+    are_whole = [bool(_WHOLE_OBJECT.fullmatch(line)) and line.count("{") == line.count("}") for line in lines]
+    if first.startswith("{") and not first.endswith(("[", ",")):
+        return any(are_whole[:2]) or any(
+            is_whole and line[0] == "{" for line, is_whole in zip(lines, are_whole, strict=True)
+        )
+    return sum(are_whole) >= max(2, len(lines) / 2) and not any(line.endswith("},") for line in lines[1:])
 
 
 def _read(part: Part) -> Iterator[pa.RecordBatch]:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from hmltc.data.metadata import journal_in
 from hmltc.data.readers import quirks, values
 
 # CSL's item types. The others, such as "book", are common words, and so are no evidence by themselves.
@@ -31,7 +32,10 @@ def key_of(name: str) -> str:
 
 @dataclass(frozen=True)
 class Layout:
-    """Names are written as `key_of` gives them. The first with a value is used; a + takes them all."""
+    """Names are written as `key_of` gives them, or as JSON has them if they lead into an object.
+
+    The first with a value is used; a + takes them all. For an optional field, the names of `PLAIN` count too.
+    """
 
     name: str
     marks: tuple[str, ...]  # A file has this layout if it has every name in one of these.
@@ -43,6 +47,7 @@ class Layout:
     local_id: str | None = None  # the name of a key that is unique only within a file
     doi: str = "doi"
     alternatives: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # per field, for the notes
+    has_keywords_from_labels: bool = False  # If so, a model that read both would learn to copy.
 
 
 def _datacite(prefix: str, marks: tuple[str, ...]) -> Layout:
@@ -54,6 +59,10 @@ def _datacite(prefix: str, marks: tuple[str, ...]) -> Layout:
             "title": f"{prefix}titles",
             "abstract": f"{prefix}descriptions",
             "keywords": f"{prefix}subjects",
+            "authors": f"{prefix}creators",
+            "venue": f"{prefix}container",
+            "publisher": f"{prefix}publisher",
+            "year": f"{prefix}publicationYear",
         },
         {f"{prefix}titles": quirks.datacite_titles, f"{prefix}descriptions": quirks.datacite_abstracts},
         doi="id" if prefix else "doi",
@@ -70,7 +79,16 @@ SCOPUS = Layout(
 WOS_TAGS = Layout(
     "Web of Science",
     ("ti ut", "pt ti"),
-    {"id": "ut di", "title": "ti", "abstract": "ab", "keywords": "de", "labels": "wc"},
+    {
+        "id": "ut di",
+        "title": "ti",
+        "abstract": "ab",
+        "keywords": "de",
+        "labels": "wc",
+        "authors": "af au",
+        "venue": "so se",
+        "publisher": "pu",
+    },
     doi="di",
     alternatives={"labels": ("SC", "ID")},
 )
@@ -83,16 +101,24 @@ PLAIN = Layout(
         "abstract": "abstract abstracttext summary text",
         "keywords": "keywords authorkeywords keyword",
         "labels": "labels label topics categories category subjecturis subjects",
-        "deleted": "deleted",
-        "authors": "authors author creators creator authornames",
-        "venue": "venue journal journaltitle journalname sourcetitle containertitle conference booktitle series",
+        "deleted": "deleted isdeleted tombstone istombstone",
+        "authors": "authorfullnames authors author author/s author(s) creators creator authornames authorstring",
+        "venue": "venue journal journaltitle journalname journal/book sourcetitle containertitle "
+        "conference booktitle series",
         "publisher": "publisher publishername",
         "year": "year publicationyear pubyear py dc.date.issued dcterms.issued issued published "
         "publicationdate pubdate datepublished versions.created date dc.date",
-        "classes": "classes",
         "body": "body fulltext bodytext",
     },
 )
+CLASS_COLUMNS = {  # in any layout, with the scheme of each; an entry of `classes` names its own
+    "classes": "",
+    "dewey": "ddc",
+    "mscclass": "msc",
+    "acmclass": "acm",
+    **{scheme: scheme for scheme in ("ddc", "udc", "lcc", "rvk", "bk", "msc", "jel", "pacs")},
+    **{f"dc.subject.{scheme}": scheme for scheme in ("ddc", "udc", "lcc", "rvk", "msc", "jel", "pacs")},
+}
 HMLTC = Layout(
     "hmltc",
     ("id topic name path score model",),
@@ -113,6 +139,10 @@ _CSL = Layout(
     local_id="id",
 )
 _DATACITE_API = _datacite("attributes.", ())
+_OPENALEX_SOURCE = {
+    "venue": "primary_location.source.display_name host_venue.display_name",
+    "publisher": "primary_location.source.host_organization_name host_venue.publisher",
+}
 _LAYOUTS = (
     HMLTC,
     Layout(
@@ -154,7 +184,13 @@ _LAYOUTS = (
     Layout(
         "IEEE Xplore",
         ("documenttitle pdflink", "documenttitle ieeeterms"),
-        {"id": "doi pdflink", "title": "documenttitle", "abstract": "abstract", "keywords": "authorkeywords"},
+        {
+            "id": "doi pdflink",
+            "title": "documenttitle",
+            "abstract": "abstract",
+            "keywords": "authorkeywords",
+            "venue": "publicationtitle",
+        },
     ),
     Layout(
         "Zotero",
@@ -164,6 +200,7 @@ _LAYOUTS = (
             "title": "title",
             "abstract": "abstractnote",
             "keywords": "manualtags+automatictags",
+            "venue": "publicationtitle conferencename",
         },
     ),
     Layout(
@@ -176,12 +213,16 @@ _LAYOUTS = (
             "keywords": "dc.subject+dc.subject.other+dcterms.subject",
             "labels": "dc.subject.classification",
             "deleted": "action",
+            "authors": "dc.contributor.author dc.creator dcterms.creator",
+            "venue": "dc.relation.journal dc.relation.ispartof dc.relation.ispartofseries dcterms.ispartof",
+            "publisher": "dc.publisher dcterms.publisher",
         },
         {
             "id": quirks.dspace_id,
             "dc.title": quirks.dspace_title,
             "dc.description.abstract": quirks.dspace_abstract,
             "action": quirks.dspace_action,
+            "dc.relation.ispartofseries": journal_in,
         },
         values.dspace_values,
     ),
@@ -206,8 +247,10 @@ _LAYOUTS = (
             "abstract": "abstract",
             "keywords": "keywords",
             "labels": "categories",
+            "authors": "authorsparsed",
+            "venue": "journalref",
         },
-        {"categories": partial(values.entries, "labels", str.split)},
+        {"categories": partial(values.entries, "labels", str.split), "journalref": journal_in},
     ),
     Layout(
         "OpenAlex",  # as the website exports it: flattened, with bars between a list's entries
@@ -218,8 +261,11 @@ _LAYOUTS = (
             "abstract": "abstractinvertedindex abstract",
             "keywords": "keywords.displayname",
             "labels": "topics.id primarytopic.id",
+            "authors": "authorships.author.displayname authorships.rawauthorname",
+            **_OPENALEX_SOURCE,
         },
         split=values.at_bars,
+        has_keywords_from_labels=True,
     ),
     Layout(
         "OpenAlex",
@@ -230,7 +276,10 @@ _LAYOUTS = (
             "abstract": "abstractinvertedindex abstract",
             "keywords": "keywords",
             "labels": "topics primarytopic",
+            "authors": "authorships",
+            **_OPENALEX_SOURCE,
         },
+        has_keywords_from_labels=True,
     ),
     Layout(
         "Crossref",

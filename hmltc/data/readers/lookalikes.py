@@ -10,6 +10,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 from statistics import median
 
+from hmltc.data.readers.values import flag, means_deleted
+
 # The patterns are searched for in a name's words: in lower case, without accents, and parted by spaces.
 _NAMES = {
     "id": r"""\b( ids? | (uu|gu|[ue]|pmc?|rec|doc|paper|item|record|article|work|pub|bib|mms|arxiv|doi)id | doi
@@ -36,6 +38,17 @@ _NAMES = {
         | amnes?\w* | asiasanat | aihe\w* )\b
         | рубрик | \bтем[аы] | 分类 | 主题 | 学科 | 分類""",
 }
+_WHOLE_NAMES = {  # of the optional fields, which are worth a note only where the name leaves no doubt
+    "authors": r"""(\w+\ )?(authors?|creators?|auteurs?|autor(s|en|es|e|i|zy|innen)?|verfasser\w*|tekija|forfattare
+        | авторы? | 作者 | 著者)(\ (list|names?))?""",
+    "venue": r"(\w+\ )?(journal|venue|periodical|zeitschrift|reihe|revue|revista|rivista|tijdschrift|журнал|期刊)",
+    "publisher": r"(\w+\ )?(publisher|verlag|editeur|editorial|editore|uitgever|kustantaja|издательство|出版社)",
+    "body": r"(\w+\ )?(full\ ?text|body|volltext|texte\ integral|texto\ completo|全文)|(\w+\ )?text|contents?",
+}
+_DELETION = (
+    r"\b(delet\w+|del|withdrawn|removed|suppressed|expunged|purged|geloscht|geloescht|supprimee?|eliminado)\b"
+)
+_STATUS = r"^(record |change )?(status|state|action|op|operation|event|change( type)?)$"
 # Names of what belongs to something other than the paper, or is a fact about it and not its text.
 _OF_OTHER_THINGS = r"""\b( journal\w* | source | container | venue | conference | event | book\w* | series
     | periodical | publication\ (title|name) | pub\ ?title | host | publisher | verlag | issns?
@@ -63,15 +76,31 @@ def is_of_other_things(name: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def named_like(field: str, name: str) -> bool:
+    if field in _WHOLE_NAMES:
+        return bool(re.fullmatch(_WHOLE_NAMES[field], _words(name), re.VERBOSE))
     return bool(re.search(_NAMES[field], _words(name), re.VERBOSE)) and not is_of_other_things(name)
+
+
+@lru_cache(maxsize=4096)
+def named_like_deletion(name: str) -> bool:
+    return bool(re.search(f"{_DELETION}|{_STATUS}", _words(name)))
+
+
+def says_deleted(name: str, value: object) -> bool:
+    """Whether a value under such a name marks its record as gone: `withdrawn` is true, or `status` is "deleted"."""
+    try:
+        is_set = flag(value)
+    except ValueError:
+        return False
+    return is_set and (means_deleted(str(value)) or bool(re.search(_DELETION, _words(name))))
 
 
 def could_hold(field: str, texts: Sequence[str]) -> bool:
     """Whether a field could have these values, one per paper. This is the test for a name that fits."""
     if field == "id":
         return len(set(texts)) > 0.9 * len(texts) and median(map(_length_in_words, texts)) <= 3
-    if field == "abstract":
-        return median(map(_length_in_words, texts)) >= 3
+    if field in ("abstract", "body"):
+        return median(map(_length_in_words, texts)) >= (3 if field == "abstract" else 300)
     return field != "title" or median(map(len, texts)) > 3
 
 

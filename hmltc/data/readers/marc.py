@@ -8,6 +8,7 @@ import pymarc
 
 from hmltc.core.errors import InputError
 from hmltc.data.files.marc import DamagedRecord, is_binary_marc, is_marcxml, read_iso2709, read_marcxml
+from hmltc.data.files.marc_codes import ID_FIELDS, is_koha_number, marc_key
 from hmltc.data.files.source import head_bytes
 from hmltc.data.readers.base import Record, Source, rejected
 from hmltc.data.readers.entries import Entry, EntryReader
@@ -15,15 +16,18 @@ from hmltc.data.readers.marc_fields import DATE_IN_008, MarcFields
 from hmltc.data.readers.other_xml import TAXONOMY
 
 _NAMES = {
-    "id": ("001", "035$a"),
+    "id": ID_FIELDS,
     "title": ("245$abnp",),
     "abstract": ("520$ab",),
     "keywords": ("653$a",),
-    "labels": ("650",),
+    "labels": ("600,610,611,630,647,648,650,651,655,689",),
+    "authors": ("100,110,111,700,710,711",),
+    "venue": ("773$t", "830$a", "490$a", "440$a"),
+    "publisher": ("264$b", "260$b"),
     "year": (DATE_IN_008, "264$c", "260$c"),
+    "classes": ("050,060,072,080,082,083,084$a",),
 }
 _OTHER_LABELS = (
-    *("600", "610", "611", "630", "648", "651", "655", "689"),
     *map(str, range(690, 700)),  # local subjects
     *("050$a", "060$a", "072$a", "080$a", "082$a", "084$a"),  # classifications
 )
@@ -36,6 +40,11 @@ _OTHER_TYPES = {  # by leader/06
 _MARC8_NOTE = (
     "are not Unicode, and are read as MARC-8. "
     "If their letters come out wrong, name the encoding with --encoding."
+)
+_KOHA_NUMBER = "999$c"
+_KOHA_NOTE = (
+    "have Koha's own number, but are known by their 001 or 035. "
+    f"To use Koha's number in a new index, add --field 'id={_KOHA_NUMBER}'"
 )
 _UNIMARC = (
     "a UNIMARC record, not MARC 21. Convert it, or name its fields: "
@@ -50,12 +59,22 @@ def marc_entry(source: Source, line: int, record: pymarc.Record) -> Entry | Reco
         return rejected(line, f"a MARC {kind} record, which describes no paper", str(record))
     if "title" not in given and record.get("200") is not None and record.get("245") is None:
         return rejected(line, _UNIMARC, str(record))
-    fields = MarcFields(record, labels=given.get("labels", _NAMES["labels"][0]))
+    names = {field: given.get(field, _NAMES[field][0]) for field in ("labels", "authors", "classes")}
+    fields = MarcFields(record, **names)
     notes = fields.notes(given)
     is_unicode = leader[9] == "a" or record.force_utf8
     if source.format == "marc" and not is_unicode and not source.options.encoding:
         notes += (_MARC8_NOTE,)
-    return Entry(line, fields.values, fields.names, deleted=leader[5] == "d", notes=notes)
+    has_koha_number = is_koha_number(record.get_fields("999"))
+    if has_koha_number and "id" not in given and marc_key(record) != marc_key(record, _KOHA_NUMBER):
+        notes += (_KOHA_NOTE,)
+    is_999_no_id = "id" not in given and not (has_koha_number and source.options.koha_ids)
+
+    def values(name: str) -> list[str]:
+        return [] if name == _KOHA_NUMBER and is_999_no_id else fields.values(name)
+
+    agency = marc_key(record, given.get("id")).agency if given.get("id") != "" else ""
+    return Entry(line, values, fields.names, deleted=leader[5] == "d", notes=notes, agency=agency)
 
 
 def refuse_authorities(source: Source, first: pymarc.Record) -> None:
@@ -70,7 +89,7 @@ def _entries(
         if isinstance(record, DamagedRecord):
             # The control number says which paper it is only where ids are control numbers.
             is_id = source.options.fields.get("id", "001") == "001"
-            yield rejected(line, record.problem, record.excerpt, id=record.id if is_id else None)
+            yield rejected(line, record.problem, record.excerpt, record.id if is_id else None, local_id=True)
             continue
         if position == 0:
             refuse_authorities(source, record)

@@ -15,7 +15,14 @@ from hmltc.data.files.marc import (
     without_closing_punctuation,
     without_non_sorting_marks,
 )
-from hmltc.data.files.marc_codes import field_links, hmltc_links, machine_links, subject_scheme
+from hmltc.data.files.marc_codes import (
+    CLASSIFICATIONS,
+    field_links,
+    hmltc_links,
+    machine_links,
+    subject_scheme,
+)
+from hmltc.data.metadata import class_number, with_identifier
 
 _TAG = r"\d[\dXx]{2}"
 _NAME = re.compile(
@@ -23,19 +30,21 @@ _NAME = re.compile(
     r"(?:(?::|\$2=|\$ind2=)(?P<scheme>[^+]+))?(?P<machine>\+machine)?"
 )
 _CONTENT_ADVICE = "4"  # first indicator of 520
+_NOT_PUBLICATION = ("2", "3")  # second indicators of 264: a distributor, a printer
 _LINKAGE = re.compile(r"\s*(\d{3})-(\d+)")
+_ENDS_ON_INITIAL = re.compile(r"\b[^\W\d]\.$")
 _WORD = re.compile(r"\w")
 _NOT_LATIN = re.compile(r"[^\W\0-\u036f\u1e00-\u1eff]")
 
 DATE_IN_008 = "008/07-10"
 
 _MACHINE_MADE_NOTE = (
-    "have subjects that an 883 marks as machine-made, which are not taken as labels. "
+    "have subjects that an 883 marks as made by hmltc or other software, which are not taken as labels. "
     "To take them, add --field 'labels={}+machine'"
 )
 _SCHEMES_NOTE = (
     "have subjects of several schemes, which are all taken as labels. "
-    "To choose one by its $2 or second indicator, add --field labels=650:mesh, labels=650:2 or the like."
+    "To choose one by its $2 or second indicator, add --field labels=6XX:gnd, labels=650:2 or the like."
 )
 _CONTENT_ADVICE_NOTE = (
     "have a 520 of content advice, which is not taken as an abstract. To take it, add --field abstract=520"
@@ -71,10 +80,16 @@ def _selector(name: str) -> _Selector | None:
 
 
 class MarcFields:
-    """One record's fields. Those under the name `labels` are read as subjects."""
+    """One record's fields. `labels`, `authors` and `classes` are the names that are read as those.
 
-    def __init__(self, record: pymarc.Record, labels: str) -> None:
+    What hmltc itself wrote is never read, or a model would learn from its own output, and a night's export would
+    change the next night's result.
+    """
+
+    def __init__(self, record: pymarc.Record, labels: str, authors: str, classes: str) -> None:
         self._labels = labels
+        self._authors = authors
+        self._classes = classes
         self._by_tag: dict[str, list[Field]] = {}
         self._alternates: dict[str, list[Field]] = {}  # the 880s, by the tag that each stands for
         for field in record.fields:
@@ -82,7 +97,8 @@ class MarcFields:
             if field.tag == "880" and (linkage := _LINKAGE.match(field.get("6") or "")):
                 self._alternates.setdefault(linkage[1], []).append(field)
                 self._by_tag.setdefault(linkage[1], [])
-        self._machine_links = machine_links(record) | hmltc_links(record)
+        self._own_links = hmltc_links(record)
+        self._machine_links = machine_links(record) | self._own_links
 
     def values(self, name: str) -> list[str]:
         """`650$a` gives each such subfield. Several codes, or none, give each field's subfields joined."""
@@ -91,17 +107,38 @@ class MarcFields:
         selector = _selector(name)
         if selector is None:
             return []
-        values = []
-        for tag, field in self._selected(selector):
-            if field.control_field:
-                values.append(field.data or "")
-            elif tag == "520" and field.indicator1 == _CONTENT_ADVICE and selector.codes == "ab":
-                continue
-            elif name != self._labels:
-                values += _texts(tag, field, selector.codes)
-            elif selector.with_machine_made or not self._is_machine_made(field):
-                values += _labels(tag, field, selector.codes)
-        return values
+        fields = [
+            (tag, field) for tag, field in self._selected(selector) if self._is_read(field, name, selector)
+        ]
+        if name == self._labels:
+            labels = (label for tag, field in fields for label in _labels(tag, field, selector.codes))
+            return list(dict.fromkeys(labels))  # German records have a subject in both 650 and 689.
+        if name == self._authors:
+            return [_author(field) for _, field in fields]
+        fields = [(tag, field) for tag, field in fields if not self._gives_labels_away(tag, field)]
+        if name == self._classes:
+            return [number for tag, field in fields for number in _class_numbers(tag, field, selector.codes)]
+        return [text for tag, field in fields for text in _texts(tag, field, selector.codes)]
+
+    def _is_read(self, field: Field, name: str, selector: _Selector) -> bool:
+        if field.tag == "520" and field.indicator1 == _CONTENT_ADVICE and selector.codes == "ab":
+            return False
+        if field.tag == "264" and field.indicator2 in _NOT_PUBLICATION and selector.codes == "b":
+            return False
+        passed_over = self._machine_links if name in (self._labels, self._classes) else self._own_links
+        return selector.with_machine_made or not passed_over or passed_over.isdisjoint(field_links(field))
+
+    def _gives_labels_away(self, tag: str, field: Field) -> bool:
+        """Whether a subject or a class number is among the labels, or of a scheme that they are taken from."""
+        labels = _selector(self._labels)
+        if labels is None or not tag.startswith(("05", "06", "07", "08", "6")):
+            return False
+        scheme = subject_scheme(field, tag)
+        if labels.tags.fullmatch(tag) and labels.scheme in ("", scheme, field.indicator2):
+            return True
+        return any(
+            labels.tags.fullmatch(other) for other, known in CLASSIFICATIONS.items() if known == scheme
+        )
 
     def names(self) -> Iterable[str]:
         return self._by_tag.keys()
@@ -111,9 +148,9 @@ class MarcFields:
         notes = []
         if selector := _selector(self._labels):
             subjects = list(self._selected(selector))
-            if not selector.with_machine_made and any(self._is_machine_made(field) for _, field in subjects):
+            if not all(self._is_read(field, self._labels, selector) for _, field in subjects):
                 notes.append(_MACHINE_MADE_NOTE.format(self._labels))
-            schemes = {subject_scheme(field, tag) for tag, field in subjects} - {""}
+            schemes = {subject_scheme(field, tag) for tag, field in subjects if tag != "655"} - {""}
             if len(schemes) > 1 and "labels" not in given:
                 notes.append(_SCHEMES_NOTE)
         has_advice = any(field.indicator1 == _CONTENT_ADVICE for field in self._by_tag.get("520", []))
@@ -152,9 +189,6 @@ class MarcFields:
         abstract = " ".join(self.values("520$ab"))
         return len(_NOT_LATIN.findall(abstract)) > len(_WORD.findall(abstract)) / 2
 
-    def _is_machine_made(self, field: Field) -> bool:
-        return bool(self._machine_links) and not self._machine_links.isdisjoint(field_links(field))
-
 
 def _occurrence(field: Field) -> int:
     linkage = _LINKAGE.match(field.get("6") or "")
@@ -162,12 +196,31 @@ def _occurrence(field: Field) -> int:
 
 
 def _texts(tag: str, field: Field, codes: str) -> list[str]:
+    if field.control_field:
+        return [field.data or ""]
     kept = codes or string.ascii_lowercase
     parts = [
         without_non_sorting_marks(value).strip() for code, value in field.subfields if code and code in kept
     ]
     texts = parts if len(codes) == 1 else [" ".join(parts)]
-    return list(map(without_closing_punctuation, texts)) if tag.startswith("24") else texts
+    is_punctuated = tag.startswith(("24", "26", "4", "773", "830"))
+    return list(map(without_closing_punctuation, texts)) if is_punctuated else texts
+
+
+def _author(field: Field) -> str:
+    """Of a person only $a, since other systems have no dates or titles. A body's units are in $b."""
+    name = " ".join(field.get_subfields(*("a" if field.tag.endswith("00") else "ab"))).rstrip(" ,")
+    if not _ENDS_ON_INITIAL.search(name):
+        name = without_closing_punctuation(name)
+    identifiers = (
+        [] if field.get("t") else field.get_subfields("0", "1")
+    )  # With a title, they are the work's.
+    return with_identifier(without_non_sorting_marks(name), identifiers)
+
+
+def _class_numbers(tag: str, field: Field, codes: str) -> list[str]:
+    scheme = subject_scheme(field, tag) or "local"
+    return [class_number(scheme, number) for number in _texts(tag, field, codes or "a") if number]
 
 
 def _labels(tag: str, field: Field, codes: str) -> list[str]:

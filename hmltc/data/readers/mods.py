@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from hmltc.data.files.marc import subject_label, without_closing_punctuation
 from hmltc.data.files.xml import Element, first_names, read_elements
+from hmltc.data.metadata import class_number, inverted_name, with_identifier
 from hmltc.data.readers.base import Source
 from hmltc.data.readers.elements import element_entry, language_notes, language_of, text_of, wrong_root
 from hmltc.data.readers.entries import Entry, EntryReader
@@ -31,6 +32,8 @@ def _entries(source: Source) -> Iterator[Entry]:
 
 
 def mods_entry(source: Source, line: int, record: Element) -> Entry:
+    hosts = record.xpath("relatedItem[@type='host' or @type='series']/titleInfo")
+    venues = [_title(title) for title in hosts]
     # A related item, such as the journal, has a title, identifiers and subjects of its own.
     if not any("relatedItem" in name for name in source.options.fields.values()):
         for related in record.findall("relatedItem"):
@@ -48,6 +51,9 @@ def mods_entry(source: Source, line: int, record: Element) -> Entry:
         "abstract": choice.abstracts,
         "topic": [text_of(topic) for subject in uncontrolled for topic in subject.findall("topic")],
         "mods/subject": [_subject(subject) for subject in subjects if _is_controlled(subject)],
+        "mods/name": [_name(name) for name in record.findall("name")],
+        "relatedItem/titleInfo": venues,
+        "classification": [_class(number) for number in record.findall("classification")],
     }
     notes = language_notes(source, choice, "titleInfo[lang=es]", "abstract[lang=es]")
     if uncontrolled and "labels" not in source.options.fields:
@@ -74,6 +80,24 @@ def _render(element: Element) -> str:
     if element.tag == "subject":
         return _subject(element)
     return text_of(element)
+
+
+def _name(name: Element) -> str:
+    parts: dict[str | None, list[str]] = {}
+    for part in name.findall("namePart"):
+        parts.setdefault(part.get("type"), []).append(text_of(part).strip())
+    family, given, whole = (" ".join(parts.get(kind, [])) for kind in ("family", "given", None))
+    identifiers = [name.get("valueURI", ""), *map(text_of, name.findall("nameIdentifier"))]
+    written = inverted_name(family, given) or whole or name.findtext("displayForm", "")
+    return with_identifier(written.strip(" ,"), identifiers)
+
+
+def _class(classification: Element) -> str:
+    number = text_of(classification).strip()
+    is_usable = number and not classification.get(
+        "generator"
+    )  # That attribute names the software that made it.
+    return class_number(classification.get("authority") or "local", number) if is_usable else ""
 
 
 def _title(title_info: Element) -> str:
@@ -117,6 +141,10 @@ MODS_READER = EntryReader(
         "abstract": ("abstract",),
         "keywords": ("topic",),
         "labels": ("mods/subject",),
+        "authors": ("mods/name",),
+        "venue": ("relatedItem/titleInfo",),
+        "publisher": ("publisher",),
+        "classes": ("classification",),
         "year": ("dateIssued", "copyrightDate", "dateCreated"),
     },
     local_ids=("identifier[type=local]", "identifier[type=citekey]", "mods@ID"),

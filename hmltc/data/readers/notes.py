@@ -3,14 +3,25 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from hmltc.data.files.source import head_bytes
 from hmltc.data.files.text import detect_encoding, is_ascii
 from hmltc.data.files.xml import declared_encoding
 from hmltc.data.metadata import means_missing
+from hmltc.data.paper_fields import OPTIONAL_FIELDS
 from hmltc.data.papers import Papers
-from hmltc.data.readers.base import LIST_FIELDS, SURVEYED_RECORDS, Part, Record, Sampled, Source, Survey
+from hmltc.data.readers.base import (
+    FIELDS,
+    LIST_FIELDS,
+    SURVEYED_RECORDS,
+    Part,
+    Record,
+    Sampled,
+    Source,
+    Survey,
+    about_some,
+)
 from hmltc.data.readers.formats import BINARY, FORMATS
 from hmltc.data.readers.lookalikes import (
     could_hold,
@@ -24,25 +35,49 @@ _MAX_FILES = 200  # Of more, this many are looked at, evenly spread.
 _MAX_BYTES_SEARCHED = 256 << 20  # for a first accent, in all the files together
 _MAX_OPTIONS = 6
 _MAX_NAMES = 20
+_NEEDED = ("id", "title", "abstract", "labels")
 _AS_A_FIELD = {
     "id": "an id",
     "title": "a title",
     "abstract": "an abstract",
     "keywords": "keywords",
     "labels": "labels",
+    "authors": "authors",
+    "venue": "a journal or series",
+    "publisher": "a publisher",
+    "body": "a full text",
 }
+_UNFINISHED_NOTE = (
+    "the harvest goes on after this page, which ends on a resumptionToken. So it is no whole collection, and a paper "
+    "that it lacks does not count as deleted. Fetch all of it with: hmltc harvest URL --out FOLDER"
+)
 
 
-def reading_notes(sources: Sequence[Source]) -> list[str]:
-    """Sentences for a command's summary, from the first records of each file. Files that are alike share one."""
-    surveyed = sources[:: max(1, math.ceil(len(sources) / _MAX_FILES))]
+def reading_notes(
+    sources: Sequence[Source],
+    fields: Collection[str] = FIELDS,
+    found: Iterable[tuple[Source, Iterable[str]]] = (),
+) -> list[str]:
+    """Sentences for a command's summary, from the first records of each file. Files that are alike share one.
+
+    Only the `fields` that the command uses are missed or suggested. `found` has what `record_notes` gave while the
+    files were read through, since a fault may start after the first records.
+    """
+    tables = [source for source in sources if not FORMATS[source.format].is_document]
+    surveyed = tables[:: max(1, math.ceil(len(tables) / _MAX_FILES))]
     bytes_left = _MAX_BYTES_SEARCHED
     notes = []
     for source in surveyed:
         bytes_left -= source.file.info().size or 0
         encoding = encoding_of(source, thorough=bytes_left >= 0)
-        notes.append((source, source_notes(source, survey_of(source), encoding)))
+        notes.append((source, source_notes(source, survey_of(source), encoding, fields=fields)))
+    notes += [(source, [_UNFINISHED_NOTE]) for source in sources if not source.is_whole]
+    notes += [(source, _about(fields, about_some(sentences))) for source, sentences in found]
     return gathered(notes)
+
+
+def _about(fields: Collection[str], remarks: Iterable[str]) -> list[str]:
+    return [remark for remark in remarks if "labels" in fields or "labels" not in remark]
 
 
 def gathered(notes: Sequence[tuple[Source, Sequence[str]]]) -> list[str]:
@@ -86,10 +121,14 @@ def encoding_of(source: Source, thorough: bool = True) -> str | None:
 
 
 def source_notes(
-    source: Source, survey: Survey, encoding: str | None, counts: Mapping[str, int] | None = None
+    source: Source,
+    survey: Survey,
+    encoding: str | None,
+    counts: Mapping[str, int] | None = None,
+    fields: Collection[str] = FIELDS,
 ) -> list[str]:
     """The notes on one file, each the end of a sentence. `counts` are `inspect`'s, of the whole file."""
-    notes = []
+    notes = [] if source.is_whole else [_UNFINISHED_NOTE]
     if encoding and not source.options.encoding and not encoding.startswith("utf"):
         notes.append(
             f"not Unicode, and read as {encoding}. If its letters come out wrong, name the encoding with --encoding."
@@ -98,8 +137,8 @@ def source_notes(
     if papers:
         notes += _missing_fields(source, papers, counts)
         notes += _shared_ids(survey.papers)
-        notes += _unused_names(source, survey, papers)
-    return [*notes, *survey.remarks]
+        notes += _unused_names(source, survey, papers, fields)
+    return notes + _about(fields, survey.remarks)
 
 
 def _with_clean_text(papers: Sequence[Sampled]) -> list[Sampled]:
@@ -116,11 +155,12 @@ def _missing_fields(
         "papers": len(papers),
         "made_id": sum(not paper.record["id"].strip() for paper in papers),
         "with_abstract": sum(bool(paper.record["abstract"]) for paper in papers),
+        "with_body": sum(bool(paper.record["body"]) for paper in papers),
     }
     if counts["made_id"]:
         whose = "the papers'" if counts["made_id"] == counts["papers"] else "some papers'"
         yield f"{whose} ids were made from the text, so such a paper gets a new id when its text is edited."
-    if not counts["with_abstract"] and "abstract" not in source.options.fields:
+    if not counts["with_abstract"] and not counts["with_body"] and "abstract" not in source.options.fields:
         yield (
             "no paper has an abstract."
             if is_whole
@@ -143,8 +183,10 @@ def _shared_ids(papers: Sequence[Sampled]) -> Iterator[str]:
         )
 
 
-def _unused_names(source: Source, survey: Survey, papers: Sequence[Sampled]) -> Iterator[str]:
-    open_fields = [field for field in _AS_A_FIELD if field not in source.options.fields]
+def _unused_names(
+    source: Source, survey: Survey, papers: Sequence[Sampled], wanted: Collection[str]
+) -> Iterator[str]:
+    open_fields = [field for field in _AS_A_FIELD if field in wanted and field not in source.options.fields]
     likely: dict[str, list[str]] = {field: [] for field in open_fields}
     unexplained = []
     for name in survey.unused:
@@ -158,7 +200,7 @@ def _unused_names(source: Source, survey: Survey, papers: Sequence[Sampled]) -> 
     for field, names in likely.items():
         if names:
             yield _suggestion(field, _with_series_joined(field, names, survey))
-    is_short_of_fields = any(_all_lack(field, papers) for field in open_fields if field != "keywords")
+    is_short_of_fields = any(_all_lack(field, papers) for field in open_fields if field in _NEEDED)
     if unexplained and is_short_of_fields and not survey.is_known_layout:
         yield f"not used: {_name_list(unexplained)}. To take one as a field, add --field FIELD=NAME."
 
@@ -200,7 +242,9 @@ def _fits_by_name(field: str, name: str, survey: Survey, papers: Sequence[Sample
         return False
     # A file may well hold several schemes of labels, and an unknown layout a better title or abstract.
     # Otherwise a name matters only for the papers that lack the field.
-    may_replace = field == "labels" or (field != "keywords" and not survey.is_known_layout)
+    may_replace = field == "labels" or (field in _NEEDED and not survey.is_known_layout)
+    if field in OPTIONAL_FIELDS and (survey.is_known_layout or not _all_lack(field, papers)):
+        return False
     if field == "id":
         may_replace = may_replace and survey.fields.get("id", "").lower() != "id"
     concerned = papers if may_replace else [paper for paper in papers if not paper.record[field]]
@@ -234,6 +278,8 @@ def _was_read(text: str, field: str, paper: Sampled) -> bool:
 
 def _suggestion(field: str, names: Sequence[str]) -> str:
     options = " or ".join(field_option(field, name) for name in names[:_MAX_OPTIONS])
+    if field == "labels":  # Class numbers among these are used, as evidence.
+        return f"{_name_list(names)} could serve as labels. To take them from there, add {options}"
     if len(names) == 1:
         return f"{names[0]!r} is not used, and looks like {_AS_A_FIELD[field]}. To take it, add {options}"
     return f"{_name_list(names)} are not used, and look like {_AS_A_FIELD[field]}. To take one, add {options}"

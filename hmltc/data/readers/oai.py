@@ -1,11 +1,15 @@
 """OAI-PMH responses, which carry Dublin Core, arXiv's formats, MARCXML, MODS or JATS."""
 
 import dataclasses
+import re
 from collections.abc import Iterator, Mapping
+from itertools import chain
 
 from hmltc.core.errors import InputError
 from hmltc.data.files.marc import from_marcxml, holds_marc
 from hmltc.data.files.xml import Element, first_names, read_elements
+from hmltc.data.metadata import class_number, inverted_name, journal_in, parse_classes, split_names
+from hmltc.data.paper_fields import FIELDS
 from hmltc.data.readers.base import Record, Source, rejected
 from hmltc.data.readers.elements import (
     element_entry,
@@ -29,16 +33,29 @@ _DUBLIN_CORE_NAMES: Names = {
     "abstract": ("abstract", "description"),
     "keywords": ("subject",),
     "labels": ("categories",),
+    "authors": ("creator", "authors/author", "authors"),
+    "venue": ("journal-ref", "isPartOf", "source"),
+    "publisher": ("publisher",),
     "year": ("issued", "date", "created"),
+    "classes": ("subject", "msc-class", "acm-class"),
 }
 _ALL_NAMES = (_DUBLIN_CORE_NAMES, MARCXML_READER.names, MODS_READER.names, JATS_READER.names)
 _NAMES: Names = {
-    field: tuple(dict.fromkeys(name for names in _ALL_NAMES for name in names[field]))
-    for field in _DUBLIN_CORE_NAMES
+    field: tuple(dict.fromkeys(name for names in _ALL_NAMES for name in names.get(field, ())))
+    for field in FIELDS
+    if field != "id"
 }
+_EVERY_NAME = frozenset(chain(*_NAMES.values()))
 _NO_PAPERS = ("Identify", "ListIdentifiers", "ListMetadataFormats", "ListSets")
 _PARTS_NOTE = (
     "hold several MODS records, of which the first is read. To read them all, save each METS as a file."
+)
+_TOMBSTONE_NOTE = (
+    "are deletions, which have no id but their header's, and so delete nothing. "
+    "To heed them, take the ids from the header: leave out --field id="
+)
+_CLASS_NUMBER = re.compile(
+    r"(?i)(?:info:eu-repo/classification/(\w+)/|(ddc|udc|lcc|rvk|bk|msc|jel|pacs):)(.+)"
 )
 _ARXIV = "oai:arXiv.org:"
 
@@ -71,22 +88,25 @@ def _harvested(source: Source, line: int, record: Element) -> Entry | Record:
     """A tombstone has only its header, so that is where every id comes from."""
     identifier = record.findtext("header/identifier", "").strip()
     header = {"header": [identifier.removeprefix(_ARXIV)], "header/identifier": [identifier]}
+    id_name = source.options.fields.get("id", "header")
     if record.find("header[@status='deleted']") is not None:
-        return Entry(line, lambda name: header.get(name, []), header.keys, deleted=True)
+        # Without any id it would be rejected, and then no snapshot could prove that a paper is gone.
+        notes = () if id_name in header else (_TOMBSTONE_NOTE,)
+        header.setdefault(id_name, [identifier])
+        return Entry(line, lambda name: header.get(name, []), header.keys, deleted=True, notes=notes)
 
     inner, own_names = _metadata(source, line, record)
     if not isinstance(inner, Entry):
-        ids = header.get(source.options.fields.get("id", "header"), [""])
+        ids = header.get(id_name, [""])
         return rejected(line, inner["problem"], identifier, id=ids[0] or None)
     header["setSpec"] = values_of(record, "header/setSpec")
     # One name can mean different things in two kinds of metadata, so each answers only to its own.
-    foreign = {name for field, names in _NAMES.items() for name in names if name not in own_names[field]}
-    foreign.difference_update(source.options.fields.values())
+    foreign = _EVERY_NAME.difference(*own_names.values(), source.options.fields.values())
 
     def values(name: str) -> list[str]:
         return header.get(name) or ([] if name in foreign else inner.values(name))
 
-    return dataclasses.replace(inner, values=values)
+    return dataclasses.replace(inner, values=values, agency="" if id_name in header else inner.agency)
 
 
 def _metadata(source: Source, line: int, record: Element) -> tuple[Entry | Record, Names]:
@@ -120,9 +140,12 @@ def _dublin_core_entry(source: Source, line: int, content: Element) -> Entry:
         abstracts = _likely_abstracts([tagged_text(text) for text in content.iter("description")])
     choice = choose_texts(titles, abstracts)
     notes = language_notes(source, choice, "title[lang=es]", f"{name}[lang=es]")
-    return element_entry(
-        source, line, content, chosen={"title": choice.titles, name: choice.abstracts}, notes=notes
-    )
+    authors = [
+        inverted_name(author.findtext("keyname"), author.findtext("forenames"))
+        for author in content.iterfind("authors/author")
+    ]
+    chosen = {"title": choice.titles, name: choice.abstracts, "authors/author": authors}
+    return element_entry(source, line, content, chosen=chosen, notes=notes)
 
 
 def _likely_abstracts(descriptions: list[TaggedText]) -> list[TaggedText]:
@@ -152,6 +175,15 @@ def _shape(field: str, name: str, values: list[str]) -> list[str]:
         return sorted(filter(_may_be_abstract, values), key=len)[-1:]
     if element == "subject" and field == "keywords":
         return split_list(values)
+    if element == "subject" and field == "classes":
+        numbers = filter(None, map(_CLASS_NUMBER.fullmatch, values))
+        return [class_number(number[1] or number[2], number[3]) for number in numbers]
+    if element in ("msc-class", "acm-class") and field == "classes":
+        return parse_classes(";".join(values), element.removesuffix("-class"))
+    if element == "authors" and field == "authors":
+        return split_names(values[0])
+    if element in ("journal-ref", "source") and field == "venue":
+        return [name for name in map(journal_in, values) if name and "://" not in name]
     return values
 
 

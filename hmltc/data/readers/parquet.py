@@ -14,6 +14,7 @@ from hmltc.data.files.source import MAX_RECORD_BYTES, open_seekable, too_large
 from hmltc.data.metadata import parse_full_text, parse_name
 from hmltc.data.paper_fields import OPTIONAL_FIELDS
 from hmltc.data.readers.base import (
+    BATCH_BYTES,
     BATCH_ROWS,
     RECORDS,
     SURVEYED_RECORDS,
@@ -86,11 +87,18 @@ def _names_used(binding: Binding) -> list[str]:
 def _read(part: Part) -> Iterator[pa.RecordBatch]:
     with opened(part.source.file) as file:
         groups = _groups(file, part)
+        size = _batch_rows(file)
         yield from as_records(
             part.source,
             file.schema_arrow,
-            lambda names: file.iter_batches(BATCH_ROWS, groups, names, use_threads=False),
+            lambda names: file.iter_batches(size, groups, names, use_threads=False),
         )
+
+
+def _batch_rows(file: pq.ParquetFile) -> int:
+    """Fewer where rows are long, as full texts are."""
+    size = sum(file.metadata.row_group(group).total_byte_size for group in range(file.num_row_groups))
+    return max(1, min(BATCH_ROWS, BATCH_BYTES * file.metadata.num_rows // max(size, 1)))
 
 
 def as_records(
@@ -119,8 +127,9 @@ def _castable_columns(binding: Binding, schema: pa.Schema) -> dict[str, str] | N
         column = rule.columns[0]
         wanted = RECORDS.field(field).type
         is_alone = len(rule.columns) == 1 or (field == "id" and not rule.joined)
-        is_plain = pa.types.is_list(wanted) or column.read in (code, registered_id, prose, sections, flag)
-        is_plain = is_plain or column.read in (parse_name, parse_full_text)
+        is_plain = column.read in (code, registered_id, prose, sections, flag, parse_name, parse_full_text)
+        if pa.types.is_list(wanted):  # Only `classes` has numbers with their schemes.
+            is_plain = field != "classes" or column.name == "classes"
         if is_alone and is_plain and not column.inner and _fits(schema.field(column.name).type, wanted):
             names[field] = column.name
         elif field not in OPTIONAL_FIELDS:

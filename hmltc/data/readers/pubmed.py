@@ -1,8 +1,10 @@
 """PubMed's XML."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from hmltc.data.files.xml import Element, first_names, read_elements
+from hmltc.data.metadata import inverted_name, with_identifier
 from hmltc.data.readers.base import Source
 from hmltc.data.readers.elements import (
     element_entry,
@@ -20,6 +22,11 @@ _ROOTS = ("PubmedArticleSet", "PubmedBookArticleSet", "MedlineCitationSet", "Boo
 _DELETIONS = ("DeleteCitation", "DeleteDocument")
 _NO_TITLE = ("", "[not available]", "[in process citation]")
 _ENGLISH = "eng"
+_WITH_MACHINE_MADE = "+machine"
+_AUTOMATED_NOTE = (
+    "have MeSH headings that NLM's software assigned unchecked, which are not taken as labels. "
+    "To take them, add --field 'labels={}'"
+)
 
 
 def _entries(source: Source) -> Iterator[Entry]:
@@ -43,17 +50,32 @@ def _article(source: Source, line: int, record: Element) -> Entry:
     # Comments and corrections cite other PMIDs, which must never stand in for the record's own.
     for citing in list(record.iter("CommentsCorrectionsList")):
         citing.clear()
-    if next(record.iter("VernacularTitle", "OtherAbstract"), None) is None:
-        return element_entry(source, line, record, chosen={}, render=_render)
+    labels = source.options.fields.get("labels", "DescriptorName")
+    notes: tuple[str, ...] = ()
+    if labels and not labels.endswith(_WITH_MACHINE_MADE) and _drop_automated_headings(record):
+        notes += (_AUTOMATED_NOTE.format(labels + _WITH_MACHINE_MADE),)
+    chosen = {}
+    if next(record.iter("VernacularTitle", "OtherAbstract"), None) is not None:
+        choice = choose_texts(_titles(record), _abstracts(record))
+        chosen = {
+            "ArticleTitle": _among(choice.titles, record, "ArticleTitle"),
+            "Abstract/AbstractText": _among(choice.abstracts, record, "Abstract/AbstractText"),
+            "OtherAbstract/AbstractText": _among(choice.abstracts, record, "OtherAbstract/AbstractText"),
+        }
+        notes += language_notes(source, choice, "VernacularTitle", "OtherAbstract[lang=es]/AbstractText")
+    entry = element_entry(source, line, record, chosen=chosen, render=_render, notes=notes)
+    return replace(entry, values=lambda name: entry.values(name.removesuffix(_WITH_MACHINE_MADE)))
 
-    choice = choose_texts(_titles(record), _abstracts(record))
-    chosen = {
-        "ArticleTitle": _among(choice.titles, record, "ArticleTitle"),
-        "Abstract/AbstractText": _among(choice.abstracts, record, "Abstract/AbstractText"),
-        "OtherAbstract/AbstractText": _among(choice.abstracts, record, "OtherAbstract/AbstractText"),
-    }
-    notes = language_notes(source, choice, "VernacularTitle", "OtherAbstract[lang=es]/AbstractText")
-    return element_entry(source, line, record, chosen=chosen, render=_render, notes=notes)
+
+def _drop_automated_headings(record: Element) -> bool:
+    """Whether there were any. "Curated" headings were proposed by a machine too, but a person has checked them."""
+    citation = next(record.iter("MedlineCitation"), None)
+    if citation is None or citation.get("IndexingMethod") != "Automated":
+        return False
+    headings = citation.findall("MeshHeadingList")
+    for each in headings:
+        citation.remove(each)
+    return bool(headings)
 
 
 def _titles(record: Element) -> list[TaggedText]:
@@ -84,6 +106,10 @@ def _render(element: Element) -> str:
     """A section of a structured abstract has its heading in an attribute."""
     if element.tag in ("Abstract", "OtherAbstract"):
         return " ".join(map(_render, element))
+    if element.tag == "Author":
+        name = inverted_name(element.findtext("LastName"), element.findtext("ForeName"))
+        name = name or " ".join(values_of(element, "CollectiveName"))
+        return with_identifier(name, map(text_of, element.iterchildren("Identifier")))
     heading = element.get("Label", "") if element.tag == "AbstractText" else ""
     return text_of(element) if heading in ("", "UNLABELLED") else f"{heading}: {text_of(element)}"
 
@@ -100,6 +126,9 @@ PUBMED = EntryReader(
         "abstract": ("Abstract/AbstractText", "OtherAbstract/AbstractText"),
         "keywords": ("Keyword",),
         "labels": ("DescriptorName",),
+        "authors": ("AuthorList/Author",),
+        "venue": ("Journal/Title", "CollectionTitle"),
+        "publisher": ("PublisherName",),
         "year": ("PubDate/Year", "PubDate/MedlineDate", "ArticleDate/Year"),
     },
 ).format(_recognises)

@@ -9,12 +9,13 @@ import pyarrow.compute as pc
 import xxhash
 
 from hmltc.core.errors import InputError
-from hmltc.data.ids import trimmed_ids
+from hmltc.data.class_numbers import numbers_in_scheme
+from hmltc.data.ids import comparable_ids, trimmed_ids
 from hmltc.data.paper_fields import TEXT_COLUMNS
 from hmltc.data.papers import Papers
 from hmltc.data.readers.base import RECORDS, Part, Source
 from hmltc.data.readers.formats import FORMATS
-from hmltc.data.text.clean import MAX_CHARACTERS, clean_lists, clean_text
+from hmltc.data.text.clean import MAX_CHARACTERS, clean_for_ids, clean_lists, clean_text
 
 CHECKED = pa.schema([*RECORDS, ("made_id", pa.bool_()), ("cut", pa.bool_())])
 
@@ -46,6 +47,8 @@ def read_part(part: Part) -> Iterator[pa.RecordBatch]:
         columns["local_id"] = _is_local(ids, records["local_id"].fill_null(False))
         columns["doi"] = pc.struct_field(pc.extract_regex(pc.utf8_lower(records["doi"]), _DOI), "doi")
         columns["cut"] = pc.or_(_too_long(records["title"]), _too_long(records["abstract"]))
+        if scheme := part.source.label_scheme:
+            columns["labels"] = numbers_in_scheme(records["classes"], scheme)
         yield pa.record_batch(columns | _with_made_ids(records, ids), schema=CHECKED)
 
 
@@ -78,16 +81,19 @@ def _with_made_ids(records: pa.RecordBatch, ids: pa.StringArray) -> dict[str, pa
 
 
 def _cleaned_for_ids(records: pa.RecordBatch) -> Papers:
-    """Indexes hold the ids that were made from this text, so EBSCO's notices stay in it.
-
-    For the same reason, the body counts only where there is no other text.
-    """
-    raw = Papers.of(records.select(TEXT_COLUMNS))
-    papers = raw.replace(
-        title=clean_text(raw.titles), abstract=clean_text(raw.abstracts), keywords=clean_lists(raw.keywords)
+    """Indexes hold the ids that were made from this text, so the body counts only where there is no other."""
+    raw = Papers.of(records)
+    keywords = clean_lists(raw.keywords, clean_for_ids)
+    papers = Papers.of(
+        pa.table(
+            {
+                "title": clean_for_ids(raw.titles),
+                "abstract": clean_for_ids(raw.abstracts),
+                "keywords": keywords,
+            }
+        )
     )
-    bodies = clean_text(records["body"].fill_null(""))
-    return papers.replace(abstract=pc.if_else(papers.has_text(), papers.abstracts, bodies))
+    return papers.replace(abstract=pc.if_else(papers.has_text(), papers.abstracts, clean_for_ids(raw.bodies)))
 
 
 def text_hashes(records: pa.RecordBatch, fields: Iterable[str] = TEXT_COLUMNS) -> np.ndarray:
@@ -107,24 +113,51 @@ def _field_hashes(papers: Papers, names: Sequence[str]) -> np.ndarray:
         has_field = papers.has(name)
         values = papers.column(name).filter(has_field)
         texts = pc.binary_join(values, "\x1f") if pa.types.is_list(values.type) else values.cast(pa.string())
-        named = pc.binary_join_element_wise(name, texts.fill_null(""), "\x1e").cast(pa.binary()).to_pylist()
-        hashes[has_field] += np.fromiter(map(xxhash.xxh3_64_intdigest, named), np.uint64, len(named))
+        hashes[has_field] += _hashes(pc.binary_join_element_wise(name, texts.fill_null(""), "\x1e"))
     return hashes.view(np.int64)
 
 
 def local_identities(records: pa.RecordBatch) -> dict[str, pa.StringArray]:
-    """The `doi` and the clean `title` of the records whose id is a local key, and null for the others."""
+    """The `doi` and the clean `title` of the records whose id is a local key, and null for the others.
+
+    A MARC record's number with its agency, such as `(DLC)123`, tells it apart as well as a DOI, and stands for one.
+    """
     is_local = records["local_id"]
     if not is_local.true_count:
         return dict.fromkeys(("doi", "title"), pa.nulls(len(records), pa.string()))
     titles = clean_text(records["title"].fill_null(""))
-    return {"doi": pc.if_else(is_local, records["doi"], None), "title": pc.if_else(is_local, titles, None)}
+    qualified = pc.binary_join_element_wise("(", records["agency"], ")", records["id"], "")
+    dois = pc.coalesce(qualified, records["doi"])
+    return {"doi": pc.if_else(is_local, dois, None), "title": pc.if_else(is_local, titles, None)}
+
+
+def record_keys(records: pa.RecordBatch) -> np.ndarray:
+    """A number per record that is the same for the versions of one paper. A local id alone does not show that."""
+    identities = local_identities(records)
+    identity = pc.coalesce(identities["doi"], pc.utf8_lower(identities["title"]), "")
+    keys = pc.binary_join_element_wise(comparable_ids(records["id"]).fill_null(""), identity, "\x1f")
+    return _hashes(keys).view(np.int64)
+
+
+def record_notes(records: pa.RecordBatch) -> list[str]:
+    """What was passed over in any of these records, for `reading_notes`."""
+    return pc.unique(records["notes"].flatten()).to_pylist()
+
+
+def _hashes(texts: pa.StringArray) -> np.ndarray:
+    encoded = texts.cast(pa.binary()).to_pylist()
+    return np.fromiter(map(xxhash.xxh3_64_intdigest, encoded), np.uint64, len(encoded))
 
 
 def _digests(papers: Papers) -> list[bytes]:
     keywords = pc.binary_join(papers.keywords, "\x1f").fill_null("")
     texts = pc.binary_join_element_wise(papers.titles, papers.abstracts, keywords, "\x1e")
     return [sha256(text).digest() for text in texts.cast(pa.binary()).to_pylist()]
+
+
+def reject_text(file: str, line: int, problem: str) -> str:
+    """A file that is one paper has no lines to speak of."""
+    return f"{file}: {problem}" if problem.startswith("the PDF") else f"{file}, line {line}: {problem}"
 
 
 def check_rejects(read: int, rejected: int, examples: list[str], most: float) -> None:

@@ -123,6 +123,8 @@ def _entry(block: _Block, syntax: _Syntax) -> Entry:
 
     def values(name: str) -> list[str]:
         found = tags.get(name.upper()) or tags.get(f"%{name.upper()}", [])
+        if syntax is _WOS and name.upper() in ("AF", "AU"):  # an author on each line
+            return [line for lines in found for line in lines]
         return [joint.join(lines) for lines in found]
 
     return Entry(block.line, values, tags.keys)
@@ -232,6 +234,9 @@ RIS = EntryReader(
         "title": ("TI", "T1", "CT", "BT"),
         "abstract": ("AB", "N2"),
         "keywords": ("KW",),
+        "authors": ("AU", "A1"),
+        "venue": ("JF", "T2", "JO", "JA", "J2", "T3"),
+        "publisher": ("PB",),
         "year": ("PY", "Y1", "DA"),
     },
     _shape,
@@ -247,6 +252,9 @@ MEDLINE = EntryReader(
         "abstract": ("AB", "OAB"),
         "keywords": ("OT",),
         "labels": ("MH",),
+        "authors": ("FAU", "AU", "CN"),
+        "venue": ("JT", "TA", "CTI"),
+        "publisher": ("PB",),
         "year": ("DP",),
     },
     _shape_medline,
@@ -260,6 +268,9 @@ WEB_OF_SCIENCE = EntryReader(
         "abstract": ("AB",),
         "keywords": ("DE",),
         "labels": ("WC",),
+        "authors": ("AF", "AU"),
+        "venue": ("SO", "SE"),
+        "publisher": ("PU",),
         "year": ("PY", "EA"),
     },
     _shape,
@@ -273,6 +284,9 @@ ENDNOTE = EntryReader(
         "title": ("%T",),
         "abstract": ("%X",),
         "keywords": ("%K",),
+        "authors": ("%A",),
+        "venue": ("%J", "%B", "%S"),
+        "publisher": ("%I",),
         "year": ("%D", "%8"),
     },
     _shape,

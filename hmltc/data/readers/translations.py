@@ -1,16 +1,19 @@
 """A title and an abstract in one language, where a record has several, with or without language tags."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import chardet
 
 from hmltc.data.readers.languages import language_code
+from hmltc.data.text.stopwords import STOP_WORDS
 
 MAX_TRANSLATIONS = 3  # A longer list of texts without language tags holds something else, such as sentences.
 
 _LEAST_SHARED_WORDS = 0.3  # A title shares most of its words with its abstract, and few with a translation.
+_MOST_SHARED_WITH_TRANSLATION = 0.25
+_LEAST_STOP_WORDS = 0.15  # of English text; other languages have a few of these words by chance
 _LEAST_TO_DETECT = 80  # bytes; the language of a shorter text is often misjudged
 _MOST_TO_DETECT = 400  # characters
 _YEAR = re.compile(r"\b\d{4}\b")  # the mark of a citation
@@ -36,7 +39,7 @@ def choose_texts(titles: Sequence[TaggedText], abstracts: Sequence[TaggedText]) 
     if not abstracts or (len(titles) <= 1 and len(abstracts) == 1):
         return TextChoice(first_title, [abstract.text for abstract in abstracts])
 
-    by_language = _by_language(abstracts)
+    by_language = group_by_language(abstracts)
     for position, title in enumerate(titles):
         fits = {language: _fit(title, language, texts) for language, texts in by_language.items()}
         best = max(fits, key=fits.__getitem__)
@@ -47,13 +50,36 @@ def choose_texts(titles: Sequence[TaggedText], abstracts: Sequence[TaggedText]) 
     return TextChoice(first_title, nearest, len(by_language) > 1)
 
 
-def _by_language(abstracts: Sequence[TaggedText]) -> dict[str, list[str]]:
+def group_by_language(abstracts: Sequence[TaggedText]) -> dict[str, list[str]]:
+    """An untagged text is a further paragraph, unless it is plainly a translation of the one before."""
     groups: dict[str, list[str]] = {}
-    language = ""  # A short text without a tag continues the one before it.
+    language = ""
     for tag, text in abstracts:
-        language = language_code(tag) if tag else _detected_language(text) or language
+        if tag:
+            language = language_code(tag)
+        elif not groups:
+            language = _detected_language(text)
+        else:
+            language = _language_if_other(text, " ".join(groups[language])) or language
         groups.setdefault(language, []).append(text)
     return groups
+
+
+def _language_if_other(text: str, before: str) -> str:
+    """The detector alone misjudges one English paragraph in thirty, but those share their words with the rest."""
+    language = _detected_language(text)
+    if not language or _detected_language(before) in ("", language):
+        return ""
+    words = _WORD.findall(text.lower())
+    earlier = _WORD.findall(before.lower())
+    if min(_share(words, STOP_WORDS), _share(earlier, STOP_WORDS)) >= _LEAST_STOP_WORDS:
+        return ""  # Both are English.
+    shared = max(_share(words, set(earlier)), _share(earlier, set(words)))
+    return language if shared < _MOST_SHARED_WITH_TRANSLATION else ""
+
+
+def _share(words: Sequence[str], known: Collection[str]) -> float:
+    return sum(word in known for word in words) / max(len(words), 1)
 
 
 def _detected_language(text: str) -> str:
@@ -62,15 +88,6 @@ def _detected_language(text: str) -> str:
     if len(start) < _LEAST_TO_DETECT:
         return ""
     return chardet.detect(start, include_encodings=["utf-8"])["language"] or ""
-
-
-def without_translations(texts: list[str]) -> list[str]:
-    """Of a list without language tags, the sentences or paragraphs that are in its first language."""
-    if not 1 < len(texts) <= MAX_TRANSLATIONS:
-        return texts
-    languages = [_detected_language(text) for text in texts]
-    first = next(filter(None, languages), "")
-    return [text for text, language in zip(texts, languages, strict=True) if language in ("", first)]
 
 
 def _fit(title: TaggedText, language: str, abstracts: list[str]) -> float:

@@ -9,7 +9,7 @@ from typing import Any
 from hmltc.data.files.workbook import Converted
 from hmltc.data.metadata import list_literal, means_missing
 from hmltc.data.readers.languages import Translations
-from hmltc.data.readers.translations import without_translations
+from hmltc.data.readers.translations import MAX_TRANSLATIONS, TaggedText, group_by_language
 
 Converter = Callable[[Any], Any]
 Split = Callable[[str], list[str]]
@@ -33,8 +33,12 @@ _TEXT_KEYS = ("text", "value", "title", "description", "abstract", "@value", "#t
 _ID_KEYS = ("$oid", "identifier", "value")  # MongoDB and DataCite keep an id in an object.
 _LANGUAGE_KEYS = ("lang", "language", "@language", "xml:lang")
 _LANGUAGE_TAG = re.compile(r"[a-z]{2}(?:[-_][A-Za-z]{2,4})?")
-_FLAGS = dict.fromkeys(("true", "t", "1", "1.0", "yes", "y", "x"), True) | dict.fromkeys(
-    ("false", "f", "0", "0.0", "no", "n", "", "none", "null", "nan"), False
+_TRUE = frozenset(("true", "t", "1", "1.0", "yes", "y", "x"))
+_FALSE = frozenset(("false", "f", "0", "0.0", "no", "n", "", "none", "null", "nan"))
+# What a column of statuses or of operations says of a record.
+_GONE = re.compile(r"d|del|deleted?|withdrawn?|removed?|suppress(ed)?|expunged?|purged?|tombstone")
+_PRESENT = re.compile(
+    r"[acinu]|active|add(ed)?|changed?|created?|current|insert(ed)?|live|modif(y|ied)|new|ok|published|updated?|upsert"
 )
 
 
@@ -97,8 +101,12 @@ def sections(value: Any) -> str | Translations | None:
         return prose(value)
     if any(isinstance(entry, dict) for entry in value):
         return {language: " ".join(texts) for language, texts in _by_language(value).items()}
-    parts = dict.fromkeys(filter(None, map(text, value)))
-    return " ".join(without_translations(list(parts))) or None
+    parts = list(dict.fromkeys(filter(None, map(text, value))))
+    if 1 < len(parts) <= MAX_TRANSLATIONS:
+        groups = group_by_language([TaggedText("", part) for part in parts])
+        if len(groups) > 1:
+            return {language: " ".join(texts) for language, texts in groups.items()}
+    return " ".join(parts) or None
 
 
 def _by_language(entries: list[Any]) -> dict[str, list[str]]:
@@ -122,9 +130,17 @@ def _by_language(entries: list[Any]) -> dict[str, list[str]]:
 
 
 def flag(value: Any) -> bool:
-    if (found := _FLAGS.get(str(value).strip().lower())) is None:
-        raise ValueError("is neither true nor false")
-    return found
+    """Whether a record is deleted, by a truth value, a status, or the date of its deletion."""
+    word = str(value).strip().lower()
+    if word in _FALSE or _PRESENT.fullmatch(word):
+        return False
+    if word in _TRUE or means_deleted(word) or re.match(r"[12]\d{3}-\d\d-\d\d", word):
+        return True
+    raise ValueError("is neither true nor false")
+
+
+def means_deleted(word: str) -> bool:
+    return bool(_GONE.fullmatch(word.strip().lower()))
 
 
 def uninverted(index: Any) -> str | None:

@@ -7,14 +7,16 @@ import html
 import re
 import unicodedata
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from hmltc.data.text.buffers import TextBuffers
+from hmltc.data.text.hyphens import join_broken_words
 from hmltc.data.text.latex import plain_latex_texts
-from hmltc.data.text.notices import EBSCO_SIGNS, NOTICE, without_ebsco_notice, without_notice
+from hmltc.data.text.notices import EBSCO_SIGNS, NOTICE, up_to_notice, without_ebsco_notice, without_notice
 from hmltc.data.text.signs import OTHER_SIGN, find_signs
 
 MAX_CHARACTERS = 100_000
@@ -58,24 +60,32 @@ _NEEDS_WORK = rf"[^{_STABLE}]|{_MAY_BE_TAG}|&#?[A-Za-z0-9]+;|  |^ | $|{NOTICE}"
 def clean_text(texts: pa.StringArray) -> pa.StringArray:
     """Plain text on one line, cut to `MAX_CHARACTERS`. A placeholder for a missing text becomes empty."""
     texts = _cut(texts)
-    return _clean(texts, find_signs(texts))
+    return _clean(texts, find_signs(texts), plain_text)
 
 
 def clean_abstracts(texts: pa.StringArray) -> pa.StringArray:
     """`clean_text`, after removing what EBSCO's databases append to an abstract."""
     texts = _cut(texts)
     signs = find_signs(texts)
-    return _clean(_rewrite(texts, signs & OTHER_SIGN > 0, _without_ebsco_notices), signs)
+    return _clean(_rewrite(texts, signs & OTHER_SIGN > 0, _without_ebsco_notices), signs, plain_text)
 
 
 def clean_full_texts(texts: pa.StringArray) -> pa.StringArray:
     """`clean_text`, with no limit on the length."""
-    return _clean(texts, find_signs(texts))
+    return _clean(texts, find_signs(texts), plain_text)
 
 
-def clean_lists(lists: pa.ListArray) -> pa.ListArray:
+def clean_for_ids(texts: pa.StringArray) -> pa.StringArray:
+    """`clean_text` as it was when indexes first stored ids made from the text. It must never change."""
+    texts = _cut(texts)
+    return _clean(texts, find_signs(texts), lambda text: up_to_notice(_without_markup(text)))
+
+
+def clean_lists(
+    lists: pa.ListArray, clean: Callable[[pa.StringArray], pa.StringArray] = clean_text
+) -> pa.ListArray:
     """Clean every entry, and drop those that end up empty."""
-    entries = clean_text(lists.flatten().fill_null(""))
+    entries = clean(lists.flatten().fill_null(""))
     kept = pc.binary_length(entries).to_numpy() > 0
     sizes = np.bincount(pc.list_parent_indices(lists).to_numpy()[kept], minlength=len(lists))
     return pa.ListArray.from_arrays(np.append(0, sizes.cumsum()).astype(np.int32), entries.filter(kept))
@@ -87,17 +97,17 @@ def _cut(texts: pa.StringArray) -> pa.StringArray:
     return pc.utf8_slice_codeunits(texts, 0, MAX_CHARACTERS)
 
 
-def _clean(texts: pa.StringArray, signs: np.ndarray) -> pa.StringArray:
+def _clean(texts: pa.StringArray, signs: np.ndarray, plain: Callable[[str], str]) -> pa.StringArray:
     if len(texts) == 0:
         return texts
-    texts = _rewrite(texts, signs > 0, _clean_suspects)
+    texts = _rewrite(texts, signs > 0, partial(_clean_suspects, plain))
     placeholder = pc.match_substring_regex(texts, _PLACEHOLDER)
     return pc.if_else(placeholder, "", texts) if placeholder.true_count else texts
 
 
-def _clean_suspects(texts: pa.StringArray) -> pa.StringArray:
+def _clean_suspects(plain: Callable[[str], str], texts: pa.StringArray) -> pa.StringArray:
     texts = plain_latex_texts(texts)
-    return _rewrite(texts, find_signs(texts) & OTHER_SIGN > 0, lambda some: _edit(some, _NEEDS_WORK, _plain))
+    return _rewrite(texts, find_signs(texts) & OTHER_SIGN > 0, lambda some: _edit(some, _NEEDS_WORK, plain))
 
 
 def _without_ebsco_notices(texts: pa.StringArray) -> pa.StringArray:
@@ -129,14 +139,19 @@ def _edit(texts: pa.StringArray, pattern: str, change: Callable[[str], str]) -> 
     return pc.replace_with_mask(texts, marked, pa.array(changed, pa.string()))
 
 
-def _plain(text: str) -> str:
+def plain_text(text: str) -> str:
+    """All of cleaning but LaTeX and placeholders, for one text."""
+    return without_notice(_without_markup(join_broken_words(text)))
+
+
+def _without_markup(text: str) -> str:
     text = _without_tags(text)
     if "&" in text:
         # Exports often escape their markup, and some do so twice.
         text = _without_tags(_unescape(_unescape(text)))
     if not (text.isascii() and text.isprintable() and "  " not in text):
         text = " ".join(_composed(_INVISIBLE.sub("", text)).split())
-    return without_notice(text.strip())
+    return text.strip()
 
 
 def _without_tags(text: str) -> str:

@@ -22,6 +22,7 @@ from hmltc.data.readers.records import (
     lines_before,
     local_identities,
     read_part,
+    reject_text,
     split_sources,
     text_hashes,
 )
@@ -211,4 +212,4 @@ def _joined(pieces: list[Matched]) -> Matched:
 
 
 def first_rejects(table: DataFrame) -> list[str]:
-    return [f"{row.file}, line {row.line}: {row.reason}" for row in table.limit(3).collect()]
+    return [reject_text(row.file, row.line, row.reason) for row in table.limit(3).collect()]

@@ -6,7 +6,7 @@ import pytest
 
 from hmltc.core.errors import InputError
 from hmltc.core.storage import Location
-from hmltc.data.files.xml import read_elements, safe_xml
+from hmltc.data.files.xml import read_elements
 
 LAUGHS = '<!ENTITY e0 "ha">' + "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(12))
 WIDE = f'<!DOCTYPE r [<!ENTITY e "{"x" * 50_000}">]>'
@@ -34,22 +34,25 @@ def records(file):
     return list(read_elements(file, lambda path: True))
 
 
-@pytest.mark.parametrize("load", [safe_xml, records])
+def root_of(file):
+    return records(file)[0][1]
+
+
 @pytest.mark.parametrize("case", PAST_LIMITS)
-def test_a_limit_is_named_before_memory_is_spent(save, load, case):
+def test_a_limit_is_named_before_memory_is_spent(save, case):
     text, limit = PAST_LIMITS[case]
     file = save(text())
     tracemalloc.start()
     try:
         with pytest.raises(InputError, match=f"limit of {limit}"):
-            load(file)
+            records(file)
         assert tracemalloc.get_traced_memory()[1] < 64 << 20
     finally:
         tracemalloc.stop()
 
 
 def test_the_deepest_allowed_nesting_loads(save):
-    assert safe_xml(save("<r>" * 200 + "</r>" * 200)).count(b"<r") == 200
+    assert len(list(root_of(save("<r>" * 200 + "</r>" * 200)).iter())) == 200
 
 
 @pytest.mark.parametrize(
@@ -59,16 +62,16 @@ def test_nothing_outside_the_file_is_read(save, tmp_path, doctype):
     (text := tmp_path / "outside.txt").write_text("words")
     (dtd := tmp_path / "outside.dtd").write_text('<!ENTITY x "words">')
     start = f"<!DOCTYPE r {doctype.format(text=text.as_uri(), dtd=dtd.as_uri())}>"
-    assert safe_xml(save(f"{start}<r>own</r>")) == b"<r>own</r>"
+    assert root_of(save(f"{start}<r>own</r>")).text == "own"
     with pytest.raises(InputError, match=r"never read|only outside the file"):
-        safe_xml(save(f"{start}<r>&x;</r>"))
+        records(save(f"{start}<r>&x;</r>"))
 
 
 @pytest.mark.parametrize("encoding", ["iso-8859-2", "utf-8", "utf-16"])
 def test_own_entities_are_expanded_whatever_the_encoding(save, encoding):
     text = """<?xml version="1.0" encoding="ISO-8859-2"?>
 <!DOCTYPE r [<!ENTITY n "urn:x#">]><r xmlns:p="&n;" p:a="&quot;&#10;">Łódź &lt;<![CDATA[&]]>\x0c&n;</r>"""
-    root = ElementTree.fromstring(safe_xml(save(text, encoding)))
+    root = root_of(save(text, encoding))
     assert (root.attrib, root.text) == ({"{urn:x#}a": '"\n'}, "Łódź <& urn:x#")
 
 
@@ -88,7 +91,7 @@ def test_own_entities_are_expanded_whatever_the_encoding(save, encoding):
 )
 def test_faults_are_named(save, text, message):
     with pytest.raises(InputError, match=message):
-        safe_xml(save(text))
+        records(save(text))
 
 
 def test_named_characters_need_no_dtd(save):
@@ -116,13 +119,7 @@ def test_a_record_within_the_limit_is_read(save):
     assert len(records(save(f"<r>{'x' * (15 << 20)}</r>"))[0][1].text) == 15 << 20
 
 
-def test_the_whole_document_keeps_its_lines(save):
-    text = '<?xml version="1.0"?>\n<!-- a\nb -->\n<r\n x="1">\n<!--\n-->\n<a\n y="2"/>\n<b/></r>'
-    assert safe_xml(save(text)).splitlines()[9] == b"<b/></r>"
-
-
 def test_the_older_acm_file_loads(shared):
     path = shared / "data/taxonomies/acm-ccs-2012-older.xml.gz"
-    safe = safe_xml(Location.of(path))
-    assert b"DOCTYPE" not in safe
-    assert ElementTree.canonicalize(safe) == ElementTree.canonicalize(gzip.decompress(path.read_bytes()))
+    expected = ElementTree.fromstring(gzip.decompress(path.read_bytes()))
+    assert "".join(root_of(Location.of(path)).itertext()) == "".join(expected.itertext())

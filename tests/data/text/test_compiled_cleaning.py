@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 import pytest
 from support.latex import plain_latex_by_regex
 
-from hmltc.data.text.clean import _PLACEHOLDER, _STABLE, _plain, clean_abstracts
+from hmltc.data.text.clean import _PLACEHOLDER, _STABLE, clean_abstracts, plain_text
 from hmltc.data.text.latex import plain_latex, plain_latex_texts
 from hmltc.data.text.notices import without_ebsco_notice
 
@@ -45,7 +45,7 @@ def test_latex_in_a_slice_of_a_batch():
 
 def test_the_quick_check_misses_no_text_that_needs_work():
     texts = random_texts(MARKUP_PIECES, 7)
-    expected = pa.array([_plain(plain_latex_by_regex(without_ebsco_notice(text))) for text in texts[3:]])
+    expected = pa.array([plain_text(plain_latex_by_regex(without_ebsco_notice(text))) for text in texts[3:]])
     expected = pc.if_else(pc.match_substring_regex(expected, _PLACEHOLDER), "", expected)
     found = clean_abstracts(pa.array(texts)[3:])
     for text, one, other in zip(texts[3:], found.to_pylist(), expected.to_pylist(), strict=True):
@@ -57,4 +57,4 @@ def test_stable_characters_need_no_work_in_any_order():
     stable = characters.filter(pc.match_substring_regex(characters, f"[{_STABLE}]")).to_pylist()
     assert len(stable) > 800
     for character in stable:
-        assert _plain(character.join(stable)) == character.join(stable)
+        assert plain_text(character.join(stable)) == character.join(stable)

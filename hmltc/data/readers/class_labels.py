@@ -1,0 +1,55 @@
+"""Taking the labels from the papers' class numbers, where the taxonomy is their classification."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from hmltc.data.class_numbers import scheme_and_number
+from hmltc.data.readers.base import Record, Source
+from hmltc.data.readers.formats import FORMATS
+from hmltc.data.readers.notes import survey_of
+from hmltc.data.taxonomy import Taxonomy
+from hmltc.data.taxonomy.labels import LabelResolver
+
+_FILES_SAMPLED = 10
+
+
+def with_class_labels(sources: Sequence[Source], resolver: LabelResolver) -> tuple[list[Source], list[str]]:
+    """The sources, set to give one scheme's class numbers as labels if those fit the taxonomy; and a note if so.
+
+    A MARC record has its subjects and its Dewey number side by side, and only the taxonomy shows which is wanted.
+    """
+    open_sources = [
+        source
+        for source in sources
+        if "labels" not in source.options.fields and not FORMATS[source.format].is_document
+    ]
+    step = max(1, len(open_sources) // _FILES_SAMPLED)
+    records = [paper.record for source in open_sources[::step] for paper in survey_of(source).papers]
+    scheme = _fitting_scheme(records, resolver)
+    if not scheme or _is_numbered_in_order(resolver.taxonomy):
+        return list(sources), []
+    note = (
+        f"The papers' class numbers in the scheme {scheme} are topics of the taxonomy, so they are taken as the "
+        "labels. To take others, add --field labels=NAME."
+    )
+    files = {source.file for source in open_sources}
+    return [replace(each, label_scheme=scheme) if each.file in files else each for each in sources], [note]
+
+
+def _fitting_scheme(records: Sequence[Record], resolver: LabelResolver) -> str:
+    """The scheme that labels the most papers, if most of its numbers are topics and few of the labels are."""
+    numbers = [scheme_and_number(entry) for record in records for entry in record.get("classes") or ()]
+    if not numbers:
+        return ""
+    labels = [label for record in records for label in record.get("labels") or ()]
+    if labels and 2 * sum(bool(resolver.topics(label)) for label in labels) >= len(labels):
+        return ""
+    given = Counter(scheme for scheme, _ in numbers)
+    known = Counter(scheme for scheme, number in numbers if resolver.topics(number))
+    return next((scheme for scheme, count in known.most_common() if 2 * count > given[scheme]), "")
+
+
+def _is_numbered_in_order(taxonomy: Taxonomy) -> bool:
+    """Such ids are no class numbers, though a class number may well be among them."""
+    return len(taxonomy) > 10 and all(str(number) in taxonomy for number in range(1, len(taxonomy)))
