@@ -105,11 +105,10 @@ def parse_full_text(value: Any) -> str:
 
 def parse_classes(value: Any, scheme: str = "") -> list[str]:
     """Class numbers as `scheme:number`. `scheme` is for those that name none."""
-    entries = _as_list(value)
-    if entries is None:
-        entries = _CLASS_SEPARATORS.split(as_text(value))
+    listed = _as_list(value)
+    entries = _CLASS_SEPARATORS.split(";".join(map(parse_name, [value] if listed is None else listed)))
     classes = []
-    for entry in filter(None, map(parse_name, entries)):
+    for entry in filter(None, map(str.strip, entries)):
         named = _SCHEME.fullmatch(entry)
         classes.append(class_number(*named.groups()) if named else class_number(scheme, entry))
     return list(dict.fromkeys(classes))

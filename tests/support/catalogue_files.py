@@ -47,10 +47,12 @@ def harvest(*payloads):
     return oai(f"<ListRecords>{records}</ListRecords>")
 
 
-def marc(number, *lines, leader=BOOK):
+def marc(number, *lines, leader=BOOK, agency=None):
     """Each line is a field as MarcEdit shows it, with # for a blank indicator: `650 #0$aTides`."""
     record = pymarc.Record(leader=leader)
     record.add_field(pymarc.Field("001", data=number))
+    if agency:
+        record.add_field(pymarc.Field("003", data=agency))
     for line in lines:
         indicators = pymarc.Indicators(*line[4:6].replace("#", " "))
         subfields = [pymarc.Subfield(part[0], part[1:]) for part in line[7:].split("$")]

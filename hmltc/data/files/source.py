@@ -18,6 +18,7 @@ from hmltc.core.folders.checksums import file_checksum
 from hmltc.core.storage import Location, PathLike
 from hmltc.data.files.compression import Unpacked, compression_of
 from hmltc.data.files.lakehouse import is_delta_table, last_commit, with_whole_tables
+from hmltc.data.harvest.folder import without_harvest_states
 
 MAX_RECORD_BYTES = 16 << 20
 MAX_DEPTH = 200  # of JSON and XML
@@ -63,7 +64,7 @@ def _natural_key(place: Location) -> tuple[list[str | int], str]:
 
 
 def _find(place: Location, *, may_be_empty: bool = False) -> list[Location]:
-    return with_whole_tables(_expand(place, may_be_empty=may_be_empty), place)
+    return with_whole_tables(without_harvest_states(_expand(place, may_be_empty=may_be_empty)), place)
 
 
 def _expand(place: Location, *, may_be_empty: bool = False) -> list[Location]:

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import count
@@ -82,12 +83,15 @@ def _detect_encoding(file: Location, version: object) -> str:
 def _is_utf8(sample: bytes) -> bool:
     """For one stray byte, chardet takes a whole file for another encoding, and every accent in it is garbled."""
     try:
-        text = codecs.getincrementaldecoder("utf-8")(_STRAY_BYTES).decode(sample)
+        codecs.getincrementaldecoder("utf-8")(_STRAY_BYTES).decode(sample)
     except UnicodeDecodeError:
         return False
-    strays = sample.decode(errors="replace").count("\ufffd")
-    beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
-    return "\0" not in text and beyond_ascii >= 2 * strays
+    marked = sample.decode(errors="replace")
+    strays = marked.count("\ufffd")
+    fitting = len(marked) - len(marked.encode("ascii", "ignore")) - strays
+    # In a few characters of Chinese or Japanese, bytes fit by chance, but then they stand next to those that do not.
+    stand_alone = not re.search(r"[^\0-\x7f]\ufffd|\ufffd[^\0-\x7f]", marked)
+    return "\0" not in marked and fitting >= (1 if stand_alone else 10) * strays
 
 
 def head_text(file: Location, encoding: str | None = None) -> str:

@@ -10,12 +10,12 @@ from hmltc.core.storage import Location
 from hmltc.data.files.source import MAX_RECORD_BYTES, open_bytes
 from hmltc.data.files.table import SEPARATORS, Row, detect_separator, parse_rows
 from hmltc.data.files.text import can_split, head_text
+from hmltc.data.files.wrong_kinds import wrong_kind
 from hmltc.data.readers.base import Format, Part, Record, Source, Survey, in_batches, whole
 from hmltc.data.readers.fields import bind
 from hmltc.data.readers.headings import ROWS_SEARCHED, Headings, find_headings, likeliest
 from hmltc.data.readers.layouts import WOS_TAGS
 from hmltc.data.readers.lines import count_lines, lines_of, split_lines
-from hmltc.data.readers.unsupported import what_else
 
 _ANNIF_LINE = re.compile(r"[^\t]*\t *(<[a-z]+:[^\s<>]+> *|https?://\S+ *)+\t*")
 _QUOTED_CELL = re.compile(r'(?:^|\t)"(?:[^"\t]|"")*+"(?=\t|$)')
@@ -136,7 +136,7 @@ def _lines_with_offsets(file: Location) -> Iterator[tuple[int, str]]:
 def _is_annif(head: str) -> bool:
     lines = [line for line in head.split("\n", 50)[:50] if "\t" in line.strip()]
     fitting = [bool(_ANNIF_LINE.fullmatch(line)) for line in lines]
-    return bool(lines) and fitting[0] and 2 * sum(fitting) >= len(lines) and not what_else(head)
+    return bool(lines) and fitting[0] and 2 * sum(fitting) >= len(lines) and not wrong_kind(head, "papers")
 
 
 def _is_tabbed(head: str) -> bool:
@@ -156,5 +156,5 @@ def _format(recognises: Callable[[str], bool]) -> Format:
 
 
 ANNIF_TSV = _format(_is_annif)
-CSV = _format(lambda head: not what_else(head) and not _is_tabbed(head))
-TSV = _format(lambda head: not what_else(head))
+CSV = _format(lambda head: not wrong_kind(head, "papers") and not _is_tabbed(head))
+TSV = _format(lambda head: not wrong_kind(head, "papers"))

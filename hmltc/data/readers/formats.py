@@ -7,6 +7,7 @@ from hmltc.core.errors import InputError, UsageError, choices_hint
 from hmltc.core.storage import Location, PathLike
 from hmltc.data.files.source import find_files, find_files_with_content, head_bytes
 from hmltc.data.files.text import head_text
+from hmltc.data.files.wrong_kinds import wrong_kind
 from hmltc.data.readers.annif import ANNIF_FOLDER, find_folders
 from hmltc.data.readers.base import Format, Part, ReadOptions, Source
 from hmltc.data.readers.bibtex import BIBTEX
@@ -24,7 +25,6 @@ from hmltc.data.readers.parquet import PARQUET
 from hmltc.data.readers.pdf import PDF, is_pdf
 from hmltc.data.readers.pubmed import PUBMED
 from hmltc.data.readers.tagged import ENDNOTE, MEDLINE, RIS, WEB_OF_SCIENCE
-from hmltc.data.readers.unsupported import what_else
 from hmltc.data.readers.xlsx import XLSX
 
 FORMATS: dict[str, Format] = {  # The first that recognises a file is taken.
@@ -122,4 +122,4 @@ def _format_of(file: Location, options: ReadOptions) -> str:
     for name, format_ in FORMATS.items():
         if format_.recognises(head):
             return name
-    raise InputError(f"{file} is {what_else(head)}")
+    raise InputError(f"{file} is {wrong_kind(head, 'papers')}")

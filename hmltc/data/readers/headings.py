@@ -92,12 +92,14 @@ class Headings:
         return Headings(self.source, line, names, binding, frozenset([len(cells)]))
 
     def _are_headings(self, names: list[str]) -> bool:
-        """Two of a paper's fields are named, or the column of ids is. A paper may be called "Abstract" or "Title"."""
+        """One such word proves nothing, since a paper may be called "Abstract" or "Title"."""
         if not self.line or any(len(name.split()) > _MOST_WORDS_IN_HEADING for name in names):
             return False
         fields = Binding(names, self.source.chosen).main_fields
         ids = self.binding.rules["id"].columns if "id" in self.binding.rules else ()
-        return len(fields) >= 2 or any(column.name in names for column in ids)
+        if any(column.name in names for column in ids) or len(set(names) & set(self.names) - {""}) >= 2:
+            return True
+        return len(fields) >= 2 and (not ids or "id" in fields or len(names) != len(self.names))
 
     def _runs_into_headings(self, cells: list[str]) -> bool:
         """A file without a last line end was joined to another, whose first heading is stuck to the last cell."""

@@ -15,6 +15,7 @@ import pyarrow as pa
 from hmltc.core.errors import InputError
 from hmltc.data.files.json import DECODER, TOO_DEEP, stream_json, too_deep
 from hmltc.data.files.text import ends_with_line_end
+from hmltc.data.files.wrong_kinds import wrong_kind
 from hmltc.data.readers.base import (
     SURVEYED_RECORDS,
     Format,
@@ -32,7 +33,6 @@ from hmltc.data.readers.json_shapes import other_shape
 from hmltc.data.readers.layouts import ITEM_TYPES
 from hmltc.data.readers.lines import count_lines, lines_of, split_lines
 from hmltc.data.readers.lookalikes import named_like, valued_like
-from hmltc.data.readers.unsupported import what_else
 
 _ENVELOPES = (
     "results",
@@ -268,7 +268,9 @@ def _layout(source: Source) -> str:
 
 
 def _is_json(head: str) -> bool:
-    return (head.lstrip().startswith("{") or bool(_OPENS_ARRAY.match(head))) and not what_else(head)
+    return (head.lstrip().startswith("{") or bool(_OPENS_ARRAY.match(head))) and not wrong_kind(
+        head, "papers"
+    )
 
 
 def _is_lines(head: str) -> bool:
@@ -279,7 +281,7 @@ def _is_lines(head: str) -> bool:
         first == "{"
         or _OPENS_ARRAY.match(first)
         or any(line.strip() == "," for line in lines)
-        or what_else(head)
+        or wrong_kind(head, "papers")
     ):
         return False
     if len(lines) == 1:

@@ -10,10 +10,10 @@ from hmltc.core.errors import InputError
 from hmltc.data.files.marc import DamagedRecord, is_binary_marc, is_marcxml, read_iso2709, read_marcxml
 from hmltc.data.files.marc_codes import ID_FIELDS, is_koha_number, marc_key
 from hmltc.data.files.source import head_bytes
+from hmltc.data.files.wrong_kinds import TAXONOMY
 from hmltc.data.readers.base import Record, Source, rejected
 from hmltc.data.readers.entries import Entry, EntryReader
 from hmltc.data.readers.marc_fields import DATE_IN_008, MarcFields
-from hmltc.data.readers.other_xml import TAXONOMY
 
 _NAMES = {
     "id": ID_FIELDS,

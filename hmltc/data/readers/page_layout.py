@@ -118,6 +118,7 @@ def _without_running_heads(pages: Sequence[str]) -> list[str]:
             is_at_edge = number < _MARGIN_LINES or number >= len(lines) - _MARGIN_LINES
             letters = _letters(line)
             is_head = repeats[letters] >= least and (len(letters) > 5 or any(map(str.isdigit, line)))
+            is_head = is_head or (line.isdigit() and len(line) <= 4)
             if not (is_at_edge and is_head) or _REFERENCES.match(line):
                 kept.append(line)
     return kept

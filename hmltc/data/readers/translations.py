@@ -7,13 +7,56 @@ from typing import NamedTuple
 import chardet
 
 from hmltc.data.readers.languages import language_code
-from hmltc.data.text.stopwords import STOP_WORDS
 
 MAX_TRANSLATIONS = 3  # A longer list of texts without language tags holds something else, such as sentences.
 
 _LEAST_SHARED_WORDS = 0.3  # A title shares most of its words with its abstract, and few with a translation.
 _MOST_SHARED_WITH_TRANSLATION = 0.25
-_LEAST_STOP_WORDS = 0.15  # of English text; other languages have a few of these words by chance
+_LEAST_FUNCTION_WORDS = 0.05  # of a text's words; an English abstract has about 0.15 of these:
+_ENGLISH = frozenset(("the", "and", "of", "with", "that", "this", "which", "from", "were", "are", "by"))
+_NOT_ENGLISH = frozenset(
+    (
+        *(
+            "der",
+            "die",
+            "das",
+            "und",
+            "den",
+            "von",
+            "zu",
+            "mit",
+            "im",
+            "ist",
+            "eine",
+            "van",
+            "het",
+            "een",
+            "och",
+            "og",
+        ),
+        *(
+            "de",
+            "la",
+            "le",
+            "les",
+            "des",
+            "et",
+            "du",
+            "el",
+            "los",
+            "en",
+            "que",
+            "y",
+            "di",
+            "il",
+            "che",
+            "da",
+            "em",
+        ),
+        *("ja", "ve", "bir", "na", "w", "z", "se", "je", "yang", "dan"),
+    )
+)
+_LAST_LATIN_LETTER = "\u024f"
 _LEAST_TO_DETECT = 80  # bytes; the language of a shorter text is often misjudged
 _MOST_TO_DETECT = 400  # characters
 _YEAR = re.compile(r"\b\d{4}\b")  # the mark of a citation
@@ -66,16 +109,28 @@ def group_by_language(abstracts: Sequence[TaggedText]) -> dict[str, list[str]]:
 
 
 def _language_if_other(text: str, before: str) -> str:
-    """The detector alone misjudges one English paragraph in thirty, but those share their words with the rest."""
+    """The detector misjudges one short paragraph in thirty, so the words must bear it out."""
     language = _detected_language(text)
     if not language or _detected_language(before) in ("", language):
         return ""
     words = _WORD.findall(text.lower())
     earlier = _WORD.findall(before.lower())
-    if min(_share(words, STOP_WORDS), _share(earlier, STOP_WORDS)) >= _LEAST_STOP_WORDS:
-        return ""  # Both are English.
-    shared = max(_share(words, set(earlier)), _share(earlier, set(words)))
-    return language if shared < _MOST_SHARED_WITH_TRANSLATION else ""
+    if max(_share(words, set(earlier)), _share(earlier, set(words))) >= _MOST_SHARED_WITH_TRANSLATION:
+        return ""
+    kinds = {_kind_of_language(words), _kind_of_language(earlier)}
+    are_long = min(len(text.encode()), len(before.encode())) >= _MOST_TO_DETECT
+    is_other = "unclear" not in kinds and (len(kinds) == 2 or (are_long and kinds != {"English"}))
+    return language if is_other else ""
+
+
+def _kind_of_language(words: Sequence[str]) -> str:
+    """By function words and letters, which a list of technical terms lacks."""
+    if _share(words, _ENGLISH) >= _LEAST_FUNCTION_WORDS:
+        return "English"
+    if 2 * sum(min(word) > _LAST_LATIN_LETTER for word in words) > len(words):
+        return "other script"
+    accented = sum(not word.isascii() for word in words) / max(len(words), 1)
+    return "other" if _share(words, _NOT_ENGLISH) + accented >= 2 * _LEAST_FUNCTION_WORDS else "unclear"
 
 
 def _share(words: Sequence[str], known: Collection[str]) -> float:

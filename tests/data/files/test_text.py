@@ -36,6 +36,7 @@ def test_a_first_accent_that_comes_late(tmp_path, encoding, line, pack):
     [
         ("cp1251", "Мы измеряем ширину коротких импульсов в волоконном лазере"),
         ("cp1250", "Mierzymy szerokość krótkich impulsów w laserze światłowodowym"),
+        ("cp1257", "Ištirtas nitratų kiekis šešiuose šaltiniuose, ir vandens kokybė mažuose tvenkiniuose"),
         ("gbk", "我们测量光纤激光器中短脉冲的宽度"),
         ("shift_jis", "ファイバーレーザーの短いパルスの幅を測定する"),
         ("utf-16-be", "Plain"),
@@ -47,7 +48,27 @@ def test_other_encodings_are_found(tmp_path, encoding, line):
     assert list(text_lines(saved(tmp_path, "\n".join(lines).encode(encoding)))) == lines
 
 
-def test_a_byte_that_does_not_fit_is_refused_with_its_line(tmp_path):
-    file = saved(tmp_path, ("Café\n" + ENGLISH * 9000).encode() + "Café.".encode("cp1252"))
+@pytest.mark.parametrize("between", [0, 9000])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Café",
+        "Évaluation des réseaux d’eau",
+        "История железных дорог",
+        "Łąki i żubry",
+        "我们测量短脉冲的宽度",
+    ],
+)
+def test_a_stray_byte_in_utf8_garbles_nothing(tmp_path, line, between):
+    file = saved(
+        tmp_path, (f"{line}\n" + ENGLISH * between).encode() + "The miller’s tale\n".encode("cp1252")
+    )
+    lines = list(text_lines(file))
+    assert (lines[0], lines[-1]) == (line, "The miller’s tale")
+
+
+@pytest.mark.parametrize("ending", ["История".encode("cp1251") + b"\n", "Café".encode()[:-1]])
+def test_another_script_or_a_cut_in_utf8_is_refused_with_its_line(tmp_path, ending):
+    file = saved(tmp_path, ("Café\n" + ENGLISH * 9000).encode() + ending)
     with pytest.raises(InputError, match=r"line 9002: not valid utf-8 .* --encoding"):
         list(text_lines(file))

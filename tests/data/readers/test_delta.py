@@ -165,6 +165,25 @@ def test_deltalake_is_sent_to_the_server_that_the_uri_names():
 
 
 @pytest.mark.parametrize(
+    ("variable", "option"),
+    [
+        ("AZURE_STORAGE_KEY", "azure_storage_account_key"),
+        ("AZURE_STORAGE_SAS_TOKEN", "azure_storage_sas_key"),
+    ],
+)
+def test_deltalake_gets_the_account_and_the_key_that_arrow_has(monkeypatch, variable, option):
+    monkeypatch.delenv("AZURE_STORAGE_KEY", raising=False)
+    monkeypatch.setenv(variable, "made-up")
+    table = Location.of("abfss://box@lake.dfs.core.windows.net/t?endpoint_override=127.0.0.1:9&scheme=http")
+    assert delta_log.storage_options(table) == {
+        "azure_storage_account_name": "lake",
+        "azure_storage_endpoint": "http://127.0.0.1:9/lake",
+        "allow_http": "true",
+        option: "made-up",
+    }
+
+
+@pytest.mark.parametrize(
     ("name", "mark"), [("Iceberg", "metadata/v1.metadata.json"), ("Hudi", ".hoodie/hoodie.properties")]
 )
 @pytest.mark.parametrize("given", ["lake", "lake/t", "lake/t/data"])

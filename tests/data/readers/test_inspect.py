@@ -19,7 +19,7 @@ def test_inspect_accounts_for_every_record(tmp_path, write_jsonl, cli):
     result = cli("inspect", path, "--json").json
     fates = {"read": 5, "papers": 3, "deleted": 1, "rejected": 1, "made_id": 1, "duplicate": 1}
     holding = {"with_title": 3, "with_abstract": 1, "with_keywords": 1, "with_labels": 1}
-    assert result["counts"] == fates | holding | {"cut": 0, "no_text": 0}
+    assert {name: count for name, count in result["counts"].items() if count} == fates | holding
     assert result["files"][0]["rejects"][0].startswith(f"{path}, line 3: not valid JSON")
     assert "5 records read: 3 papers, 1 deleted, 1 rejected." in cli("inspect", path).out
     printed = cli("inspect", path, "--records").out.splitlines()
@@ -43,7 +43,7 @@ def test_real_exports(shared):
     assert len(exports) > 20
     for row in exports:
         path = shared / "formats" / row["file"]
-        counts, first = hmltc.inspect(path)["counts"], next(iter(hmltc.read(path)))
+        counts, first = hmltc.inspect(path)["counts"], next(iter(hmltc.read(path, fields={"labels": ""})))
         keywords = [keyword.lstrip("*") for keyword in row["first_keywords"].split(" | ") if keyword]
         [expected] = hmltc.Papers.from_dicts([{"title": row["first_title"], "keywords": keywords}])
         assert (counts["papers"], counts["rejected"]) == (int(row["records"]), 0), path

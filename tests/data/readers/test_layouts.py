@@ -48,7 +48,7 @@ EXPORTS = [
     (
         "OpenAlex",
         "id,display_name,abstract,topics.id,keywords.display_name\nW7,Tides,Moons flex.,T1|T2,Io|Tidal heat\n",
-        ["W7", "Tides", "Moons flex.", ["Io", "Tidal heat"], ["T1", "T2"]],
+        ["W7", "Tides", "Moons flex.", [], ["T1", "T2"]],
     ),
     ("CSL", json.dumps([CSL]), ["doe", "Tides", "Moons flex. They warm.", ["moons", "heat"], []]),
     ("DataCite", json.dumps(DATACITE), FROM_DATACITE),

@@ -68,7 +68,7 @@ def test_content_advice_is_no_abstract(paper):
 @pytest.mark.parametrize(
     ("fields", "labels"),
     [
-        ({}, ["Tides -- Maine -- History", "Oceans and Seas <(DNLM)D009792>", GEZEITEN]),
+        ({}, ["Tides -- Maine -- History", "Oceans and Seas <(DNLM)D009792>", GEZEITEN, "Maine"]),
         ({"labels": "650$a"}, ["Tides", "Oceans and Seas", "Gezeiten"]),
         ({"labels": "650$ax:lcsh"}, ["Tides -- History"]),
         ({"labels": "650:gnd"}, [GEZEITEN]),
@@ -187,7 +187,7 @@ def test_text_is_not_called_damaged_marc(tmp_path):
 def test_the_summary_says_what_was_passed_over(tmp_path, form):
     record = marc("1", "245 10$6880-01$aPrilivy", "880 10$6245-01$aПриливы", "520 4#$aA wreck.", *SUBJECTS)
     notes = "\n".join(notes_on(saved(tmp_path, form(record))))
-    for option in ("labels=650+machine", "labels=650:mesh", "abstract=520", "title=880-245", "labels=084$a"):
+    for option in ("689+machine", "labels=6XX:gnd", "abstract=520", "title=880-245", "labels=084$a"):
         assert option in notes
     assert notes_on(saved(tmp_path, form(marc("1", TITLE, "520 ##$aOn water.", SUBJECTS[0])))) == []
 

@@ -34,6 +34,20 @@ from hmltc.data.text.clean import MAX_CHARACTERS, clean_text
         ("It works. (PsycINFO Database Record (c) 2019 APA, all rights reserved)", "It works."),
         ("It works © 1989 IEEE", "It works"),
         ("© 2017 Elsevier B.V. It works.", "It works."),
+        ("It works. © 2020 Elsevier B.V. All rights reserved. It also lasts.", "It works. It also lasts."),
+        ("It works. © 2020 IEEE. We show how it lasts. © 2021 IEEE.", "It works. We show how it lasts."),
+        (
+            "We (a) ask and (b) answer. (c) 2010 Elsevier Ltd. All rights reserved.",
+            "We (a) ask and (b) answer.",
+        ),
+        ("It works. © 2019 Wiley Periodicals, Inc. J Sea Res 12: 1-9, 2019.", "It works."),
+        (
+            "cats with toxo-\nplasmosis, or with toxo\xad\r\n plasmosis",
+            "cats with toxoplasmosis, or with toxoplasmosis",
+        ),
+        ("a well-\nknown case of COVID-\n19 or X-\nrays", "a well-known case of COVID-19 or X-rays"),
+        ("pre-\nand postnatal", "pre- and postnatal"),
+        ("sea-ice is sea-\nice, and online is on-\nline", "sea-ice is sea-ice, and online is online"),
     ],
 )
 def test_cleaning(raw, plain):
@@ -48,6 +62,8 @@ def test_cleaning(raw, plain):
         r"\cite{a} shows \omega, \lambda and \beta in {0, 1}",
         "Laws differ. Copyright is one of them.",
         "Two groups: (b) 10 nurses. (c) 2000 patients took part.",
+        "Three cases: (a) a flood. (b) a fire. (c) 2010 Haiti Earthquake. Aid came late to each.",
+        "We study one case. (c) 2010 Haiti earthquake victims were asked. Aid came late.",
         "We used MATLAB© and R. It works.",
         "© 2017 Some Press We show that it works",
     ],
