@@ -221,6 +221,14 @@ def test_a_scheme_is_chosen(load):
         load("id,name\na,A\n", concept_scheme="c")
 
 
+def test_a_chosen_scheme_has_only_the_concepts_that_the_file_puts_in_it(load):
+    chosen = load(SCHEMES, concept_scheme="http://example.org/a/scheme")
+    assert by_name(chosen) == {"Birds": [], "Owls": ["Birds"]}
+    assert chosen.problems == (
+        "Concepts that name no scheme are left out, such as http://example.org/a/3: 1.",
+    )
+
+
 def test_the_command_reads_a_newer_version_in_the_same_scheme(tmp_path):
     (old := tmp_path / "old.ttl").write_text(SCHEMES)
     (new := tmp_path / "new.ttl").write_text(SCHEMES + ATLASES)

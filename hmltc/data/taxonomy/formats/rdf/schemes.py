@@ -22,12 +22,17 @@ def choose_concepts(
     stated = _stated_members(graph, concepts)
     members = _with_namespaces(stated, concepts)
     if wanted:
-        found = [uris for scheme, uris in members.items() if _comparable(scheme) == _comparable(wanted)]
-        if not found:
+        schemes = [scheme for scheme in members if _comparable(scheme) == _comparable(wanted)]
+        if not schemes:
             raise UsageError(
                 f"{file} has no concept in the scheme {wanted}. It has: {_listed(members, members)}."
             )
-        return set().union(*found)
+        chosen = set().union(*(stated.get(scheme) or members[scheme] for scheme in schemes))
+        if unplaced := set().union(*(members[scheme] for scheme in schemes)) - chosen:
+            problems.append(
+                f"Concepts that name no scheme are left out, such as {min(unplaced)}: {len(unplaced):,}."
+            )
+        return chosen
 
     targets = _mapping_targets(graph, concepts, stated)
     own = [scheme for scheme, uris in members.items() if not uris <= targets] or list(members)
