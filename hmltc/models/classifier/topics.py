@@ -13,6 +13,7 @@ from hmltc.scoring.decisions import Calibration, Decider
 from hmltc.scoring.decisions.estimates import Estimates
 
 _ARRAYS = "topics.safetensors"
+_CALIBRATION = ("slope", "intercept", "curve")  # Formats 1 and 2 have no curve.
 _ESTIMATES = "estimates.safetensors"
 _ESTIMATES_VERSION = 1
 
@@ -69,8 +70,8 @@ def load_topics(folder: Location) -> ModelTopics:
     estimates = None
     if (folder / _ESTIMATES).exists():
         estimates = Estimates.from_arrays(load_versioned(folder / _ESTIMATES, _ESTIMATES_VERSION))
-    calibration = Calibration(arrays["slope"], arrays["intercept"])
+    calibration = Calibration(**{name: arrays[name] for name in _CALIBRATION if name in arrays})
     text_calibration = None
     if "text_slope" in arrays:
-        text_calibration = Calibration(arrays["text_slope"], arrays["text_intercept"])
+        text_calibration = Calibration(**{name: arrays[f"text_{name}"] for name in _CALIBRATION})
     return ModelTopics(open_taxonomy(folder), facts, calibration, estimates, text_calibration)

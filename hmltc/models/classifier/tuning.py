@@ -10,7 +10,7 @@ from hmltc.core import progress
 from hmltc.data.paper_fields import METADATA_FIELDS
 from hmltc.data.papers import Papers
 from hmltc.data.taxonomy import Taxonomy
-from hmltc.features.csr import Matrix, as_entries, from_rows
+from hmltc.features.csr import Matrix, as_entries, from_rows, row_numbers, select, values_at
 from hmltc.features.topk import dense_top_k
 from hmltc.models.base import Fitted, SparseScorer
 from hmltc.models.classifier.model import Classifier
@@ -61,25 +61,21 @@ def build_classifier(fitted: Fitted, taxonomy: Taxonomy, dev: Papers) -> tuple[C
     truth = labels if facts.own_labels else with_ancestors(labels, taxonomy)
     is_pooled = _has_few_papers(truth, facts.own_labels)
     raw = _raw_scores(classifier, dev)
-    classifier = replace(classifier, calibration=Calibration.fit(raw, truth, is_pooled))
+    calibration, held_out = _calibrate(raw, truth, is_pooled)
+    classifier = replace(classifier, calibration=calibration)
 
-    if fitted.thresholds is not None:
-        classifier = _with_recipe_thresholds(classifier, fitted.thresholds)
-    elif facts.own_labels:
-        # One threshold for all topics, so that the direct topics are the first of the ranking.
-        all_topics = np.ones(len(taxonomy), dtype=bool)
-        thresholds = tune_thresholds(classifier.apply_calibration(raw), truth, all_topics)
-        classifier = _with_thresholds(classifier, thresholds)
+    if fitted.thresholds is None:
+        classifier = _with_thresholds(classifier, _tuned_thresholds(classifier, raw, truth, is_pooled))
     else:
-        raised = with_ancestors(classifier.calibration.apply(raw), taxonomy)
-        classifier = _with_thresholds(classifier, tune_thresholds(raised, truth, is_pooled))
+        classifier = _with_recipe_thresholds(classifier, fitted.thresholds)
 
-    scores = _cross_fitted_scores(classifier, raw, truth, is_pooled)
+    scores = _candidates(classifier, held_out)
     samples = [DevSample(scores, labels)]
     if set(classifier.fields) & set(METADATA_FIELDS):
         raw = _raw_scores(classifier, Papers.of(dev.table.drop_columns(list(METADATA_FIELDS))))
-        classifier = replace(classifier, text_calibration=Calibration.fit(raw, truth, is_pooled))
-        samples.append(DevSample(_cross_fitted_scores(classifier, raw, truth, is_pooled), labels))
+        calibration, held_out = _calibrate(raw, truth, is_pooled)
+        classifier = replace(classifier, text_calibration=calibration)
+        samples.append(DevSample(_candidates(classifier, held_out), labels))
 
     own_labels = None
     if not facts.own_labels:
@@ -126,6 +122,19 @@ def _best_scores(raw: Matrix) -> sparse.csr_array:
     return from_rows(*dense_top_k(raw, _SCORES_PER_PAPER), topics).sorted_indices()
 
 
+def _tuned_thresholds(
+    classifier: Classifier, raw: sparse.csr_array, truth: sparse.csr_array, is_pooled: np.ndarray
+) -> np.ndarray:
+    """Tuned before the curve, which gave the better F1 on dev papers, and then carried through it."""
+    lines = classifier.calibration.lines_alone
+    if classifier.facts.own_labels:
+        # One threshold for all topics, so that the direct topics are the first of the ranking.
+        thresholds = tune_thresholds(lines.apply(raw), truth, np.ones_like(is_pooled))
+    else:
+        thresholds = tune_thresholds(with_ancestors(lines.apply(raw), classifier.taxonomy), truth, is_pooled)
+    return classifier.calibration.curve_alone.apply(thresholds[None])[0]
+
+
 def _with_recipe_thresholds(classifier: Classifier, raw: np.ndarray) -> Classifier:
     """Calibration keeps the order of a topic's scores, so a recipe's own threshold keeps its place among them."""
     return _with_thresholds(classifier, classifier.calibration.apply(raw[None])[0])
@@ -135,20 +144,29 @@ def _with_thresholds(classifier: Classifier, thresholds: np.ndarray) -> Classifi
     return replace(classifier, facts=replace(classifier.facts, thresholds=thresholds))
 
 
-def _cross_fitted_scores(
-    classifier: Classifier, raw: sparse.csr_array, truth: sparse.csr_array, is_pooled: np.ndarray
-) -> Scores:
-    """Each dev paper's scores under a calibration that is fitted to the other folds, as if the paper were new."""
+def _calibrate(
+    raw: sparse.csr_array, truth: sparse.csr_array, is_pooled: np.ndarray
+) -> tuple[Calibration, sparse.csr_array]:
+    """The calibration, and each dev paper's probabilities by lines that are fitted to the other folds.
+
+    Topics have two parameters each, which flatter the papers that they are fitted on. The curve's four cannot.
+    """
     papers = np.arange(raw.shape[0])
-    batches = []
+    folds = []
     for fold in np.array_split(papers, _FOLDS):
         others = np.delete(papers, fold)
-        held_out = replace(classifier, calibration=Calibration.fit(raw[others], truth[others], is_pooled))
-        for start in range(0, len(fold), classifier.batch_size):
-            batch = raw[fold[start : start + classifier.batch_size]]
-            probabilities = held_out.apply_calibration(
-                batch if classifier.facts.own_labels else batch.toarray()
-            )
-            has_text = np.ones(batch.shape[0], dtype=bool)  # A corpus holds no paper without.
-            batches.append(classifier.with_places(probabilities, has_text))
+        folds.append(Calibration.fit(raw[others], truth[others], is_pooled).apply(raw[fold]))
+    held_out = sparse.vstack(folds, format="csr")
+    is_true = values_at(truth, row_numbers(held_out), held_out.indices) > 0
+    calibration = Calibration.fit(raw, truth, is_pooled).with_curve(held_out.data, is_true)
+    return calibration, calibration.curve_alone.apply(held_out)
+
+
+def _candidates(classifier: Classifier, probabilities: sparse.csr_array) -> Scores:
+    batches = []
+    for start in range(0, probabilities.shape[0], classifier.batch_size):
+        batch = probabilities[start : start + classifier.batch_size]
+        has_text = np.ones(batch.shape[0], dtype=bool)  # A corpus holds no paper without.
+        batch = select(batch, batch.data > 0) if classifier.facts.own_labels else batch.toarray()
+        batches.append(classifier.with_places(batch, has_text))
     return Scores.concat(batches)

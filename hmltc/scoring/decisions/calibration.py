@@ -1,6 +1,6 @@
-"""Turn a model's scores into probabilities, by Platt scaling (Platt 1999)."""
+"""Turn a model's scores into probabilities, by Platt scaling (Platt 1999) and a curve that all topics share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -10,6 +10,7 @@ from hmltc.core.compiled import kernel, read_only
 from hmltc.core.elementary import log, sigmoid
 from hmltc.features.csr import Matrix, with_values
 from hmltc.scoring.decisions.dev_scores import DevScores
+from hmltc.scoring.decisions.logistic import fit_logistic
 
 _EPSILON = np.float32(1e-7)  # About as close to 1 as float32 can come.
 _MIN_SLOPE = 0.05  # Calibration may flatten a topic's scores, but never reverses their order.
@@ -20,13 +21,21 @@ _TOLERANCE = 1e-4
 _PRECISION_AT_IDENTITY = np.array([2.0, 1.0])
 _PRECISION_AT_SHARED = np.array([80.0, 20.0])
 
+# A curve is its value at 0, and its slopes from the logits -_BEND, 0 and _BEND up. Below those it is
+# straight: no such score is assigned, and bending them made rankings worse.
+_BEND = np.float32(1.5)
+_STRAIGHT = np.array([0, 1, 1, 1], np.float32)
+_LEAST_CURVE = np.array([-np.inf, 0.2, 0.2, 0.2])  # A curve keeps the order of the scores.
+_PRECISION_AT_STRAIGHT = 20
+
 
 @dataclass(frozen=True)
 class Calibration:
-    """probability = sigmoid(slope × logit(score) + intercept), with one float32 line for each topic."""
+    """probability = sigmoid(curve(slope × logit(score) + intercept)), with one float32 line for each topic."""
 
     slope: np.ndarray
     intercept: np.ndarray
+    curve: np.ndarray = field(default_factory=_STRAIGHT.copy)
 
     @classmethod
     def identity(cls, n_topics: int) -> Self:
@@ -36,6 +45,14 @@ class Calibration:
     @property
     def is_identity(self) -> bool:
         return bool((self.slope == 1).all() and not self.intercept.any())
+
+    @property
+    def lines_alone(self) -> Self:
+        return replace(self, curve=_STRAIGHT)
+
+    @property
+    def curve_alone(self) -> Self:
+        return replace(self.identity(len(self.slope)), curve=self.curve)
 
     @classmethod
     def fit(cls, scores: Matrix, truth: Matrix, is_pooled: np.ndarray | None = None) -> Self:
@@ -54,37 +71,61 @@ class Calibration:
             lines[:, topic] = regression.fit(shared, _PRECISION_AT_SHARED)
         return cls(lines[0], lines[1])
 
+    def with_curve(self, probabilities: np.ndarray, is_true: np.ndarray) -> Self:
+        """Bend the lines to fit what they gave for papers that they were not fitted on.
+
+        No line is right over the whole range: most are too sure near 1, and not sure enough below a half.
+        """
+        is_used = probabilities >= expit(-_BEND)
+        logits = logit(probabilities[is_used].clip(max=1 - _EPSILON))
+        pieces = [
+            np.ones_like(logits),
+            logits.clip(-_BEND, 0),
+            logits.clip(0, _BEND),
+            np.maximum(logits - _BEND, 0),
+        ]
+        curve = fit_logistic(
+            np.stack(pieces), is_true[is_used], _STRAIGHT, _PRECISION_AT_STRAIGHT, _LEAST_CURVE
+        )
+        return replace(self, curve=curve.astype(np.float32))
+
     def apply(self, scores: Matrix) -> Matrix:
         """Probabilities for papers × topics, dense or sparse. A score of 0 marks an untrained topic and stays 0."""
         if isinstance(scores, np.ndarray):
-            return _platt(scores, self.slope, self.intercept)
+            return _platt(scores, self.slope, self.intercept, self.curve)
         topics = scores.indices
-        return with_values(scores, _platt(scores.data, self.slope[topics], self.intercept[topics]))
+        return with_values(
+            scores, _platt(scores.data, self.slope[topics], self.intercept[topics], self.curve)
+        )
 
 
-def _platt(scores: np.ndarray, slope: np.ndarray, intercept: np.ndarray) -> np.ndarray:
+def _platt(scores: np.ndarray, slope: np.ndarray, intercept: np.ndarray, curve: np.ndarray) -> np.ndarray:
     """The last axis of the scores matches the lines."""
     assert scores.shape[-1] == len(slope)  # The kernel checks no index.
     probabilities = np.empty(scores.shape, np.float32)
     rows = read_only(np.atleast_2d(scores).astype(np.float32, copy=False))
-    _fill_platt(rows, read_only(slope), read_only(intercept), np.atleast_2d(probabilities))
+    _fill_platt(rows, read_only(slope), read_only(intercept), read_only(curve), np.atleast_2d(probabilities))
     return probabilities
 
 
 @kernel
 def _fill_platt(
-    scores: np.ndarray, slope: np.ndarray, intercept: np.ndarray, probabilities: np.ndarray
+    scores: np.ndarray, slope: np.ndarray, intercept: np.ndarray, curve: np.ndarray, probabilities: np.ndarray
 ) -> None:
+    zero = np.float32(0)
     one = np.float32(1)
+    at_zero, low, high, highest = curve
     for row in range(len(scores)):
         # Two short loops run faster than one long chain of steps that wait for each other.
         for topic in range(len(slope)):
             score = min(max(scores[row, topic], _EPSILON), one - _EPSILON)
             probabilities[row, topic] = slope[topic] * log(score / (one - score)) + intercept[topic]
         for topic in range(len(slope)):
-            probabilities[row, topic] = np.float32(scores[row, topic] > 0) * sigmoid(
-                probabilities[row, topic]
-            )
+            straight = probabilities[row, topic]
+            # Written as changes of slope, so that a straight curve changes no bit.
+            bent = at_zero + low * straight + (one - low) * min(straight + _BEND, zero)
+            bent += (high - low) * max(straight, zero) + (highest - high) * max(straight - _BEND, zero)
+            probabilities[row, topic] = np.float32(scores[row, topic] > 0) * sigmoid(bent)
 
 
 @dataclass(frozen=True)

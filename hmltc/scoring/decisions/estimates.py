@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit
 
 from hmltc.core.arrays import sparse_arrays, sparse_from
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.features.csr import row_numbers, values_at
+from hmltc.scoring.decisions.logistic import fit_logistic, predict_logistic
 from hmltc.scoring.decisions.scores import SCORE_DECIMALS, Scores, is_above_floor
 
 # The recall model learns from the direct topics at each of these, so that it serves any policy.
@@ -50,12 +50,14 @@ class OwnLabelModel:
             entries = np.flatnonzero(is_under & ~taxonomy.is_leaf[matrix.indices] & is_above_floor(matrix))
             inputs.append(_own_label_features(sample.scores, entries, log_odds))
             targets.append(values_at(sample.labels, *cells)[entries])
-        return cls(log_odds, _fit_logistic(np.hstack(inputs), np.concatenate(targets)))
+        return cls(log_odds, _fit(np.hstack(inputs), np.concatenate(targets)))
 
     def direct_scores(self, scores: Scores) -> np.ndarray:
         direct_scores = scores.probabilities.data.copy()
         broad = np.flatnonzero(np.isfinite(self.log_odds)[scores.probabilities.indices])
-        direct_scores[broad] *= _predict(self.weights, _own_label_features(scores, broad, self.log_odds))
+        direct_scores[broad] *= predict_logistic(
+            self.weights, _own_label_features(scores, broad, self.log_odds)
+        )
         return direct_scores
 
 
@@ -92,13 +94,13 @@ class RecallModel:
                 recalls = np.bincount(rows[is_direct & is_label], minlength=len(scores)) / labels
                 inputs.append(features)
                 targets.append(recalls[has_topic])
-        return cls(_fit_logistic(np.hstack(inputs), np.concatenate(targets)))
+        return cls(_fit(np.hstack(inputs), np.concatenate(targets)))
 
     def expected_recall(self, scores: Scores, is_direct: np.ndarray) -> np.ndarray:
         """For each paper, if it gets the marked entries. Rounded as a row shows it."""
         features, has_topic = _recall_features(scores, is_direct)
         expected = np.zeros(len(scores))
-        expected[has_topic] = _predict(self.weights, features)
+        expected[has_topic] = predict_logistic(self.weights, features)
         return expected.round(SCORE_DECIMALS)
 
 
@@ -176,23 +178,6 @@ class Estimates:
         return cls(own_labels, RecallModel(arrays["recall.weights"]), tuple(samples))
 
 
-def _predict(weights: np.ndarray, features: np.ndarray) -> np.ndarray:
-    """Summed feature by feature: a matrix product rounds by the size of the batch."""
-    return expit(sum(weight * feature for weight, feature in zip(weights, features, strict=True)))
-
-
-def _fit_logistic(features: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """Weights for targets from 0 to 1. The first feature is a rough logit, and few examples leave it at that."""
-    from scipy.optimize import minimize  # Slow to import, and only training needs it.
-
-    features = features.astype(np.float64)
-    targets = targets.astype(np.float64)
-    prior = np.eye(len(features))[0]
-
-    def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        margins = weights @ features
-        offsets = weights - prior
-        loss = np.logaddexp(0, margins).sum() - margins @ targets + offsets @ offsets
-        return loss, features @ (expit(margins) - targets) + 2 * offsets
-
-    return minimize(loss_and_gradient, prior, jac=True, method="L-BFGS-B").x
+def _fit(features: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """The first feature is a rough logit, and few examples leave it at that."""
+    return fit_logistic(features, targets, prior=np.eye(len(features))[0], strength=2)

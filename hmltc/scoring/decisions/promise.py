@@ -8,13 +8,12 @@ from typing import NamedTuple, TypedDict
 import numpy as np
 from scipy.special import betaincinv
 
-from hmltc.core.limits import FLOOR
 from hmltc.features.csr import ranks_in_rows, row_numbers, select, values_at, with_values
 from hmltc.scoring.decisions.estimates import DevSample, RecallModel
 from hmltc.scoring.decisions.scores import Scores, is_above_floor
 
-_THRESHOLDS = np.arange(round(FLOOR * 200), 200) / 200
-_PAPER_WORTH = 1  # in right topics: what it is worth that one more paper needs no person
+_THRESHOLDS = np.arange(1, 500) / 500
+_PAPER_WORTH = 2  # in right topics: what it is worth that one more paper needs no person
 
 
 class Promise(TypedDict):
@@ -44,7 +43,8 @@ class Selector:
         paper. The formula maximises the right topics plus the worth of the papers, at a given precision.
         """
         assert scores.direct_scores is not None
-        is_eligible = is_above_floor(scores.probabilities) & (scores.direct_scores >= FLOOR)
+        # Where the precision leaves room to spare, topics that are almost surely wrong must not fill it.
+        is_eligible = is_above_floor(scores.probabilities) & (scores.direct_scores >= self.precision / 3)
         if self.min_score is not None:
             is_eligible &= scores.probabilities.data >= np.float32(self.min_score)
         eligible = select(with_values(scores.probabilities, scores.direct_scores), is_eligible)

@@ -100,3 +100,13 @@ def test_one_lucky_paper_does_not_set_a_threshold():
 def test_many_papers_outweigh_the_steady_estimate():
     scores = np.repeat(np.float32([0.9, 0.7]), 20_000)[:, None]
     assert 0.7 < tune_thresholds(scores, scores > 0.8)[0] < 0.9
+
+
+def test_the_curve_mends_what_no_line_can():
+    rng = np.random.default_rng(0)
+    logits = rng.uniform(-1.5, 4, 40_000)
+    chances = expit(np.where(logits > 0, logits / 2, logits))
+    scores = np.float32(expit(logits))
+    calibration = Calibration.identity(1).with_curve(scores, rng.random(len(scores)) < chances)
+    assert calibration.apply(scores[:, None])[:, 0] == pytest.approx(chances, abs=0.02)
+    assert calibration.lines_alone.apply(scores[:, None])[:, 0] == pytest.approx(scores, abs=1e-5)
