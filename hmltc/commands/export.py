@@ -1,42 +1,49 @@
 """`hmltc export`."""
 
-import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from functools import partial
-from typing import BinaryIO, TypedDict
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import BinaryIO, NotRequired, cast
 
+from hmltc.commands.options.base import as_inputs, as_paths
 from hmltc.commands.options.command import command
 from hmltc.commands.options.export import ExportCommandOptions
-from hmltc.core.completion import on_success
-from hmltc.core.errors import BusyError, InputError, UsageError
-from hmltc.core.folders import read_manifest
+from hmltc.core.errors import UsageError
+from hmltc.core.folders import check_output, read_manifest
 from hmltc.core.storage import Location
+from hmltc.data.files.source import find_files_with_content
+from hmltc.exporters.base import Exporter
 from hmltc.exporters.bookmark import Bookmark
-from hmltc.exporters.formats import find_exporter
-from hmltc.exporters.options import ExportOptions
-from hmltc.exporters.output import Output, check_target
-from hmltc.exporters.rows import read_rows
+from hmltc.exporters.delivery import Delivery, IndexDelivered, LeftOut, count_left_out
+from hmltc.exporters.formats import EXPORTERS, find_exporter
+from hmltc.exporters.heading_counts import HeadingCounts
+from hmltc.exporters.marc.catalogue import CatalogueMerge, RecordCounts
+from hmltc.exporters.marc.partial import WRITERS
+from hmltc.exporters.marc.subjects import LOCAL_SCHEME, SubjectCoder
+from hmltc.exporters.options import ExportOptions, reasons_to_hold_back
+from hmltc.exporters.output import Output
+from hmltc.exporters.target import check_plain_file, check_replaceable, remember_export
 from hmltc.index.index_versions import Version
 from hmltc.tracking.runs import tracked
 
-log = logging.getLogger(__name__)
+
+class _Written(HeadingCounts):
+    papers: int
+    removed: int  # papers that have left the index
+    left_out: int  # papers whose ids no record can have; with `into`, records that could not be written
+    files: list[str]  # if `out` is a folder
+    records: NotRequired[RecordCounts]  # with `into`
 
 
-class ExportResult(TypedDict):
-    """What `hmltc.export` returns."""
+class ExportResult(_Written, LeftOut, IndexDelivered):
+    """What `hmltc.export` returns. With several indexes, `version`, `since` and `bookmark` are the first one's."""
 
     out: str  # "-" for a stream
     to: str
-    version: int  # of the index
-    since: int | None  # the version after which changes were taken; None for the whole index
     field_names: dict[str, str]
-    papers: int
-    removed: int
-    left_out: int  # papers whose ids the format cannot hold
-    files: list[str]  # if `out` is a folder
-    bookmark: int  # the version after which the next `changed` starts
+    indexes: list[IndexDelivered]
+    covers_unloaded: bool  # whether it also holds the changes of the export that it replaced
 
 
 @command(ExportCommandOptions)
@@ -51,88 +58,172 @@ def export(options: ExportCommandOptions) -> ExportResult:
 
     Raises:
         UsageError: An argument is wrong, or `out` is not hmltc's to write.
-        InputError: The index is missing or damaged.
+        InputError: The index is missing or damaged, or the catalogue could match none of its ids.
         BusyError: Another export holds the bookmark or `out`, or the version was cleared meanwhile.
 
     Example:
-        >>> hmltc.export("index", to="solr", out="updates.json", changed=True)["papers"]
+        >>> hmltc.export("index", to="marc", into="catalogue.mrc", out="merged.mrc", changed=True)["papers"]
     """
-    folder = Location.of(options.index)
+    indexes = [Location.of(path) for path in as_paths(options.index)]
     exporter = find_exporter(options.to)
-    target = (
-        Location.of(options.out) if isinstance(options.out, str | os.PathLike | Location) else options.out
-    )
-    mark = Bookmark.of(folder, options.to, options.bookmark)
-    _check(folder, target, options.since)
-    check_target(target, exporter)
-    with nullcontext() if options.keep_bookmark else mark.held():
-        version = Version.current(folder)
-        exporter = exporter.with_kept(exporter, version.kept)
-        names = exporter.names(options.field_names or {}, mark.earlier_names())
-        layout = names | options.content.given()
-        output = Output(exporter, names)
-        position, doubt = mark.position(version, layout)
-        if options.changed and doubt:
-            log.warning("%s, so every paper is exported.", doubt)
-        since = position if options.changed else options.since
-        files = _write(version, since, output, options.content, target, options.to)
-        # An export that starts past the bookmark leaves a gap, which the next `changed` must still fill.
-        if mark.is_held and (since or 0) <= position:
-            on_success(partial(mark.move, version, since, layout))
-            position = version.number
+    is_path = isinstance(options.out, str | os.PathLike | Location)
+    target = Location.of(cast(str, options.out)) if is_path else cast(BinaryIO, options.out)
+    records = find_files_with_content(as_paths(options.into))
+    _check(indexes, target, exporter, options)
+    name = str(target.resolved()) if isinstance(target, Location) else "-"
+    is_of_changes = options.changed or options.since is not None
+
+    with ExitStack() as stack:
+        deliveries = []
+        covers_unloaded = False
+        for number, index in enumerate(indexes):
+            bookmark = Bookmark.of(index, options.to, options.bookmark)
+            if is_of_changes and not options.keep_bookmark:
+                stack.enter_context(bookmark.held())
+            version = Version.current(index)
+            exporter = exporter.for_index(exporter, version)
+            names = exporter.names(options.field_names or {}, bookmark.earlier_names())
+            delivery = Delivery(version, _content(options, version, number), bookmark, names)
+            unloaded = delivery.take_back(target.resolved()) if isinstance(target, Location) else None
+            if is_of_changes:
+                delivery.start_from(options.since, name, unloaded)
+                covers_unloaded |= unloaded is not None
+            deliveries.append(delivery)
+
+        about = {"to": options.to, "version": deliveries[0].version.number, "since": deliveries[0].since}
+        run = stack.enter_context(tracked("export", about | {"field_names": names, "out": name}))
+        for delivery in deliveries:
+            stack.enter_context(delivery.reading())
+        if options.into:
+            written = _merge(deliveries, exporter, records, target, options)
+        else:
+            written = _write(
+                Output(exporter, deliveries[0]), exporter, target, about | {"field_names": names}
+            )
+        if isinstance(target, Location) and not exporter.parts and not exporter.recognises(target):
+            remember_export(target, indexes[0])
+        left_out = count_left_out(deliveries)
+        run.log_metrics({**written, **left_out})
+        delivered = [delivery.finish(name) for delivery in deliveries]
     return ExportResult(
-        out=_name_of(target),
+        out=str(target) if isinstance(target, Location) else "-",
         to=options.to,
-        version=version.number,
-        since=since,
         field_names=names,
-        papers=output.counts["papers"],
-        removed=output.counts["removed"],
-        left_out=output.counts["left_out"],
-        files=files,
-        bookmark=position,
+        indexes=delivered,
+        covers_unloaded=covers_unloaded,
+        **delivered[0],
+        **written,
+        **left_out,
     )
 
 
-def _name_of(target: "Location | BinaryIO") -> str:
-    return str(target) if isinstance(target, Location) else "-"
-
-
-def _check(index: Location, target: "Location | BinaryIO", since: int | None) -> None:
-    newest = read_manifest(index, "index")["version"]
-    if since is not None and since > newest:
-        raise UsageError(f"--since takes a version from 0 to {newest}, the index's newest; not {since}.")
-    if isinstance(target, Location) and f"{target}/".startswith(f"{index}/"):
-        raise UsageError(f"{target} is inside the index, which it could damage. Choose another output.")
-
-
-def _write(
-    version: Version,
-    since: int | None,
-    output: Output,
-    options: ExportOptions,
+def _check(
+    indexes: Sequence[Location],
     target: "Location | BinaryIO",
-    to: str,
-) -> list[str]:
-    about = {"to": to, "version": version.number, "since": since, "field_names": output.names}
-    with tracked("export", about | {"out": _name_of(target)}) as run, _while_kept(version):
-        version.check(thorough=not since)
-        with_removed = output.exporter.updates or since is not None
-        rows = read_rows(version, since, with_removed=with_removed, options=options)
-        files = output.write(rows, target, about)
-        run.log_metrics(output.counts)
-    return files
+    exporter: Exporter,
+    options: ExportCommandOptions,
+) -> None:
+    for index, times in Counter(index.resolved() for index in indexes).items():
+        read_manifest(index, "index")
+        if times > 1:
+            raise UsageError(f"{index} is given twice.")
+    if not isinstance(target, Location):
+        if exporter.parts:
+            raise UsageError("This format is a folder of files, so it cannot be streamed. Name a folder.")
+        return
+    if any(_is_within(target, index) for index in indexes):
+        raise UsageError(f"{target} is inside the index, which it could damage. Choose another output.")
+    if any(_is_within(target, Location.of(path)) for path in as_paths(options.into)):
+        raise UsageError(f"{target} is among the records of --into, so it stays. Choose another output.")
+    if exporter.parts:
+        check_output(target.resolved(), "export")
+    else:
+        check_plain_file(target)
+        check_replaceable(target, [known.recognises for known in EXPORTERS.values()], indexes)
+
+
+def _is_within(target: Location, place: Location) -> bool:
+    return f"{target.resolved()}/".startswith(f"{place.resolved()}/")
+
+
+def _content(options: ExportCommandOptions, version: Version, number: int) -> ExportOptions:
+    """The options for the index that was given in this place."""
+    is_catalogue = find_exporter(options.to).updates
+    return ExportOptions(
+        held_back=reasons_to_hold_back(
+            familiar_only=options.familiar_only or (is_catalogue and not options.include_unfamiliar),
+            accepted_only=options.accepted_only,
+        ),
+        direct_only=options.direct_only,
+        scheme=_for_index(options.scheme, options, version, number),
+        uri_prefix=_for_index(options.uri_prefix, options, version, number),
+        agency=options.agency,
+        whole_records=bool(options.into),
+        skip_indexed=options.skip_indexed,
+        match_on=options.match_on,
+    )
+
+
+def _for_index(
+    given: Sequence[str] | str | None, options: ExportCommandOptions, version: Version, number: int
+) -> str | None:
+    """One value for several indexes is meant for those whose vocabulary hmltc cannot tell."""
+    values = as_inputs(given)
+    if len(values) == len(as_paths(options.index)):
+        return values[number]
+    return values[0] if values and SubjectCoder(version.taxonomy).schemes == {LOCAL_SCHEME} else None
 
 
 @contextmanager
-def _while_kept(version: Version) -> Iterator[None]:
-    """An export does not hold up `classify`, which may clear the version that is being read."""
-    try:
-        yield
-    except InputError:
-        if Version.current(version.index).number == version.number:
-            raise
-        raise BusyError(
-            f"Another run cleared version {version.number} of {version.index} while it was being exported. "
-            "Export again."
-        ) from None
+def _opened(target: "Location | BinaryIO") -> Iterator[BinaryIO]:
+    if isinstance(target, Location):
+        with target.create() as sink:
+            yield sink
+    else:
+        yield target
+        target.flush()
+
+
+def _write(
+    output: Output, exporter: Exporter, target: "Location | BinaryIO", about: dict[str, object]
+) -> _Written:
+    files = []
+    if isinstance(target, Location) and exporter.parts:
+        files = output.write_folder(target.resolved(), exporter.parts, about)
+    else:
+        with _opened(target) as sink:
+            output.write_file(sink)
+    counts = output.counts
+    return _Written(
+        papers=counts["papers"],
+        removed=counts["removed"],
+        left_out=counts["left_out"],
+        files=files,
+        **output.headings.counts(),
+    )
+
+
+def _merge(
+    deliveries: Sequence[Delivery],
+    exporter: Exporter,
+    records: Sequence[Location],
+    target: "Location | BinaryIO",
+    options: ExportCommandOptions,
+) -> _Written:
+    encoding = options.encoding or deliveries[0].version.manifest["settings"].get("encoding")
+    with CatalogueMerge.open(deliveries, WRITERS[options.to]) as merge:
+        merge.merge(records, encoding)
+        with _opened(target) as sink:
+            sink.write(exporter.head({}).encode())
+            merge.write(sink)
+            sink.write(exporter.tail.encode())
+        counts = merge.counts
+        return _Written(
+            papers=counts["papers"],
+            removed=counts["removed"],
+            left_out=counts["left_out"],
+            files=[],
+            records=merge.record_counts(),
+            headings_added=counts["headings_added"],
+            headings_removed=counts["headings_removed"],
+        )

@@ -1,15 +1,17 @@
 """What a format says about itself."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import BinaryIO, TypeAlias
 
 import pyarrow as pa
 
 from hmltc.core.errors import UsageError, choices_hint
-from hmltc.exporters.options import ExportOptions
+from hmltc.exporters.ids import IdRule
 from hmltc.exporters.rows import Rows
+from hmltc.exporters.target import Recogniser
+from hmltc.index.index_versions import Version
 
 log = logging.getLogger(__name__)
 
@@ -39,19 +41,15 @@ class Exporter:
     separator: str = ""
     tail: str = ""
     parts: Parts | None = None  # or else a single file
-    updates: bool = False  # a load changes only the records that it names, so it must name the removed
+    recognises: Recogniser = lambda file: False  # an earlier export, which may be replaced
+    # A catalogue's format updates the records that it names. So it must name the papers that have left, and
+    # it leaves out the topics of unfamiliar papers.
+    updates: bool = False
     fields: Names = field(default_factory=dict)  # with their default names; an empty name is not written
     name_fault: Callable[[str, str], str | None] = lambda field, name: None
-    unfit_ids: Callable[[pa.StringArray], pa.BooleanArray] | None = None  # those that would harm a load
-    options: tuple[str, ...] = ("direct_only", "familiar_only")  # the fields of `ExportOptions` that it heeds
-    # For a format whose head or fields depend on the fields that the index keeps: the exporter for those.
-    with_kept: Callable[["Exporter", Sequence[str]], "Exporter"] = lambda exporter, kept: exporter
-
-    def check(self, options: ExportOptions) -> None:
-        """Refuse the options that this format would ignore."""
-        ignored = [f"--{name.replace('_', '-')}" for name in options.given() if name not in self.options]
-        if ignored:
-            raise UsageError(f"This format has no use for {' or '.join(ignored)}, unlike marcxml.")
+    ids: IdRule | None = None  # for a catalogue, which matches the ids with its records
+    # For a format whose head or fields depend on the index, such as on the fields that it keeps.
+    for_index: Callable[["Exporter", Version], "Exporter"] = lambda exporter, version: exporter
 
     def names(self, given: Names, earlier: Names | None = None) -> dict[str, str]:
         """The default names with the user's in their place, checked.

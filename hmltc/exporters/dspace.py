@@ -7,15 +7,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hmltc.exporters.base import Exporter, Names, Parts
+from hmltc.exporters.ids import IdRule
 from hmltc.exporters.lists import map_distinct
 from hmltc.exporters.rows import Rows
 from hmltc.exporters.texts import concat, csv_cells, plain_texts
+from hmltc.index.index_versions import Version
 
 # DSpace's confidence is a code, not a probability: a person accepted the value, or nobody has confirmed it.
 _ACCEPTED = "600"
 _UNCERTAIN = "500"
 _STOCK_SCHEMAS = ("dc", "dcterms", "dspace", "relation")
 _STOCK_SUBJECTS = ("classification", "ddc", "lcc", "lcsh", "mesh", "other")
+# One id that is no item's UUID aborts the import of its whole file, and the id `+` would create an item.
+_IDS = IdRule(
+    "DSpace matches on an item's UUID, which a handle or an OAI-PMH identifier is not. Classify DSpace's own "
+    "export, whose id column has the UUIDs: dspace metadata-export -f items.csv",
+    always="^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$",
+)
 
 
 def _render(rows: Rows, names: Names) -> pa.StringArray:
@@ -24,7 +32,7 @@ def _render(rows: Rows, names: Names) -> pa.StringArray:
 
 
 def _cell(rows: Rows, field: str) -> pa.StringArray:
-    if field in ("familiar", *rows.kept):
+    if field in ("familiar", "accepted", *rows.kept):
         return map_distinct(_name, plain_texts(rows[field]))
     if field in ("ids", "direct", "ranking"):
         topics = rows.id_field(field)
@@ -59,9 +67,9 @@ def _name_fault(field: str, name: str) -> str | None:
     return None
 
 
-def _unfit_ids(ids: pa.StringArray) -> pa.BooleanArray:
-    """The id `+` asks for a new item."""
-    return pc.match_substring_regex(ids, r'^[\s"]*\+[\s"]*$')
+def _with_kept(exporter: Exporter, version: Version) -> Exporter:
+    """They are left out unless named: an item has them already, and an import refuses an unregistered field."""
+    return replace(exporter, fields={**exporter.fields, **dict.fromkeys(version.kept, "")})
 
 
 DSPACE = Exporter(
@@ -76,9 +84,9 @@ DSPACE = Exporter(
         "direct": "local.hmltc.direct",
         "ranking": "local.hmltc.ranking",
         "familiar": "",
+        "accepted": "",
     },
-    # An item has these already, and an import refuses a field that is not registered.
-    with_kept=lambda exporter, kept: replace(exporter, fields={**exporter.fields, **dict.fromkeys(kept, "")}),
     name_fault=_name_fault,
-    unfit_ids=_unfit_ids,
+    ids=_IDS,
+    for_index=_with_kept,
 )

@@ -5,7 +5,7 @@ from hmltc.exporters.base import Exporter
 from hmltc.exporters.csv import CSV
 from hmltc.exporters.dspace import DSPACE
 from hmltc.exporters.jsonl import JSONL
-from hmltc.exporters.marcxml import MARCXML
+from hmltc.exporters.marc.partial import MARC, MARCXML
 from hmltc.exporters.opensearch import OPENSEARCH
 from hmltc.exporters.parquet import PARQUET
 from hmltc.exporters.solr import SOLR
@@ -18,8 +18,9 @@ EXPORTERS = {
     "solr": SOLR,
     "dspace": DSPACE,
     "marcxml": MARCXML,
+    "marc": MARC,
 }
-_OTHER_NAMES = {"elasticsearch": "opensearch", "marc": "marcxml", "marc21": "marcxml"}
+_OTHER_NAMES = {"elasticsearch": "opensearch", "marc21": "marc", "mrc": "marc", "iso2709": "marc"}
 
 
 def find_exporter(name: str) -> Exporter:

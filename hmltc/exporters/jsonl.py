@@ -4,9 +4,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hmltc.exporters.base import Exporter, Names
-from hmltc.exporters.lists import TopicLists
+from hmltc.exporters.lists import TopicLists, score_texts
 from hmltc.exporters.rows import Rows
+from hmltc.exporters.target import starts_with
 from hmltc.exporters.texts import concat, json_scalars, json_text, json_texts
+
+_SCALARS = ("familiar", "expected_precision", "expected_recall", "accepted")
 
 
 def _render(rows: Rows, names: Names) -> pa.StringArray:
@@ -20,8 +23,8 @@ def _render(rows: Rows, names: Names) -> pa.StringArray:
         concat(', "ranking": ', _topic_ids(rows.ranking)),
         concat(', "model": ', json_texts(rows["model"])),
         concat(', "direct": ', _topic_ids(rows.direct)),
-        concat(', "familiar": ', json_scalars(rows["familiar"])),
-        *(concat(f", {json_text(name)}: ", json_scalars(rows[name])) for name in rows.kept),
+        concat(', "direct_scores": [', rows.direct.per_paper(score_texts(rows.direct.scores), ", "), "]"),
+        *(concat(f", {json_text(name)}: ", json_scalars(rows[name])) for name in (*_SCALARS, *rows.kept)),
         pc.if_else(rows["corrected"], ', "corrected": true}\n', "}\n"),
     )
 
@@ -29,7 +32,7 @@ def _render(rows: Rows, names: Names) -> pa.StringArray:
 def _topic_objects(topics: TopicLists) -> pa.StringArray:
     ids = json_texts(topics.ids)
     names = json_texts(topics.names)
-    objects = concat('{"id": ', ids, ', "name": ', names, ', "score": ', topics.scores, "}")
+    objects = concat('{"id": ', ids, ', "name": ', names, ', "score": ', score_texts(topics.scores), "}")
     return concat("[", topics.per_paper(objects, ", "), "]")
 
 
@@ -37,4 +40,4 @@ def _topic_ids(topics: TopicLists) -> pa.StringArray:
     return concat("[", topics.per_paper(json_texts(topics.ids), ", "), "]")
 
 
-JSONL = Exporter(_render)
+JSONL = Exporter(_render, recognises=starts_with(r'\{"id": ".*", "status": "\w+", "topics": \['))

@@ -28,11 +28,6 @@ class TopicLists:
         return pc.list_parent_indices(self.lists).to_numpy()
 
     @cached_property
-    def positions(self) -> np.ndarray:
-        """Each entry's position in its paper's list, from 0."""
-        return np.arange(len(self.papers)) - np.searchsorted(self.papers, self.papers)
-
-    @cached_property
     def ids(self) -> pa.StringArray:
         entries = self.lists.flatten()
         return entries.field("id") if pa.types.is_struct(entries.type) else entries
@@ -42,9 +37,8 @@ class TopicLists:
         return self.lists.flatten().field("name")
 
     @property
-    def scores(self) -> pa.StringArray:
-        steps = self.lists.flatten().field("score").to_numpy().clip(0, 1) * _SCORE_STEPS
-        return _score_texts().take(steps.round().astype(int))
+    def scores(self) -> pa.DoubleArray:
+        return self.lists.flatten().field("score")
 
     def per_topic(self, text_of: Callable[[str], str]) -> pa.StringArray:
         """A text for each entry, made once for each distinct topic id."""
@@ -68,6 +62,11 @@ def map_distinct(convert: Callable[[str], str], texts: pa.StringArray) -> pa.Str
     """Apply a Python function once to each distinct text."""
     encoded = texts.dictionary_encode()
     return pa.array(map(convert, encoded.dictionary.to_pylist()), pa.string()).take(encoded.indices)
+
+
+def score_texts(scores: pa.DoubleArray) -> pa.StringArray:
+    steps = scores.to_numpy().clip(0, 1) * _SCORE_STEPS
+    return _score_texts().take(steps.round().astype(int))
 
 
 @cache

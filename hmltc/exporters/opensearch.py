@@ -4,9 +4,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hmltc.exporters.base import Exporter, Names, Parts
+from hmltc.exporters.ids import IdRule
 from hmltc.exporters.rows import Rows
 from hmltc.exporters.search import FIELDS, json_values, name_fault, with_kept
 from hmltc.exporters.texts import concat, json_texts
+
+ID_ADVICE = (
+    "OpenSearch matches on a record's _id, which has at most 512 bytes. "
+    "Classify with --field id=COLUMN, naming the column that has it."
+)
 
 
 def _render(rows: Rows, names: Names) -> pa.StringArray:
@@ -15,17 +21,12 @@ def _render(rows: Rows, names: Names) -> pa.StringArray:
     return concat(action, '{"doc":{', pc.binary_join_element_wise(*members, ","), "}}\n")
 
 
-def _unfit_ids(ids: pa.StringArray) -> pa.BooleanArray:
-    """No record can have an id of over 512 bytes."""
-    return pc.greater(pc.binary_length(ids), 512)
-
-
 OPENSEARCH = Exporter(
     _render,
     parts=Parts(".ndjson", papers=10_000, bytes=8 << 20),
     updates=True,
     fields=FIELDS,
     name_fault=name_fault,
-    with_kept=with_kept,
-    unfit_ids=_unfit_ids,
+    ids=IdRule(ID_ADVICE, most_bytes=512),
+    for_index=with_kept,
 )

@@ -1,38 +1,29 @@
 """The options that change what an export says about each paper."""
 
-import re
 from dataclasses import asdict, dataclass
+from typing import Literal
 
-from hmltc.core.errors import UsageError
+Reason = Literal["unfamiliar", "not_accepted"]
+"""Why a paper's topics may be held back."""
 
-# Each text option's pattern, and how a message describes it.
-_FORMS = {
-    "scheme": (r"[A-Za-z][\w./-]*|[0-6]", "a source code such as gnd, or a second indicator from 0 to 6"),
-    "uri_prefix": (
-        r"https?://[!-~]+|\([\w:/-]+\)",
-        "the start of a URI, such as http://id.nlm.nih.gov/mesh/, or a code in brackets, such as (DNLM)",
-    ),
-    "agency": (r"[\w:/-]+", "a MARC organization code, such as DE-89"),
-}
+
+def reasons_to_hold_back(*, familiar_only: bool, accepted_only: bool) -> tuple[Reason, ...]:
+    wanted: dict[Reason, bool] = {"unfamiliar": familiar_only, "not_accepted": accepted_only}
+    return tuple(reason for reason, is_wanted in wanted.items() if is_wanted)
 
 
 @dataclass(frozen=True)
 class ExportOptions:
+    held_back: tuple[Reason, ...] = ()
     direct_only: bool = False
-    scheme: str | None = None  # MARC: the vocabulary's source code, for 650 $2
-    uri_prefix: str | None = None  # MARC: makes 650 $0 from the id of a topic that has no URI
+    scheme: str | None = None  # MARC: the vocabulary's source code, for $2
+    uri_prefix: str | None = None  # MARC: makes $0 from the id of a topic that has no URI
     agency: str | None = None  # MARC: who ran the model, for 883 $q
-    familiar_only: bool = False
+    whole_records: bool = False  # MARC: merged into the library's own
+    skip_indexed: bool = False
+    match_on: str | None = None  # MARC: the field that holds a paper's id
+    catalogue_id: str = ""  # changes when a catalogue is built anew, and so has lost all its topics
 
-    def __post_init__(self) -> None:
-        faults = [
-            f"{name} is {form}, not {value!r}."
-            for name, (pattern, form) in _FORMS.items()
-            if (value := getattr(self, name)) is not None and not re.fullmatch(pattern, value, re.ASCII)
-        ]
-        if faults:
-            raise UsageError(" ".join(faults))
-
-    def given(self) -> dict[str, str]:
-        """The options that differ from their defaults, as text."""
-        return {name: str(value) for name, value in asdict(self).items() if value}
+    def layout(self) -> dict[str, str]:
+        """Those that bear on every paper and differ from their defaults, as text."""
+        return {name: str(value) for name, value in asdict(self).items() if value and name != "held_back"}

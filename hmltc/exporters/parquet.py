@@ -9,10 +9,12 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from hmltc.core.storage import Location
 from hmltc.data.papers import rebatch
 from hmltc.data.readers.kept import kept_field
 from hmltc.exporters.base import Exporter, Names
 from hmltc.exporters.rows import Rows
+from hmltc.index.index_versions import Version
 from hmltc.index.stored_rows import SHOWN
 
 _GROUP_ROWS = 65_536
@@ -56,8 +58,17 @@ def _write(schema: pa.Schema, batches: Iterable[pa.StructArray], sink: BinaryIO)
     buffer.drain_to(sink)
 
 
-def _with_kept(exporter: Exporter, kept: Sequence[str]) -> Exporter:
-    return replace(exporter, write=partial(_write, _schema(kept)))
+def _for_index(exporter: Exporter, version: Version) -> Exporter:
+    return replace(exporter, write=partial(_write, _schema(version.kept)))
 
 
-PARQUET = Exporter(_render, with_kept=_with_kept)
+def _recognises(file: Location) -> bool:
+    with file.open() as source:
+        try:
+            names = pq.read_schema(source).names
+        except (pa.ArrowInvalid, OSError):
+            return False
+    return names[:5] == SHOWN.names[:5] and "deleted" in names
+
+
+PARQUET = Exporter(_render, recognises=_recognises, for_index=_for_index)

@@ -1,7 +1,6 @@
 """The fields that both search engines get."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
@@ -11,6 +10,7 @@ from hmltc.data.taxonomy import Taxonomy
 from hmltc.exporters.base import Exporter
 from hmltc.exporters.rows import Rows
 from hmltc.exporters.texts import concat, json_scalars, json_text, json_texts
+from hmltc.index.index_versions import Version
 
 FIELDS = {
     "ids": "hmltc_topics",
@@ -21,15 +21,16 @@ FIELDS = {
     "direct": "hmltc_direct",
     "ranking": "hmltc_ranking",
     "familiar": "hmltc_familiar",
+    "accepted": "",
 }
 _TAKEN = ("id", "score", "title", "abstract", "keywords", "labels")
 # Topics with several parents can double the number of paths at every level.
 _MOST_PATHS = 64
 
 
-def with_kept(exporter: Exporter, kept: Sequence[str]) -> Exporter:
+def with_kept(exporter: Exporter, version: Version) -> Exporter:
     """Under names of hmltc's own, since a record has its title and year already."""
-    names = {name: "hmltc_" + re.sub(r"\W", "_", name, flags=re.ASCII) for name in kept}
+    names = {name: "hmltc_" + re.sub(r"\W", "_", name, flags=re.ASCII) for name in version.kept}
     return replace(exporter, fields={**exporter.fields, **names})
 
 
@@ -44,7 +45,7 @@ def name_fault(field: str, name: str) -> str | None:
 
 def json_values(rows: Rows, field: str) -> pa.StringArray:
     """Each paper's value. Lists, since an update merges objects, which would keep last night's topics."""
-    if field in ("model", "familiar", *rows.kept):
+    if field in ("model", "familiar", "accepted", *rows.kept):
         return json_scalars(rows[field])
     if field == "facets":
         # Drilling down needs the terms of the ancestors, even where only the direct topics are written.
@@ -52,7 +53,7 @@ def json_values(rows: Rows, field: str) -> pa.StringArray:
         entries = topics.per_topic(lambda id_: ",".join(map(json_text, facet_terms(rows.taxonomy, id_))))
     elif field in ("names", "scores"):
         topics = rows.topics
-        entries = json_texts(topics.names) if field == "names" else topics.scores
+        entries = json_texts(topics.names) if field == "names" else rows.scores
     else:
         topics = rows.id_field(field)
         entries = json_texts(topics.ids)

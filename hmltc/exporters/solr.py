@@ -4,8 +4,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hmltc.exporters.base import Exporter, Names
+from hmltc.exporters.ids import IdRule
 from hmltc.exporters.rows import Rows
 from hmltc.exporters.search import FIELDS, json_values, name_fault, with_kept
+from hmltc.exporters.target import starts_with
 from hmltc.exporters.texts import concat, json_texts
 
 
@@ -24,8 +26,12 @@ SOLR = Exporter(
     head=lambda names: "[",
     separator=",",
     tail="\n]\n",
+    recognises=starts_with(r'\[\n(\]\n\Z|\{"[\w-]+":".*","_version_":1,)'),
     updates=True,
     fields={"key": "id", **FIELDS},
     name_fault=name_fault,
-    with_kept=with_kept,
+    ids=IdRule(
+        "Solr matches on its unique key. Classify with --field id=COLUMN, naming the column that has it."
+    ),
+    for_index=with_kept,
 )

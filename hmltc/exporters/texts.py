@@ -23,7 +23,7 @@ def json_texts(texts: pa.StringArray) -> pa.StringArray:
 
 
 def json_scalars(values: pa.Array) -> pa.StringArray:
-    """Of texts, integers or booleans."""
+    """Of texts, numbers or booleans."""
     return json_texts(values) if values.type == pa.string() else values.cast(pa.string()).fill_null("null")
 
 

@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from support.exports import SECOND, lines, table, text
+from support.exports import SECOND, item, lines, table, text
 from support.indexes import publish_night
 from support.release import RELEASES
 
@@ -27,8 +27,9 @@ def test_direct_only_leaves_out_the_ancestors(index, out):
     assert update["hmltc_topics"] == update["hmltc_direct"] == {"set": ["cs/ai"]}
     assert update["hmltc_scores"] == {"set": [0.75]}
     assert update["hmltc_facets"] == {"set": ["0/cs/", "1/cs/cs%2Fai/"]}
+    publish_night(index, {item(0): {"logic": 0.6}})
     hmltc.export(index, to="dspace", out=out, direct_only=True)
-    assert table((out / "part-000001.csv").read_text())[2][:4] == ["b", "Logic", "logic", "logic"]
+    assert table((out / "part-000001.csv").read_text())[1][1:4] == ["Logic", "logic", "logic"]
 
 
 def test_a_correction_is_direct_as_given_even_with_its_ancestor(index):
@@ -39,9 +40,9 @@ def test_a_correction_is_direct_as_given_even_with_its_ancestor(index):
 
 
 def test_every_format_has_the_whole_stored_ranking(index, out):
-    publish_night(index, {"p": {"logic": 0.9, "cs/ai": 0.4, "-a||b::": 0.3}})
+    publish_night(index, {item(0): {"logic": 0.9, "cs/ai": 0.4, "-a||b::": 0.3}})
     ranking = ["logic", "cs/ai", "-a||b::"]
-    assert lines(index)["p"]["ranking"] == ranking
+    assert lines(index)[item(0)]["ranking"] == ranking
     assert json.loads(text(index, "solr"))[0]["hmltc_ranking"] == {"set": ranking}
     assert {row[7] for row in table(text(index, "csv"))[1:]} == {"logic|cs/ai|-a%7C%7Cb::"}
     hmltc.export(index, to="opensearch", out=out)
@@ -58,7 +59,7 @@ def test_changing_to_direct_only_exports_every_paper_again(index):
 
 def test_a_catalogue_gets_no_new_field_until_it_is_named(index):
     def fields(**options):
-        return set(json.loads(text(index, "solr", **options))[0]) & {"hmltc_direct", "hmltc_ranking"}
+        return set(json.loads(text(index, "solr", since=0, **options))[0]) & {"hmltc_direct", "hmltc_ranking"}
 
     assert fields(field_names={"direct": "", "ranking": ""}) == set()
     assert text(index, "solr", changed=True).split() == ["[", "]"]
@@ -76,5 +77,8 @@ def test_an_index_of_the_first_release_exports_its_most_specific_topics(tmp_path
         ids = [topic["id"] for topic in row["topics"]]
         parents = {parent for id_ in ids for parent in taxonomy[id_].parents}
         assert row["direct"] == [id_ for id_ in ids if id_ not in parents]
-    for to in EXPORTERS:
-        assert hmltc.export(index, to=to, out=tmp_path / to, direct_only=True)["papers"] == len(rows)
+    for to in EXPORTERS.keys() - {"dspace"}:  # Its ids are no UUIDs.
+        result = hmltc.export(
+            index, to=to, out=tmp_path / to, direct_only=True, partial=to.startswith("marc")
+        )
+        assert result["papers"] == len(rows)

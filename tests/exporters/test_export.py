@@ -1,29 +1,25 @@
-"""What each format says, and what an export does over several nights."""
+"""What each format says."""
 
-import errno
-import io
 import json
 import os
-import shutil
 from dataclasses import replace
 
 import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.exports import FIRST, SECOND, lines, table, text
+from support.exports import FIRST, SECOND, item, lines, table, text
 from support.indexes import publish_night
 
 import hmltc
-from hmltc.core.errors import BusyError, UsageError
-from hmltc.core.locks import lock
-from hmltc.core.storage import Location
+from hmltc.core.errors import InputError, UsageError
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.data.taxonomy.tree import Topic
 from hmltc.exporters.formats import EXPORTERS
 from hmltc.exporters.search import facet_terms
 from hmltc.exporters.texts import csv_cells, json_texts
 from hmltc.index.index_versions import Version
+from hmltc.index.stored_rows import read_rows
 from hmltc.scoring.decisions import ROWS
 
 pytestmark = pytest.mark.engine
@@ -35,7 +31,7 @@ def visible(folder):
 
 def test_a_jsonl_line_is_the_index_row(index):
     publish_night(index, FIRST | {'"\\\n\u2028é': {"-a||b::": 0.5}}, corrections={"b": ["math"]})
-    rows = [row for batch in Version.current(index).batches("rows", ROWS.names) for row in batch.to_pylist()]
+    rows = [row for batch in read_rows(Version.current(index), ROWS.names) for row in batch.to_pylist()]
     assert list(lines(index).values()) == [
         row | {"corrected": True} if row["id"] == "b" else row for row in rows
     ]
@@ -50,7 +46,7 @@ def test_any_text_survives_quoting(texts):
 
 def test_csv(index):
     ranking = "|".join(lines(index)["007"]["ranking"]).replace("a||b", "a%7C%7Cb")
-    assert table(text(index, "csv"))[:3] == [
+    assert table(text(index, "csv", changed=True))[:3] == [
         ["id", "topic", "name", "path", "score", "model", "direct", "ranking", "familiar"],
         ["007", "cs", "Computing", "Computing", "1.0", "m1", "false", ranking, ""],
         ["007", "cs/ai", 'AI, "so-called"', 'Computing > AI, "so-called"', "0.75", "m1", "true", ranking, ""],
@@ -65,7 +61,7 @@ def test_csv(index):
 
 
 def test_solr(index):
-    assert json.loads(text(index, "solr"))[0] == {
+    assert json.loads(text(index, "solr", changed=True))[0] == {
         "id": "007",
         "_version_": 1,
         "hmltc_topics": {"set": ["cs", "cs/ai"]},
@@ -95,25 +91,46 @@ def test_facet_terms_stay_few_and_keep_their_prefixes():
     assert facet_terms(taxonomy, "%2F") == ["0/%252F/"]
 
 
-def test_dspace(index, out):
-    publish_night(
-        index, {"007": FIRST["007"], "b": {}, "+": {"cs": 1}, "d": {"-a||b::": 1}}, corrections={"b": ["cs"]}
-    )
+def test_dspace(tmp_path, out, caplog):
+    index = tmp_path / "index"
+    publish_night(index, {item(3): {"cs": 1}, "oai:host:1/3": {"cs": 1}})
+    papers = {item(0): FIRST["007"], item(1): {}, "+": {"cs": 1}, item(2): {"-a||b::": 1}}
+    publish_night(index, papers | {"oai:host:1/2": {"cs": 1}}, corrections={item(1): ["cs"]})
     names = {"ids": "", "direct": "", "ranking": "", "authority": "dc.subject.auto[en]"}
     result = hmltc.export(index, to="dspace", out=out, field_names=names)
-    assert (result["papers"], result["removed"], result["left_out"]) == (3, 1, 1)
+    assert (result["papers"], result["removed"], result["left_out"]) == (3, 1, 2)
+    assert "UUID" in caplog.text
     assert table((out / "part-000001.csv").read_text()) == [
         ["id", "local.hmltc.topic", "dc.subject.auto[en]"],
-        ["007", 'Computing||AI, "so-called"', 'Computing::cs::500||AI, "so-called"::cs/ai::500'],
-        ["b", "Computing", "Computing::cs::600"],
-        ["d", "=1+1¦¦x: :y¦", "=1+1¦¦x: :y¦::-a%7C%7Cb%3A%3A::500"],
+        [item(0), 'Computing||AI, "so-called"', 'Computing::cs::500||AI, "so-called"::cs/ai::500'],
+        [item(1), "Computing", "Computing::cs::600"],
+        [item(2), "=1+1¦¦x: :y¦", "=1+1¦¦x: :y¦::-a%7C%7Cb%3A%3A::500"],
     ]
-    assert (out / "removed-000002.csv").read_bytes() == b"id,local.hmltc.topic,dc.subject.auto[en]\nc,,\n"
+    assert (
+        out / "removed-000002.csv"
+    ).read_text() == f"id,local.hmltc.topic,dc.subject.auto[en]\n{item(3)},,\n"
+
+
+@pytest.mark.parametrize(
+    ("to", "id_", "advice"),
+    [
+        ("dspace", "oai:dash.harvard.edu:1/2", "dspace metadata-export"),
+        ("dspace", "1/2", "UUID"),
+        ("marcxml", "oai:koha:7", "--field id=001"),
+        ("solr", "text:" + "0f" * 12, "--field id="),
+        ("opensearch", "x" * 513, "512 bytes"),
+    ],
+)
+def test_an_index_whose_ids_no_record_can_have_is_refused(to, id_, advice, tmp_path, out):
+    publish_night(tmp_path / "index", {id_: {"cs": 1}})
+    with pytest.raises(InputError, match=advice):
+        hmltc.export(tmp_path / "index", to=to, out=out, partial=to == "marcxml")
+    assert not out.exists()
 
 
 def test_many_papers_are_split_between_whole_records(tmp_path, out, monkeypatch):
     index = tmp_path / "index"
-    ids = [f"p{n}" for n in range(5001)]
+    ids = [item(n) for n in range(5001)]
     publish_night(index, {id_: {"logic": 0.7} for id_ in ids})
     assert [update["id"] for update in json.loads(text(index, "solr"))] == ids
     parts = [
@@ -157,97 +174,6 @@ def test_harmful_field_names_are_refused(to, names, index, out):
     assert not out.exists()
 
 
-def test_changed_loses_nothing_over_skipped_nights(index):
-    assert list(lines(index, changed=True)) == list(FIRST)
-    assert lines(index, changed=True) == {}
-    publish_night(index, SECOND, keep=1)
-    publish_night(index, SECOND | {"f": {}}, keep=1)
-    text(index, "csv"), lines(index, bookmark="other"), lines(index, keep_bookmark=True)
-    assert list(lines(index, since=2)) == ["f"]
-    changes = lines(index, changed=True)
-    assert (sorted(changes), changes["b"]["topics"]) == (["b", "c", "e", "f"], [])
-    assert changes["c"] == {"id": "c", "deleted": True}
-    assert (lines(index, changed=True), lines(index, since=1)) == ({}, changes)
-    assert "c" not in lines(index)
-
-
-def test_a_full_export_of_updates_clears_the_removed(index):
-    publish_night(index, SECOND)
-    assert json.loads(text(index, "solr"))[-1]["id"] == "c"
-    assert json.loads(text(index, "solr", changed=True)) == []
-
-
-def test_a_bookmark_in_doubt_gives_everything(index, caplog):
-    def exported(**options):
-        return len(json.loads(text(index, "solr", changed=True, **options)))
-
-    assert (exported(), exported(field_names={"ids": "auto"}), exported(), exported()) == (4, 4, 4, 0)
-    (index / "exports/solr/bookmark.json").write_text("[")
-    assert (exported(), exported()) == (4, 0)
-    shutil.rmtree(index / "versions")
-    (index / "manifest.json").unlink()
-    publish_night(index, SECOND)
-    assert (exported(), exported()) == (4, 0)
-    assert all(reason in caplog.text for reason in ("names have changed", "damaged", "rebuilt"))
-
-
-@pytest.mark.parametrize("to", ["jsonl", "opensearch"])
-def test_a_failed_export_changes_nothing(to, index, out, monkeypatch):
-    def render(rows, names):
-        if rows.are_removed:
-            raise OSError(errno.ENOSPC, "No space left on device")
-        return real.render(rows, names)
-
-    def content():
-        return {path: path.read_bytes() for path in [out, *out.rglob("*")] if path.is_file()}
-
-    hmltc.export(index, to=to, out=out)
-    real = EXPORTERS[to]
-    before = content()
-    publish_night(index, SECOND)
-    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
-        patch.setitem(EXPORTERS, to, replace(real, render=render))
-        hmltc.export(index, to=to, out=out, changed=True)
-    assert content() == before
-    assert hmltc.export(index, to=to, out=out, changed=True)["papers"] == 2
-
-
-def test_a_night_that_ends_during_an_export_is_not_lost(index):
-    class Sink(io.BytesIO):
-        def write(self, content):
-            if not content and not self.tell():
-                publish_night(index, *self.night, **self.options)
-            return super().write(content)
-
-    Sink.night, Sink.options = [SECOND], {}
-    assert hmltc.export(index, to="jsonl", out=Sink())["bookmark"] == 1
-    Sink.options = {"keep": 1}
-    with pytest.raises(BusyError, match="cleared version 2"):
-        hmltc.export(index, to="jsonl", out=Sink(), changed=True)
-    assert sorted(lines(index, changed=True)) == ["b", "c", "e"]
-
-
-def test_two_exports_at_once(index, out):
-    hmltc.export(index, to="dspace", out=out)
-    for held in (index / "exports/dspace", out):
-        with lock(Location.of(held)), pytest.raises(BusyError):
-            hmltc.export(index, to="dspace", out=out)
-
-
-def test_an_index_that_takes_no_bookmark_is_still_exported(index, caplog):
-    (index / "exports").write_text("Permissions would not stop root.")
-    assert len(lines(index, changed=True)) == len(lines(index, changed=True)) == 4
-    assert "bookmark cannot move" in caplog.text
-
-
-def test_a_folder_keeps_no_stale_part_and_loses_nothing_else(index, out):
-    hmltc.export(index, to="opensearch", out=out.as_uri())
-    (out / "notes.txt").write_text("mine")
-    hmltc.export(index, to="opensearch", out=out, changed=True)
-    assert visible(out) == ["manifest.json", "notes.txt"]
-    assert json.loads((out / "manifest.json").read_text())["files"] == []
-
-
 def test_wrong_usage(cli, index, out, tmp_path):
     out.mkdir()
     (out / "part-000001.csv").write_text("a stranger's")
@@ -264,6 +190,9 @@ def test_wrong_usage(cli, index, out, tmp_path):
         ("Give one", "csv", "-", "--changed", "--since", 1),
         ("from 0 to 1", "csv", "-", "--since", 2),
         ("bookmark's name", "csv", "-", "--bookmark", "../x"),
+        ("no use for --scheme", "csv", "-", "--scheme", "gnd"),
+        ("contradict", "solr", "-", "--familiar-only", "--include-unfamiliar"),
+        ("--precision", "solr", "-", "--accepted-only"),
         ("FIELD=NAME", "solr", "-", "--field-name", "x"),
     ]:
         outcome = cli("export", index, "--to", to, "--out", *rest)

@@ -31,9 +31,11 @@ def test_a_row_says_what_the_json_line_does(index, out, direct_only):
 def test_changes_name_the_removed_and_a_quiet_night_has_the_same_columns(index, out):
     assert len(rows(index, out, changed=True)) == 4
     schema = pq.read_schema(out)
+    out.unlink()
     publish_night(index, SECOND)
     changes = rows(index, out, changed=True)
     assert {id_: row["deleted"] for id_, row in changes.items()} == {"b": False, "c": True, "e": False}
+    out.unlink()
     assert rows(index, out, changed=True) == {}
     assert pq.read_schema(out) == schema
 
@@ -42,11 +44,10 @@ def test_a_stream_that_broke_off_is_no_parquet_file(index, monkeypatch):
     def render(rows, names, real=EXPORTERS["parquet"].render):
         if rows.are_removed:
             raise OSError("The index went away.")
-        return real(rows, names)
+        return pa.concat_arrays([real(rows, names)] * 40_000)  # enough for a row group
 
     publish_night(index, SECOND)
     monkeypatch.setitem(EXPORTERS, "parquet", replace(EXPORTERS["parquet"], render=render))
-    monkeypatch.setattr("hmltc.exporters.parquet._GROUP_ROWS", 1)
     sink = io.BytesIO()
     with pytest.raises(OSError, match="went away"):
         hmltc.export(index, to="parquet", out=sink, since=1)

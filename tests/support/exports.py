@@ -3,11 +3,17 @@
 import csv
 import io
 import json
+import uuid
 
 import hmltc
 
 FIRST = {"007": {"cs/ai": 0.75, "cs": 1}, "b": {"logic": 0.6}, "c": {"math": 0.9}, "d": {}}
 SECOND = {"007": FIRST["007"], "b": {}, "d": {}, "e": {"math": 0.5}}
+
+
+def item(number):
+    """An id that DSpace can match."""
+    return str(uuid.UUID(int=number))
 
 
 def text(index, to, **options):
