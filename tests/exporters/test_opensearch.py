@@ -1,4 +1,4 @@
-"""Two nights' exports, loaded into a real OpenSearch server on loopback."""
+"""Exports and `hmltc load`, with a real OpenSearch server on loopback."""
 
 import http.client
 import json
@@ -14,6 +14,9 @@ import pytest
 from support.indexes import publish_night
 
 import hmltc
+from hmltc.core.errors import InputError
+
+pytestmark = pytest.mark.engine
 
 SETTINGS = """
 network.host: 127.0.0.1
@@ -98,6 +101,7 @@ def load(port, index, out):
     """Gives the status of each update."""
     files = hmltc.export(index, to="opensearch", out=out, changed=True)["files"]
     answers = [call(port, "POST", "/papers/_bulk?refresh=true", (out / name).read_bytes()) for name in files]
+    shutil.rmtree(out)
     return {item["update"]["_id"]: item["update"]["status"] for answer in answers for item in answer["items"]}
 
 
@@ -111,7 +115,6 @@ def stored(port):
     return {hit["_id"]: hit for hit in hits}
 
 
-@pytest.mark.engine
 def test_two_nights_change_the_machine_fields_and_nothing_else(port, tmp_path):
     odd, index, out = 'a/b "é"\n', tmp_path / "index", tmp_path / "bulk"
     records = {
@@ -147,11 +150,80 @@ def test_two_nights_change_the_machine_fields_and_nothing_else(port, tmp_path):
     assert [after[id_] for id_ in ("same", "unclassified")] == [
         before[id_] for id_ in ("same", "unclassified")
     ]
-    assert (after["moves"]["_source"]["hmltc_scores"], after["leaves"]["_source"]["hmltc_model"]) == (
-        [0.5],
+    assert (after[odd]["_source"]["hmltc_scores"], after["leaves"]["_source"]["hmltc_model"]) == (
+        [0.8, 0.8],
         None,
     )
     assert call(port, "GET", "/papers")["papers"]["mappings"]["properties"]["hmltc_scores"] == {
         "type": "float"
     }
     assert load(port, index, out) == {}
+
+
+def create(port, name, ids, **mappings):
+    """An index with these records. Gives its address."""
+    call(port, "PUT", f"/{name}", {"settings": {"number_of_replicas": 0}, "mappings": mappings})
+    for id_ in ids:
+        call(port, "PUT", f"/{name}/_doc/{id_}", {"text": "The full text"})
+    return f"http://127.0.0.1:{port}/{name}"
+
+
+def topics(port, name, id_):
+    source = call(port, "GET", f"/{name}/_doc/{id_}")["_source"]
+    assert source["text"] == "The full text"
+    return source.get("hmltc_direct")
+
+
+def test_load_sends_the_changes_and_keeps_what_did_not_arrive_due(port, index):
+    def upload():
+        result = hmltc.upload(index, to="opensearch", url=url)
+        return [
+            result[name] for name in ("papers", "removed", "missing", "headings_added", "headings_removed")
+        ]
+
+    url = create(port, "nights", ["007", "c", "d"])
+    assert upload() == [3, 0, 1, 2, 0]
+    assert upload() == [0, 0, 1, 0, 0]
+    call(port, "PUT", "/nights/_doc/b", {"text": "The full text"})
+    publish_night(index, {"007": {"math": 1}, "b": {"logic": 0.6}, "d": {}})
+    assert upload() == [2, 1, 0, 2, 2]
+    assert [topics(port, "nights", id_) for id_ in ("007", "b", "c")] == [["math"], ["logic"], []]
+    assert upload() == [0, 0, 0, 0, 0]
+
+    call(port, "DELETE", "/nights")
+    create(port, "nights", ["007", "b", "d"])
+    assert upload() == [3, 0, 0, 2, 0]
+
+
+def test_an_update_that_is_refused_fails_the_load_and_is_sent_again(port, tmp_path):
+    index = tmp_path / "index"
+    url = create(port, "refusing", "ab", properties={"hmltc_year": {"type": "byte"}})
+    publish_night(index, {"a": {"cs": 1}, "b": {"cs": 1}}, kept={"a": {"year": 100}, "b": {"year": 2020}})
+    for arrived in (1, 0):
+        with pytest.raises(
+            InputError, match=f"(?s)took {arrived} updates and refused 1.*'b': mapper_parsing"
+        ):
+            hmltc.upload(index, to="opensearch", url=url)
+    assert (topics(port, "refusing", "a"), topics(port, "refusing", "b")) == (["cs"], None)
+
+
+def test_a_mistyped_index_is_refused_and_not_created(port, index, cli):
+    outcome = cli("load", index, "--to", "opensearch", "--url", f"http://127.0.0.1:{port}/paprs")
+    assert (outcome.code, "no index" in outcome.err) == (3, True)
+    assert "paprs" not in call(port, "GET", "/_mapping")
+
+
+@pytest.mark.parametrize("source", [{"excludes": ["text"]}, {"includes": ["title"]}, {"enabled": False}])
+def test_an_index_that_an_update_would_harm_is_refused(source, port, index):
+    name = next(iter(source))
+    url = create(port, name, ["007"], _source=source)
+    call(port, "PUT", f"/{name}/_alias/{name}-alias")
+    for address in (url, f"{url}-alias"):
+        with pytest.raises(InputError, match=f"_source.{name}"):
+            hmltc.upload(index, to="opensearch", url=address)
+    assert call(port, "GET", f"/{name}/_doc/007")["_version"] == 1
+
+
+def test_an_index_with_other_ids_is_refused(port, index):
+    with pytest.raises(InputError, match="no record for any paper"):
+        hmltc.upload(index, to="opensearch", url=create(port, "others", ["x"]))
