@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from hmltc.commands.taxonomy import TaxonomyDescription, describe_taxonomy
     from hmltc.commands.themes import themes
     from hmltc.commands.train import TrainResult, train
+    from hmltc.commands.upload import UploadResult, upload
     from hmltc.core.errors import BusyError, ClusterError, HmltcError, InputError, UsageError
     from hmltc.data.papers import Papers
     from hmltc.data.readers import read, stream
@@ -73,6 +74,7 @@ __all__ = [
     "ThemesResult",
     "Topic",
     "TrainResult",
+    "UploadResult",
     "UsageError",
     "classify",
     "compare",
@@ -100,6 +102,7 @@ __all__ = [
     "sweep",
     "themes",
     "train",
+    "upload",
 ]
 
 _HOMES = {
@@ -132,6 +135,7 @@ _HOMES = {
     "ThemesResult": "web.discovery.results",
     "Topic": "data.taxonomy",
     "TrainResult": "commands.train",
+    "UploadResult": "commands.upload",
     "UsageError": "core.errors",
     "classify": "commands.classify",
     "compare": "commands.compare",
@@ -159,6 +163,7 @@ _HOMES = {
     "sweep": "commands.sweep",
     "themes": "commands.themes",
     "train": "commands.train",
+    "upload": "commands.upload",
 }
 
 if not TYPE_CHECKING:  # A type checker that saw `__getattr__` would accept any misspelt name.

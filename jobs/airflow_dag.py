@@ -25,9 +25,8 @@ with DAG(
         bash_command="/opt/hmltc/jobs/spark-submit.sh classify models:/subjects@champion /shared/snapshot"
         " --out /shared/index",
     )
-    export = BashOperator(
-        task_id="export",
-        bash_command="hmltc export /shared/index --to opensearch --changed"
-        " --out /shared/exports/$(date -u +%Y%m%dT%H%M%SZ).opensearch",
+    load = BashOperator(
+        task_id="load",
+        bash_command="hmltc load /shared/index --to opensearch --url http://search:9200/papers",
     )
-    classify >> export
+    classify >> load

@@ -41,8 +41,8 @@ spec:
                 - models:/subjects@champion
                 - s3://library/papers
                 - s3://library/index
-                - jsonl
-                - s3://library/exports
+                - opensearch
+                - http://search:9200/papers
               resources:
                 requests: { cpu: "1", memory: 4Gi }
               envFrom:

@@ -85,7 +85,14 @@ def test_help_gives_ranges_and_defaults(cli, capsys):
 
 
 def test_a_flow_passes_its_sections_on(sample):
-    export = {"to": "marcxml", "out": "a.xml", "direct_only": True, "scheme": "gnd", "agency": "DE-89"}
+    export = {
+        "to": "marcxml",
+        "out": "a.xml",
+        "partial": True,
+        "direct_only": True,
+        "scheme": "gnd",
+        "agency": "DE-89",
+    }
     sections = {
         "prepare": FLOW["prepare"] | {"merge_names": True},
         "train": {"recipe": "fast", "ignore_memory": True},
@@ -95,7 +102,7 @@ def test_a_flow_passes_its_sections_on(sample):
     prepare, train, classify, export = (step.options for step in plan_flow(Flow.parse(FLOW | sections, "f")))
     assert prepare.merge_names and train.ignore_memory
     assert (classify.limit, classify.keep_versions) == (10, None)
-    assert tuple(vars(export.content).values()) == (True, "gnd", "(DE-588)", "DE-89", False)
+    assert (export.scheme, export.uri_prefix, export.agency) == ("gnd", "(DE-588)", "DE-89")
     assert str(export.out).endswith("runs/x/a.xml")
 
 

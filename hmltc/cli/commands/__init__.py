@@ -16,7 +16,7 @@ from hmltc.cli.terminal import Printer
 from hmltc.commands.options.base import Options
 from hmltc.commands.options.classify import ClassifyOptions, RollbackOptions
 from hmltc.commands.options.evaluate import CompareOptions, EvaluateOptions, SuggestOptions
-from hmltc.commands.options.export import ExportCommandOptions
+from hmltc.commands.options.export import ExportCommandOptions, UploadOptions
 from hmltc.commands.options.flows import DemoOptions, PromoteOptions, RunOptions, SweepOptions
 from hmltc.commands.options.harvest import DatasetOptions, HarvestOptions
 from hmltc.commands.options.inputs import InspectOptions, PrepareOptions
@@ -62,6 +62,7 @@ COMMANDS = {
         Command("evaluate", EvaluateOptions),
         Command("classify", ClassifyOptions),
         Command("export", ExportCommandOptions),
+        Command("load", UploadOptions, function="upload"),
         Command("report", ReportOptions),
         Command("themes", ThemesOptions),
         Command("review", ReviewOptions),
