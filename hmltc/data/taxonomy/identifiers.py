@@ -1,6 +1,7 @@
 """The identifiers of authority files, which MARC's $0, URIs and tables each spell in their own way."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from hmltc.data.taxonomy.names import is_uri
@@ -60,6 +61,16 @@ def local_part(identifier: str) -> str:
 def authority_file(identifier: str) -> str | None:
     """`gnd`, `lcsh`, `mesh` or `fast`, if the identifier shows that it is from one of them."""
     return _parse(identifier).authority_file
+
+
+def dewey_ancestors(code: str) -> Iterator[str]:
+    """512.72 lies under 512.7, 512, 510 and 500."""
+    for length in range(len(code) - 1, 3, -1):
+        yield code[:length].removesuffix(".")
+    if code[2] != "0":
+        yield f"{code[:2]}0"
+    if code[1] != "0":
+        yield f"{code[0]}00"
 
 
 def _parse(identifier: str) -> _Identifier:

@@ -156,7 +156,7 @@ class LabelResolver:
         for identifier in identifiers:
             if found := self._by_identifier(identifier, named if name else None):
                 return found
-        return named or self._by_identifier(label, None)
+        return named or self._by_identifier(label, None) or self._lookup.by_dewey_number(label)
 
     def _by_identifier(self, identifier: str, named: Sequence[str] | None) -> list[str]:
         """`named` are the topics that the label's name could mean, if it has one."""

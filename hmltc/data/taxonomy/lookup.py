@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hmltc.data.taxonomy.columns import MAX_LEVELS, owners, python_strings
+from hmltc.data.taxonomy.identifiers import dewey_ancestors
 from hmltc.data.taxonomy.names import (
     ACM_ROOT,
     DSPACE_SEPARATOR,
@@ -22,6 +23,9 @@ from hmltc.data.taxonomy.names import (
 from hmltc.data.taxonomy.tree import Taxonomy
 
 _WEB_ADDRESS = r"^https?:(//.*?)/?$"
+_DEWEY_NUMBER = r"[0-9]{3}(?:\.[0-9]+)?"
+# as an id, in a URI, or in a topic's heading
+_DEWEY_CLASS = rf"^(?P<mark>https?://dewey\.info/class/|\$a)?(?P<number>{_DEWEY_NUMBER})(?:/.*|\$2ddc)?$"
 # GND once put a qualifier in angle brackets, and a taxonomy that was read from MARC may have it in none.
 _QUALIFIER_BRACKETS = (str.maketrans("<>", "()"), str.maketrans("()", "<>"), str.maketrans("", "", "()"))
 
@@ -77,6 +81,33 @@ class Lookup:
                 if found := index.get(key):
                     return [id_ for id_ in found if self.taxonomy[id_].name == spelling] or found
         return []
+
+    def by_dewey_number(self, label: str) -> list[str]:
+        """The nearest class at or above a number. Records go deeper than most libraries' lists of classes."""
+        number = re.sub("[/']", "", label)  # These only mark where it may be cut.
+        if not re.fullmatch(_DEWEY_NUMBER, number):
+            return []
+        classes = self._dewey_classes
+        return [classes[found] for found in (number, *dewey_ancestors(number)) if found in classes][:1]
+
+    @cached_property
+    def _dewey_classes(self) -> dict[str, str]:
+        """The id of each number. Empty unless the taxonomy is evidently Dewey's, and not merely numbered."""
+        keys, ids = self._all_ids()
+        keys = pa.concat_arrays([keys, self.taxonomy.table["heading"]])
+        ids = pa.concat_arrays([ids, self.taxonomy.id_array])
+        is_class = pc.match_substring_regex(keys, _DEWEY_CLASS)
+        found = pc.extract_regex(keys.filter(is_class), _DEWEY_CLASS)
+        classes = dict(
+            zip(python_strings(found.field("number")), python_strings(ids.filter(is_class)), strict=True)
+        )
+        is_evident = (
+            any(python_strings(found.field("mark")))
+            or "000" in classes
+            or any("." in number for number in classes)
+            or 2 * sum(number.endswith("0") for number in classes) > len(classes)
+        )
+        return classes if is_evident and 2 * len(classes) > len(self.taxonomy) else {}
 
     def _items(self, lists: pa.ListArray) -> tuple[pa.StringArray, pa.StringArray]:
         """The items of a list for each topic, and beside each the id of its topic."""

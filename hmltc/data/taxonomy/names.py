@@ -32,6 +32,12 @@ _MESH_QUALIFIERS = frozenset(
 )
 _QUALIFIER_ID = re.compile(r"Q\d{6,9}")
 _OVID_QUALIFIERS = re.compile(r"/[a-z]{2}(?:, [a-z]{2})* \[[^\[\]]+\]\Z")  # as in `/dt [Drug Therapy]`
+_NOT_A_NAME = re.compile(
+    r"\A(?:[a-z_][\w-]*: |[A-Z][A-Z0-9]{1,3} +- |\[\w+\]\Z|[-*] |\.\.?\Z)"  # key and value, tag, section, bullet
+    r"|[{}:]\Z|\$[({]|\w ?= ?\S|</\w|\w\(\)|[\0-\x08]"  # code and markup
+    r"|(?:\S++\s++){30}"  # prose
+)
+_MAX_SHARE_OF_OTHER_LINES = 0.2
 _PLAIN_PUNCTUATION = str.maketrans("‐‑–—‘’“”", "----''\"\"")
 
 
@@ -47,6 +53,12 @@ def bare(text: str) -> str:
 def clean_cell(cell: str) -> str:
     """A cell with one spelling for each accent and space. The fence of a pasted code block counts as blank."""
     return "" if cell.startswith("```") else unicodedata.normalize("NFC", cell).replace("\xa0", " ").strip()
+
+
+def are_names(texts: Sequence[str]) -> bool:
+    """Whether these could be the names of topics. Any text at all could be taken for a list of them."""
+    others = sum(bool(_NOT_A_NAME.search(text[:400])) for text in texts)
+    return others <= _MAX_SHARE_OF_OTHER_LINES * len(texts)
 
 
 def one_line(text: str) -> str:

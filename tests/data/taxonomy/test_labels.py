@@ -245,3 +245,18 @@ def test_mesh_qualifiers_and_stars_are_passed_over(label, expected):
         )
     )
     assert list(resolver.topics(label)) == expected
+
+
+@pytest.mark.parametrize(
+    ("ids", "label", "expected"),
+    [
+        (["500", "550", "551.4"], "551.46/4", ["551.4"]),
+        (["500", "550", "600"], "551.464", ["550"]),
+        (["500", "550", "600"], "701", []),
+        (["http://dewey.info/class/551/e23/"], "551.4", ["http://dewey.info/class/551/e23/"]),
+        (list(map(str, range(500, 551))), "551", []),  # serial numbers
+        (["500", "a", "b"], "551", []),
+    ],
+)
+def test_a_dewey_number_counts_as_its_nearest_class(ids, label, expected):
+    assert list(LabelResolver(Taxonomy(Topic(id_, "Class") for id_ in ids)).topics(label)) == expected

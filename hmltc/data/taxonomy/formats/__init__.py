@@ -13,6 +13,7 @@ from hmltc.data.files.marc import is_binary_marc, is_marcxml
 from hmltc.data.files.source import head_bytes
 from hmltc.data.files.text import detect_encoding, head_text
 from hmltc.data.files.workbook import ZIP_MARK
+from hmltc.data.files.wrong_kinds import AS_TABLE, is_xml, wrong_kind
 from hmltc.data.files.xml import declared_encoding, first_names
 from hmltc.data.taxonomy.formats.authorities import read_authorities
 from hmltc.data.taxonomy.formats.builder import TaxonomyBuilder as TaxonomyBuilder
@@ -29,7 +30,6 @@ from hmltc.data.taxonomy.formats.obo import is_obo, read_obo
 from hmltc.data.taxonomy.formats.rdf import read_rdf
 from hmltc.data.taxonomy.formats.tables import read_table
 from hmltc.data.taxonomy.formats.tables.paths import is_path_list, read_path_list
-from hmltc.data.taxonomy.formats.unsupported import AS_TABLE, is_xml, other_kind
 from hmltc.data.taxonomy.merge import merged_like
 from hmltc.data.taxonomy.stored_taxonomy import PARQUET_MARK, is_stored_json, read_parquet, taxonomy_file
 from hmltc.data.taxonomy.tree import Taxonomy
@@ -109,7 +109,7 @@ def find_format(path: PathLike) -> tuple[Location, str]:
     name = "table" if is_binary else next(name for name, known in FORMATS.items() if known.recognises(head))
     if is_binary and not head.startswith(ZIP_MARK) and _is_mostly_text(head):
         raise nul_error(file, head_text(file).partition("\0")[0].count("\n") + 1)
-    if FORMATS[name].is_loose and (kind := other_kind(head)):
+    if FORMATS[name].is_loose and (kind := wrong_kind(head, "taxonomy")):
         raise InputError(f"{file} is {kind}")
     return file, name
 

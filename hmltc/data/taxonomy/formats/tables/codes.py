@@ -7,6 +7,7 @@ from decimal import Decimal
 from hmltc.core.errors import InputError
 from hmltc.core.storage import Location
 from hmltc.data.taxonomy.columns import MAX_LEVELS
+from hmltc.data.taxonomy.identifiers import dewey_ancestors
 
 _MSC = re.compile(r"\d\d(?:-XX|-\d\d|[A-Z]xx|[A-Z]\d\d)", re.IGNORECASE)
 _DEWEY = re.compile(r"([0-9]{1,3})(?:[.,]0|[.,]([0-9]{0,20}[1-9]))?")
@@ -29,7 +30,7 @@ def implied_parents(codes: Collection[str], is_dewey: bool = False) -> dict[str,
         above = list(ancestors(key))
         nearest = [by_key[ancestor] for ancestor in above if ancestor in by_key][:1]
         # A library's Dewey list skips the classes that it does not use, and MeSH's tree file has no letters.
-        is_expected = ancestors is not _dewey_ancestors and above and (nearest or len(above[0]) > 1)
+        is_expected = ancestors is not dewey_ancestors and above and (nearest or len(above[0]) > 1)
         missing = above[:1] if is_expected and above[0] not in by_key else []
         parents[code] = (*missing, *nearest)
     is_tree = any(parent in parents for above in parents.values() for parent in above)
@@ -49,7 +50,7 @@ def _scheme(codes: Collection[str], is_dewey: bool) -> tuple[dict[str, str], _An
     if not is_dewey and _grow_by_digits(by_key):
         return by_key, _grown_ancestors
     if (classes := _dewey_classes(by_key)) and (is_dewey or _look_like_dewey(classes)):
-        return classes, _dewey_ancestors
+        return classes, dewey_ancestors
     if unpadded := _without_zero_pairs(by_key):
         return unpadded, _grown_ancestors
     return _without_zero_parts(by_key), _dotted_ancestors
@@ -75,23 +76,13 @@ def _look_like_dewey(classes: dict[str, str]) -> bool:
     written_in_full = sum(code.startswith(key[:3]) for key, code in classes.items())
     sections = [key for key in classes if "." not in key]
     have_places = all(
-        key.endswith("0") or any(above in classes for above in _dewey_ancestors(key)) for key in sections
+        key.endswith("0") or any(above in classes for above in dewey_ancestors(key)) for key in sections
     )
     if 2 * written_in_full <= len(classes) or not have_places:
         return False
     has_decimals = len(sections) < len(classes)
     is_whole_scheme = classes.get("000") == "000" and "990" in classes
     return has_decimals or is_whole_scheme or not are_serial([int(key) for key in sections])
-
-
-def _dewey_ancestors(code: str) -> Iterator[str]:
-    """512.72 lies under 512.7, 512, 510 and 500."""
-    for length in range(len(code) - 1, 3, -1):
-        yield code[:length].removesuffix(".")
-    if code[2] != "0":
-        yield f"{code[:2]}0"
-    if code[1] != "0":
-        yield f"{code[0]}00"
 
 
 def _without_zero_pairs(by_key: dict[str, str]) -> dict[str, str]:

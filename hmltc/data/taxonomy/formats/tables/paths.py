@@ -12,8 +12,7 @@ from hmltc.data.taxonomy.columns import MAX_LEVELS
 from hmltc.data.taxonomy.formats.builder import TaxonomyBuilder, nul_error, too_many_topics
 from hmltc.data.taxonomy.formats.tables.headers import TableHeader
 from hmltc.data.taxonomy.formats.tables.table import MAX_ROWS, Table
-from hmltc.data.taxonomy.formats.unsupported import are_names
-from hmltc.data.taxonomy.names import ACM_ROOT, bare, clean_cell, path_separator, split_path
+from hmltc.data.taxonomy.names import ACM_ROOT, are_names, bare, clean_cell, path_separator, split_path
 from hmltc.data.taxonomy.tree import Taxonomy, Topic
 
 _MAX_LINE = 1 << 16

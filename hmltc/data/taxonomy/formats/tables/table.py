@@ -13,8 +13,7 @@ from hmltc.data.taxonomy.formats.builder import TaxonomyBuilder, nul_error, too_
 from hmltc.data.taxonomy.formats.languages import rank_languages
 from hmltc.data.taxonomy.formats.tables.codes import implied_parents
 from hmltc.data.taxonomy.formats.tables.headers import TableHeader, heading_key
-from hmltc.data.taxonomy.formats.unsupported import are_names
-from hmltc.data.taxonomy.names import bare, clean_cell, is_uri, path_separator
+from hmltc.data.taxonomy.names import are_names, bare, clean_cell, is_uri, path_separator
 from hmltc.data.taxonomy.tree import Topic
 
 MAX_ROWS = 4 * MAX_TOPICS  # A topic takes a row for each of its parents.
