@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 
-from hmltc.commands.classify_inputs import find_papers, input_notes
+from hmltc.commands.classify_inputs import find_papers
 from hmltc.commands.classify_publishing import failure_reported, night_facts, night_report, publish_version
 from hmltc.commands.classify_settings import choose_settings
 from hmltc.commands.options.classify import ClassifyOptions
@@ -58,7 +58,9 @@ def classify(options: ClassifyOptions) -> ClassifyResult:
     with failure_reported(index), hold(index, "index") as work, _prepared(options, index, work) as prepared:
         job, corrections = prepared
         if options.reuse and job.previous and job.is_up_to_date:
-            return {**read_report(job.previous), "up_to_date": True}
+            last = read_report(job.previous)
+            if last["corrections_passed_over"] == corrections.passed_over:  # A new faulty row is news.
+                return {**last, "up_to_date": True}
         about = {"model": job.fingerprint, "inputs": job.night_inputs, "settings": asdict(job.settings)}
         with tracked("classify", about | {"out": index}) as run:
             outcome = _run(job)
@@ -90,7 +92,7 @@ def _prepared(
     chosen = choose_settings(options, previous, manifest["fingerprint"], topics.decider)
     if options.delta:
         _check_delta(index, previous, manifest["fingerprint"], chosen.settings.limit)
-    papers = find_papers(options, chosen.settings, manifest["fields"])
+    papers = find_papers(options, chosen.settings, previous, manifest["fields"])
 
     stored = (previous.folder / CORRECTIONS).read_table() if previous else None
     if stored is not None and "corrections" in options.forgotten():
@@ -110,6 +112,7 @@ def _prepared(
             model=model,
             model_manifest=manifest,
             inputs=inputs,
+            files=papers.files,
             settings=chosen.settings,
             changed_settings=chosen.changed,
             policy=chosen.policy,
@@ -121,7 +124,7 @@ def _prepared(
             max_rejects=options.max_rejects,
             max_deletions=options.max_deletions,
             max_changes=options.max_changes,
-            notes=[*chosen.notes, *input_notes(papers.files, fields), *opened.notes, *corrections.notes],
+            notes=[*chosen.notes, *opened.notes, *corrections.notes],
         )
         yield job, corrections
 

@@ -7,22 +7,28 @@ from hmltc.commands.options.base import as_inputs
 from hmltc.commands.options.classify import ClassifyOptions
 from hmltc.commands.paper_inputs import PaperInputs
 from hmltc.core.errors import InputError
+from hmltc.data.paper_fields import METADATA_FIELDS
 from hmltc.data.readers.base import ReadOptions, Source
 from hmltc.data.readers.formats import FORMATS
-from hmltc.data.readers.notes import encoding_of, reading_notes, survey_of
-from hmltc.index.index_settings import IndexSettings
+from hmltc.data.readers.notes import encoding_of, survey_of
+from hmltc.index.index_settings import IndexSettings, has_koha_ids
+from hmltc.index.index_versions import Version
 from hmltc.index.job import ClassifyJob
-from hmltc.index.record_fields import RecordFields
 
 
 def find_papers(
-    options: ClassifyOptions, settings: IndexSettings, model_fields: Sequence[str]
+    options: ClassifyOptions, settings: IndexSettings, previous: Version | None, model_fields: Sequence[str]
 ) -> PaperInputs:
+    def as_needed(source: Source) -> Source:
+        reading = replace(source.options, koha_ids=previous is None or has_koha_ids(previous))
+        if reading.encoding and not options.encoding and _is_unicode(source):
+            reading = replace(reading, encoding=None)  # The remembered one would garble it.
+        return replace(source, options=reading, skipped=frozenset(METADATA_FIELDS).difference(model_fields))
+
     papers = _find(options, settings)
-    if settings.encoding and not options.encoding:
-        items = [_unicode_as_it_is(item) if isinstance(item, Source) else item for item in papers.items]
-        papers = replace(papers, items=items)
-    return papers
+    return replace(
+        papers, items=[as_needed(item) if isinstance(item, Source) else item for item in papers.items]
+    )
 
 
 def _find(options: ClassifyOptions, settings: IndexSettings) -> PaperInputs:
@@ -59,14 +65,9 @@ def _find(options: ClassifyOptions, settings: IndexSettings) -> PaperInputs:
     return papers
 
 
-def _unicode_as_it_is(source: Source) -> Source:
-    """A remembered encoding would garble a file that is plainly Unicode."""
-    detected = replace(source, options=replace(source.options, encoding=None))
-    return detected if (encoding_of(detected) or "").startswith("utf") else source
-
-
-def input_notes(files: Sequence[Source], fields: RecordFields) -> list[str]:
-    return reading_notes(files)
+def _is_unicode(source: Source) -> bool:
+    detected = encoding_of(replace(source, options=replace(source.options, encoding=None)))
+    return (detected or "").startswith("utf")
 
 
 def id_fields(job: ClassifyJob) -> dict[str, str]:

@@ -13,7 +13,6 @@ from hmltc.data.taxonomy.stored_taxonomy import save_taxonomy
 from hmltc.index.index_settings import DECIDING
 from hmltc.index.index_versions import publish, version_folder
 from hmltc.index.job import ClassifyJob
-from hmltc.index.kept_fields import missing_field_notes
 from hmltc.index.outcome import NightOutcome
 from hmltc.index.report import REPORT, ClassifyResult, PromiseCheck, new_report, read_report, report_heading
 from hmltc.scoring.decisions import LONGEST_RANKING
@@ -44,7 +43,7 @@ def night_report(
         unmatched_corrections=outcome.unmatched_corrections,
         corrections_passed_over=corrections.passed_over,
         taxonomy_changes=job.taxonomy_changes,
-        notes=job.notes + missing_field_notes(job.settings.keep, outcome.kept, job.inputs.sources),
+        notes=outcome.notes + job.notes,
         promise=job.policy.promise,
         promise_check=_check_promise(job, corrections.journal),
         drift=drift_report(load_profile(job.model), tally.drift, job.policy.model.taxonomy, earlier_drift),

@@ -126,8 +126,7 @@ def compare_bucket(rules: MatchRules, planner: WorkPlanner, _bucket: int, rows: 
     records = one_batch(rows, "records", RECORD).sort_by("position")
     entries = one_batch(rows, "entries", ENTRY)
     records = with_columns(records, {"id": as_indexed(records["id"], entries)})
-    is_complete = not rules.delta and not rules.has_nameless_reject
-    keys = _assign_local_ids(records, entries, one_batch(rows, "keys", _KNOWN_KEY), is_complete)
+    keys = _assign_local_ids(records, entries, one_batch(rows, "keys", _KNOWN_KEY), rules.proves_absence)
 
     usable = records.filter(pc.invert(records["rejected"]))
     if keys.renamed:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cache
 from typing import Any
 
 import pyarrow as pa
@@ -22,6 +22,7 @@ from hmltc.data.readers.notes import survey_of
 from hmltc.data.readers.records import read_part
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.data.taxonomy.labels import LabelResolver
+from hmltc.data.taxonomy.names import folded
 from hmltc.scoring.decisions import successors
 
 LABELS = pa.schema(map(SCHEMA.field, ("id", "labels")))
@@ -66,7 +67,8 @@ def _as_table(file: Location) -> Source:
     if columns := _topic_columns(names):
         source, _ = _opened(file, {"labels": "+".join(columns)})
     fields = FORMATS[source.format].fields(source) if source else {}
-    if source is None or "id" not in fields or not fields.keys() & {"labels", "deleted"}:
+    # A file with no rows shows no names, and corrects nothing.
+    if source is None or "id" not in fields or (names and not fields.keys() & {"labels", "deleted"}):
         found = f" It has: {', '.join(name[:40] for name in names[:30])}." if names else ""
         raise InputError(f"{file} {_NEEDED_COLUMNS}{found}")
     return replace(source, keep={name: name for name in _EXPORTED_COLUMNS})
@@ -114,8 +116,9 @@ class _CorrectionTable:
         self._resolvers = resolvers
         self._fields = FORMATS[source.format].fields(source)
         self._rows = list(_read_rows(source))
-        self._has_row_per_topic = self._fields.get("labels", "").lower() == "topic"
-        self._is_export = any(row["direct"] in ("true", "false") or row["path"] for row in self._rows)
+        self._is_export = any(row["direct"] in ("true", "false") for row in self._rows)
+        self._has_names = any(row["name"] or row["path"] for row in self._rows)
+        self._resolved = cache(self._resolve)
 
     def corrections(self) -> dict[str, FileCorrection]:
         # Never in the future, or a wrong date on a file would outrank decisions that are yet to be made.
@@ -155,9 +158,8 @@ class _CorrectionTable:
         """An export may have been sorted in any way. A table with `deleted` is a log, in which rows replace."""
         if earlier["deleted"] or row["deleted"]:
             return False
-        if self._is_export and "labels" in self._fields and self._fields["labels"].lower() != "topics":
-            return True
-        return self._has_row_per_topic and is_adjacent and "deleted" not in self._fields
+        has_row_per_topic = self._fields["labels"].lower() == "topic" and "deleted" not in self._fields
+        return self._is_export or (has_row_per_topic and is_adjacent)
 
     def _fault(self, row: _Row) -> str | None:
         if row["problem"]:
@@ -173,8 +175,10 @@ class _CorrectionTable:
         unknown = [label for label in row["labels"] if not self._resolved(label)]
         return f"no topic {self._resolvers[0].explain(unknown[0])}" if unknown else None
 
-    def _resolved(self, label: str) -> list[str]:
+    def _resolve(self, label: str) -> list[str]:
         """The topics that the first taxonomy to know the whole label gives."""
+        if label in self._resolvers[0].taxonomy:
+            return [label]
         written = pa.array([[label]], LABELS.field("labels").type)
         for resolver in self._resolvers:
             known, unknown = resolver.resolve(written)
@@ -192,9 +196,10 @@ class _CorrectionTable:
                     ancestors.append((row, topic))
                 else:
                     topics.append(topic)
+        implied = self._ancestors(topics) if ancestors else set()
         for row, topic in ancestors:
             had_narrower = any((other["path"] or "").startswith(f"{row['path']} > ") for other in rows)
-            if not had_narrower and topic not in self._ancestors(topics):
+            if not had_narrower and topic not in implied:
                 fault = f"{topic!r} is not direct, nor above a topic that is. To give it, set direct to true"
                 self.faults.append((row["line"], fault))
         return list(dict.fromkeys(topics))
@@ -203,13 +208,14 @@ class _CorrectionTable:
         """Whether the row's name and path are still those of its topic."""
         if not self._has_names:
             return True
-        names = [resolver.taxonomy[topic].name for resolver in self._resolvers if topic in resolver.taxonomy]
-        cells = [cell for cell in (row["name"], row["path"]) if cell]
-        return bool(cells) and any(all(cell.endswith(name.strip()) for cell in cells) for name in names)
-
-    @cached_property
-    def _has_names(self) -> bool:
-        return any(row["name"] or row["path"] for row in self._rows)
+        names = {
+            folded(resolver.taxonomy[topic].name)
+            for resolver in self._resolvers
+            if topic in resolver.taxonomy
+        }
+        cells = (row["name"], (row["path"] or "").rpartition(" > ")[2])
+        written = {folded(cell.removeprefix("'")) for cell in cells if cell}
+        return bool(written) and written <= names
 
     def _ancestors(self, topics: list[str]) -> set[str]:
         """With the topics themselves."""

@@ -10,6 +10,7 @@ from hmltc.index.index_versions import Version
 from hmltc.index.job import ClassifyJob
 from hmltc.index.outcome import NightOutcome
 
+_NOTES_SHOWN = 5
 _MAX_LOST_FIELD = 0.1  # of the papers that had it
 # Among a few papers, ordinary edits make a great share. So these many never stop a run by default.
 _FEW_HEADINGS = 5
@@ -43,6 +44,7 @@ def check_changes(job: ClassifyJob, outcome: NightOutcome) -> None:
         raise InputError(
             "This run would take too much from the index, so nothing was changed.\n"
             + "".join(f"  {reason}\n" for reason in reasons)
+            + "".join(f"Note: {note}\n" for note in outcome.notes[:_NOTES_SHOWN])
             + "Check the input with hmltc inspect, and the model with hmltc evaluate. If all is as it should be, "
             "run again with --max-changes 1. No paper will need scoring again."
         )
@@ -112,7 +114,8 @@ def _lost_standing(job: ClassifyJob, previous: Version, outcome: NightOutcome) -
     """A paper that is no longer accepted, or is now unfamiliar, keeps its row but loses its headings in exports."""
     before = previous.manifest["totals"] if previous.manifest["format_version"] > 2 else None
     papers = outcome.papers
-    if not before or not job.indexed or not papers or job.changed_settings:
+    was_asked_for = job.changed_settings.keys() & {*DECIDING, "fields", "format", "encoding"}
+    if not before or not job.indexed or not papers or was_asked_for:
         return
     limit = MAX_CHANGES if job.max_changes is None else job.max_changes
     standings = {

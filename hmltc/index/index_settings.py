@@ -86,10 +86,16 @@ def reading_of(version: Version, given: ReadOptions) -> ReadOptions:
     """How a version's input was read, with what is given in its place."""
     settings = IndexSettings.of(version)
     return ReadOptions(
-        given.format or settings.format,
-        given.encoding or settings.encoding,
-        {**settings.fields, **given.fields},
+        format=given.format or settings.format,
+        encoding=given.encoding or settings.encoding,
+        fields={**settings.fields, **given.fields},
+        koha_ids=has_koha_ids(version),
     )
+
+
+def has_koha_ids(version: Version) -> bool:
+    """An index that began before format 3 made such records' ids from their text, and its ids must not change."""
+    return version.manifest["first_format"] >= 3
 
 
 def policy_of(version: Version, model: Decider) -> Policy:

@@ -11,6 +11,7 @@ from hmltc import __version__
 from hmltc.core.folders import FORMAT_VERSIONS, ModelManifest, fingerprint
 from hmltc.core.folders.index_manifest import ModelFacts, NightInputs, SnapshotOutcome
 from hmltc.core.storage import Location
+from hmltc.data.readers.base import Source
 from hmltc.index.corrections import CORRECTIONS, Corrections, recorrected_keys
 from hmltc.index.digests import recoded_topics
 from hmltc.index.index_settings import IndexSettings
@@ -31,6 +32,7 @@ class ClassifyJob:
     model: Location
     model_manifest: ModelManifest
     inputs: HashedInputs
+    files: list[Source]  # those of the inputs that are not copies of Spark tables
     settings: IndexSettings
     changed_settings: dict[str, Any]  # those that the user has just changed, with their earlier values
     policy: Policy

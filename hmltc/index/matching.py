@@ -31,7 +31,7 @@ ENTRY = pa.schema(
     [
         ("position", pa.int64()),  # in the index's files
         ("table", pa.int8()),  # its number in `TABLES`
-        *map(STORED.field, ("id", "text_hash", "kept_hash", "filled")),
+        *map(STORED.field, ("id", "text_hash", "kept_hash", "filled_fields")),
         ("has_evidence", pa.bool_()),
         *EARLIER_STATE,
     ]
@@ -62,7 +62,7 @@ class MatchRules:
     delta: bool
     keeps_scores: bool  # whether the last version's scores can be used
     needs_evidence: bool
-    has_nameless_reject: bool  # Such a record may be any paper's.
+    proves_absence: bool  # It is a whole snapshot, and every rejected record shows whose it is.
     fields: RecordFields
     kept: tuple[str, ...]  # the names of the kept fields
 
@@ -90,7 +90,9 @@ class PaperMatches:
     records: pa.RecordBatch  # its last, or nulls
     entries: pa.RecordBatch  # or nulls
     actions: np.ndarray
-    is_unproved: np.ndarray  # It stays only because a rejected record has no id.
+    is_unproved: (
+        np.ndarray
+    )  # It stays only because a rejected record has no id, or the snapshot is not whole.
     duplicates: int  # records that gave way to a later one
     differing: pa.StringArray  # the id of each of those whose text was another
 
@@ -145,7 +147,7 @@ def match_papers(
     is_missing = has_no_record & _is_in(entry, "rows", "withheld")
     is_trimmed, is_named = _relatives(ids, is_missing, records["id"], rejected_ids)
     # Absence must be proved. A rejected record spares the papers that it names, and with no id spares all.
-    is_absent = is_missing & ~is_named & (not rules.delta and not rules.has_nameless_reject)
+    is_absent = is_missing & ~is_named & rules.proves_absence
 
     cases = {
         Action.LONG_GONE: has_no_record & ~is_missing,
@@ -158,7 +160,7 @@ def match_papers(
         Action.UNCHANGED: is_current,
     }
     actions = np.select(list(cases.values()), list(cases), Action.SCORE)  # The first that holds is taken.
-    is_unproved = is_missing & ~is_trimmed & ~is_named & (not rules.delta and rules.has_nameless_reject)
+    is_unproved = is_missing & ~is_trimmed & ~is_named & (not rules.delta and not rules.proves_absence)
     duplicates = len(records) - int((~has_no_record).sum())
     differing = _differing(records, record, paper_of_record)
     return PaperMatches(ids, record, entry, actions, is_unproved, duplicates, differing)
@@ -167,12 +169,12 @@ def match_papers(
 def field_losses(matches: PaperMatches, rules: MatchRules) -> FieldLosses:
     """A record that has none of the model's fields is left out: it has lost its text, which is counted apart."""
     fields = rules.fields
-    now = matches.records["filled"].fill_null(0).to_numpy()
+    now = matches.records["filled_fields"].fill_null(0).to_numpy()
     assumed = np.zeros_like(now)
     if rules.keeps_scores and not rules.delta:  # Rows from before format 3 do not say what they had.
         has_new_text = as_mask(pc.not_equal(matches.records["text_hash"], matches.entries["text_hash"]))
         assumed = np.where(has_new_text, fields.bits(["title", "abstract"]), now)
-    before = pc.coalesce(matches.entries["filled"], pa.array(assumed)).to_numpy()
+    before = pc.coalesce(matches.entries["filled_fields"], pa.array(assumed)).to_numpy()
     is_compared = matches.has(Action.SCORE, Action.UNCHANGED) & matches.is_in("rows")
     is_compared &= now & fields.bits(fields.scored) > 0
 

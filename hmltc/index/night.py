@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from hmltc.core.folders.index_manifest import SnapshotOutcome, StoredScan
 from hmltc.core.folders.schemas import UnmatchedId
 from hmltc.core.storage import Location
+from hmltc.data.readers.notes import reading_notes
 from hmltc.data.readers.records import check_rejects
 from hmltc.index.comparing import Bucketing, KnownFile, compare_bucket
 from hmltc.index.data_files import TABLES, IndexFile
@@ -20,6 +21,7 @@ from hmltc.index.guards import check_changes, check_deletions
 from hmltc.index.heading_changes import HeadingChanges, HeadingComparison
 from hmltc.index.inputs import reading_tasks
 from hmltc.index.job import ClassifyJob
+from hmltc.index.kept_fields import missing_field_notes
 from hmltc.index.matching import MatchRules, keys_of
 from hmltc.index.near_ids import near_ids_in
 from hmltc.index.outcome import NightOutcome, VersionContents, night_counts
@@ -86,7 +88,7 @@ class Night:
             counts=night_counts(counts, contents, headings),
             headings=headings,
             field_losses=todo.field_losses,
-            kept=dict(sum((Counter(scan.stored["kept"]) for scan in scans), Counter[str]())),
+            notes=_notes(job, scans),
             rejects=rejects,
             id_conflicts=self._repeated["id_conflicts"] if self._repeated else todo.id_conflicts(),
             unmatched_corrections=unmatched_corrections,
@@ -170,11 +172,12 @@ class Night:
         todo = WorkList()
         if only is not None and not len(only):
             return todo
+        is_whole = all(source.is_whole for source in job.inputs.sources)
         rules = MatchRules(
             delta=is_delta,
             keeps_scores=job.keeps_scores,
             needs_evidence=job.settings.explain,
-            has_nameless_reject=bool(counts["nameless"]),
+            proves_absence=is_whole and not is_delta and not counts["nameless"],
             fields=job.fields,
             kept=tuple(job.settings.keep),
         )
@@ -313,3 +316,13 @@ class Night:
             found = runner.map(partial(near_ids_in, unmatched), files)
         # Of several, the least is kept.
         return dict(sorted((pair for near in found for pair in near.items()), reverse=True))
+
+
+def _notes(job: ClassifyJob, scans: Sequence[Scan]) -> list[str]:
+    """On what was passed over in the input. Fields that the model does not read, labels among them, get none."""
+    found = [notes for scan in scans for notes in scan.notes()]
+    kept = sum((Counter(scan.stored["kept"]) for scan in scans), Counter[str]())
+    return [
+        *reading_notes(job.files, ["id", "deleted", *job.fields.scored], found),
+        *missing_field_notes(job.settings.keep, kept, job.inputs.sources),
+    ]

@@ -67,7 +67,7 @@ class NightOutcome:
     counts: Counter[str]
     headings: HeadingChanges
     field_losses: FieldLosses
-    kept: dict[str, int]  # how many records had each kept field
+    notes: list[str]  # on what was passed over in the input
     rejects: list[str]  # the first few
     id_conflicts: IdConflicts
     unmatched_corrections: list[UnmatchedId]

@@ -13,16 +13,16 @@ from hmltc.data.readers.kept import as_map
 from hmltc.data.readers.records import text_hashes
 from hmltc.index.stored_rows import STORED
 
-DERIVED = pa.schema(map(STORED.field, ("text_hash", "kept", "kept_hash", "filled")))
+DERIVED = pa.schema(map(STORED.field, ("text_hash", "kept", "kept_hash", "filled_fields")))
 
-_MOST_WATCHED = 63  # the bits of `filled`
+_MOST_WATCHED = 63  # the bits of `filled_fields`
 _LONGEST_PLACEHOLDER = 100  # bytes of an abstract such as [No abstract available]
 
 
 @dataclass(frozen=True)
 class RecordFields:
     scored: tuple[str, ...]  # those that the model reads
-    watched: tuple[str, ...]  # the field of each bit of `filled`
+    watched: tuple[str, ...]  # the field of each bit of `filled_fields`
 
     @classmethod
     def of(cls, scored: Iterable[str], kept: Iterable[str], watched_before: Iterable[str]) -> "RecordFields":
@@ -44,7 +44,7 @@ class RecordFields:
             "text_hash": pa.array(text_hashes(records, self.scored)),
             "kept": as_map(kept, len(records)),
             "kept_hash": pa.array(_kept_hashes(kept, len(records))),
-            "filled": pa.array(filled),
+            "filled_fields": pa.array(filled),
         }
 
     def to_score(self, records: pa.RecordBatch, derived: Mapping[str, pa.Array]) -> pa.RecordBatch:

@@ -14,10 +14,17 @@ import pyarrow.compute as pc
 from hmltc.core.folders.index_manifest import ScannedPart, StoredScan
 from hmltc.core.folders.parts import PartFile
 from hmltc.core.storage import Location
-from hmltc.data.readers.base import BATCH_ROWS, Part
+from hmltc.data.readers.base import BATCH_ROWS, Part, Source
 from hmltc.data.readers.formats import FORMATS
 from hmltc.data.readers.kept import kept_columns
-from hmltc.data.readers.records import CHECKED, changed_error, local_identities, read_part
+from hmltc.data.readers.records import (
+    CHECKED,
+    changed_error,
+    local_identities,
+    read_part,
+    record_notes,
+    reject_text,
+)
 from hmltc.index.data_files import new_file, stored_file
 from hmltc.index.inputs import FileGroup, ReadingTask
 from hmltc.index.record_fields import DERIVED, RecordFields
@@ -47,6 +54,10 @@ class Scan:
     def reused(cls, index: Location, stored: StoredScan, group: FileGroup) -> "Scan":
         parts = [Part(group.sources[part["source"]], part["start"], part["stop"]) for part in stored["parts"]]
         return cls(index / stored["name"], stored, parts, is_reused=True)
+
+    def notes(self) -> list[tuple[Source, list[str]]]:
+        pairs = zip(self.parts, self.stored["parts"], strict=True)
+        return [(part.source, scanned["notes"]) for part, scanned in pairs if scanned["notes"]]
 
     def reread(self, rows: np.ndarray, hashes: np.ndarray, fields: RecordFields) -> Iterator[pa.RecordBatch]:
         """The records with these numbers, which rise. Each must still have its text's hash."""
@@ -96,12 +107,14 @@ class Scanner:
             writer = PartFile(self._file, stack, use_dictionary=["kept.key_value.key"])
             for part, source in zip(self._task.parts, self._task.source_numbers, strict=True):
                 before = self._counts.copy()
+                notes: dict[str, None] = {}
                 for records in read_part(part):
                     kept = kept_columns(records, part.source.keep)
                     derived = self._fields.derived(records, kept)
                     columns = {name: records[name] for name in _AS_READ} | local_identities(records) | derived
                     writer.add(pa.record_batch(columns, schema=SCANNED))
                     self._count(records, kept)
+                    notes |= dict.fromkeys(record_notes(records))
                     is_paper = pc.and_not(records["problem"].is_null(), records["deleted"])
                     texts = self._fields.to_score(records, derived)
                     yield texts.filter(is_paper) if is_paper.false_count else texts
@@ -113,6 +126,7 @@ class Scanner:
                         stop=part.stop,
                         records=own["read"],
                         rejected=own["rejected"],
+                        notes=list(notes),
                         lines_before=None if part.start else 0,
                     )
                 )
@@ -163,7 +177,7 @@ def write_rejects(scans: Sequence[Scan], folder: Location) -> list[str]:
             for rejects in _rejects(scan) if scan.stored["counts"].get("rejected") else ():
                 table.add(rejects)
                 first = rejects.slice(0, _EXAMPLES - len(examples)).to_pylist()
-                examples += [f"{row['file']}, line {row['line']}: {row['reason']}" for row in first]
+                examples += [reject_text(row["file"], row["line"], row["reason"]) for row in first]
         table.finish(folder)
     return examples
 

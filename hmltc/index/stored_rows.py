@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hmltc.core.folders.index_manifest import RENAMED_KEPT
 from hmltc.data.readers.kept import KEPT, from_map, kept_field
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.features.csr import values_at
@@ -28,7 +29,10 @@ STORED = pa.schema(
         ("evidence", EVIDENCE),  # null where it was never asked for
         ("kept", KEPT),
         ("kept_hash", pa.int64()),  # 0 for a row with no kept value
-        ("filled", pa.int64()),  # a bit for each of the manifest's `watched_fields` that the record had
+        (
+            "filled_fields",
+            pa.int64(),
+        ),  # a bit for each of the manifest's `watched_fields` that the record had
         ("signals", pa.binary()),  # for the drift check of the night that scored it; a rewrite drops them
     ]
 )
@@ -74,13 +78,18 @@ def read_file_rows(
         if needs_scores:
             rows = with_columns(rows, {"direct_scores": _direct_scores(rows)})
         if kept:
-            rows = with_columns(rows, {name: from_map(batch["kept"], name) for name in kept})
+            rows = with_columns(rows, {name: _kept_values(batch["kept"], name) for name in kept})
         yield rows.select(columns)
 
 
 def with_columns(rows: pa.RecordBatch, columns: dict[str, pa.Array]) -> pa.RecordBatch:
     """A copy in which these columns are replaced or added."""
     return pa.record_batch(dict(zip(rows.schema.names, rows.columns, strict=True)) | columns)
+
+
+def _kept_values(kept: pa.MapArray, name: str) -> pa.Array:
+    stored_names = [name, *(old for old, new in RENAMED_KEPT.items() if new == name)]
+    return pc.coalesce(*(from_map(kept, stored) for stored in stored_names))
 
 
 def _direct_scores(rows: pa.RecordBatch) -> pa.ListArray:

@@ -36,7 +36,7 @@ UNPUBLISHED = pa.schema(
     ]
 )
 """A row that is scored and not yet published. One that a dead run has left may be decided by other rules."""
-RECORD_VALUES = ("kept", "kept_hash", "filled")
+RECORD_VALUES = ("kept", "kept_hash", "filled_fields")
 EDIT = pa.schema([("position", pa.int64()), *map(STORED.field, ("id", *RECORD_VALUES)), *EARLIER_STATE])
 """A stored row is dropped if `id` is null, and else decided anew. Its `RECORD_VALUES` stay if they are null."""
 
@@ -152,7 +152,7 @@ class WorkPlanner:
         has_other_values = as_mask(pc.not_equal(matches.records["kept_hash"], matches.entries["kept_hash"]))
         # A row from before format 3 learns here which fields it has.
         has_other_values |= as_mask(
-            pc.not_equal(matches.records["filled"], matches.entries["filled"].fill_null(-1))
+            pc.not_equal(matches.records["filled_fields"], matches.entries["filled_fields"].fill_null(-1))
         )
         is_recorrected = as_mask(pc.is_in(comparable_ids(matches.ids), self.recorrected))
         papers = np.flatnonzero(matches.has(*KEEP_ROW) & (has_other_values | is_recorrected))

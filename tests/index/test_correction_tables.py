@@ -45,6 +45,7 @@ def read(taxonomy, tmp_path):
         ("id,topic,topic_2\np,bio,cs\nq,,cs\n", {"p": ["bio", "cs"], "q": ["cs"]}),
         ("ID;Topic 1;Topic 2\np;Biology;Computing\n", {"p": ["bio", "cs"]}),
         ("id,topics,topic3\n" + "q,bio,\n" * 300 + "p,bio,cs\n", {"p": ["bio", "cs"], "q": ["bio"]}),
+        ("id,title,topic,topic_2\n", {}),
         # A later row replaces an earlier one,
         ("id,topics\np,bio\np,cs\n", {"p": ["cs"]}),
         ("id,topics\np,bio\np,\n", {"p": []}),

@@ -43,7 +43,7 @@ def test_tombstones_that_match_nothing_are_not_called_deleted(library, cli):
     library.write([{"id": id_, "deleted": True} for id_ in ids])
     out = cli("classify", library.model, library.file, "--out", library.index, "--delta").out
     assert ": 1 deleted, 3 " in out
-    assert "removed nothing: 2 ('SAMPLE-003', 'nobody')" in out
+    assert "match no paper: 2 ('SAMPLE-003', 'nobody')" in out
     assert "'SAMPLE-003': did you mean 'sample-003'?" in out
 
 

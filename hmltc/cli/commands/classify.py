@@ -55,8 +55,7 @@ def _show_records(result: "ClassifyResult", out: Printer) -> None:
         "unchanged": counts["unchanged"],
         "replaced by a later record": counts["duplicate"],
         "deleted": counts["removed_by_tombstone"],
-        "marking a paper that is not in the index as gone": counts["deleted"]
-        - counts["removed_by_tombstone"],
+        "to delete but not in the index": counts["deleted"] - counts["removed_by_tombstone"],
         "rejected": counts["rejected"],
     }
     listed = ", ".join(f"{count:,} {fate}" for fate, count in fates.items() if count)
@@ -71,12 +70,16 @@ def _show_tombstones(result: "ClassifyResult", out: Printer) -> None:
         return
     total = result["counts"]["unmatched_tombstones"]
     ids = first_few((repr(entry["id"]) for entry in unmatched), most=5)
-    out.line(f"Tombstones that match no paper, and so removed nothing: {total:,} ({ids}).")
+    out.line(f"Tombstones that match no paper: {total:,} ({ids}).")
     show_unmatched([entry for entry in unmatched if entry["near"]], 0, "", out)
 
 
 def _show_spared(counts: dict[str, int], out: Printer) -> None:
-    if counts["unproved"]:
+    if counts["unproved"] and not counts["rejected"]:
+        out.line(
+            f"{counted(counts['unproved'], 'paper')} missing from this snapshot, and not deleted: it is not whole."
+        )
+    elif counts["unproved"]:
         out.line(
             f"{counted(counts['unproved'], 'paper')} missing from this snapshot, and not deleted: a rejected "
             "record has no readable id, and may be any of them. Mend or remove that record, or send tombstones."

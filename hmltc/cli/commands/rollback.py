@@ -22,4 +22,5 @@ def show(result: "RollbackResult", out: Printer) -> None:
     for note in report["notes"]:
         out.line(f"Note: {note}")
     show_version(report, out)
-    out.line("To repair the catalogue, export with --changed. Before the next night, mend what went wrong.")
+    out.line("To repair the catalogue, export with --changed.")
+    out.line("What was good in the undone runs comes back with the next snapshot, or with their deltas.")

@@ -4,6 +4,8 @@ from typing import Any, TypedDict
 
 from hmltc.core.folders.schemas import FileChecksum, IdConflicts, Manifest, Migration
 
+RENAMED_KEPT = {"accepted": "source_accepted"}
+
 
 class StoredFile(FileChecksum):
     name: str  # its path within the index, since later versions share it
@@ -24,6 +26,7 @@ class ScannedPart(TypedDict):
     stop: int | None
     records: int
     rejected: int
+    notes: list[str]  # on what was passed over in its records
     lines_before: int | None  # in its file; counted only where a reject needs it
 
 
@@ -68,7 +71,7 @@ class VersionFacts(TypedDict):
     model_source: str | None  # its path or URI
     model_facts: ModelFacts | None  # None before format version 3
     fields: list[str]  # those of a paper that the model reads, and that `text_hash` covers
-    watched_fields: list[str]  # the field of each bit of a row's `filled`. The list only grows.
+    watched_fields: list[str]  # the field of each bit of a row's `filled_fields`. The list only grows.
     id_fields: dict[str, str]  # by format, where the ids were read from
     decisions: str | None  # a digest of all that turns scores into topics, but for corrections
     tables: dict[str, list[TableFile]]  # not in format version 1; see `Version.table`
@@ -108,11 +111,13 @@ def _from_2(manifest: dict[str, Any]) -> dict[str, Any]:
     last_run = manifest["settings"]
     remembered = ("threshold", "max_topics", "limit", "block", "format", "encoding", "fields", "explain")
     settings = {name: last_run[name] for name in remembered if name in last_run}
+    # Rows now have an `accepted` of their own. `read_file_rows` finds the old values under the new name.
+    keep = {RENAMED_KEPT.get(name, name): column for name, column in manifest["kept"].items()}
     id_field = last_run["fields"].get("id")
     return {
         "first_format": 2,
         "inputs": None,
-        "settings": {"precision": None, "recall": None, "keep": manifest["kept"], **settings},
+        "settings": {"precision": None, "recall": None, "keep": keep, **settings},
         "model_facts": None,
         "fields": ["title", "abstract", "keywords"],
         "watched_fields": [],
