@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from hmltc.core.errors import InputError
 from hmltc.core.storage import Location, PathLike
+from hmltc.data.files.formulas import unguard_formula
 from hmltc.data.files.source import find_files_with_content
 from hmltc.data.ids import comparable_ids
 from hmltc.data.paper_fields import SCHEMA
@@ -214,7 +215,7 @@ class _CorrectionTable:
             if topic in resolver.taxonomy
         }
         cells = (row["name"], (row["path"] or "").rpartition(" > ")[2])
-        written = {folded(cell.removeprefix("'")) for cell in cells if cell}
+        written = {folded(unguard_formula(cell)) for cell in cells if cell}
         return bool(written) and written <= names
 
     def _ancestors(self, topics: list[str]) -> set[str]:

@@ -56,7 +56,8 @@ def test_the_report_says_when_reviewers_find_a_lower_precision(library, model, c
         "policy": policy_fingerprint(version),
     }
     journal = Journal(version.index)
-    for id_, topics in list(directs(library.index).items())[:20]:
+    with_topics = [(id_, topics) for id_, topics in directs(library.index).items() if topics]
+    for id_, topics in with_topics[:20]:
         journal.decide(ReviewDecision(paper=id_, assigned=topics, topics=topics if holds else (), **seen))
     out = cli("classify", model, library.file, "--out", library.index).out
     assert f"Reviewers kept {100 * holds}% of the headings of 20 accepted papers" in out
