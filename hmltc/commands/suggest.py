@@ -13,6 +13,7 @@ from hmltc.data.paper_fields import OPTIONAL_FIELDS
 from hmltc.data.papers import Papers
 from hmltc.data.readers import read
 from hmltc.data.taxonomy import Taxonomy
+from hmltc.data.text.hyphens import join_broken_words
 from hmltc.models.base import KeywordScorer
 from hmltc.models.classifier import Classifier
 from hmltc.models.classifier.inputs import as_papers
@@ -113,7 +114,7 @@ def suggest(options: SuggestOptions) -> SuggestResult:
 def _paper(options: SuggestOptions) -> Papers:
     """The fields that are given as options replace those of a file."""
     if isinstance(options.text, str) and not _names_a_file(options.text):
-        title, _, abstract = options.text.strip().partition("\n")
+        title, _, abstract = join_broken_words(options.text).strip().partition("\n")
         paper = as_papers({"title": title, "abstract": abstract} if abstract else {"abstract": title})
     else:
         paper = _only_paper(options.text)

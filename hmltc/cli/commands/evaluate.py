@@ -12,7 +12,7 @@ _LEFT_OUT = {
     "learned": "that the model learned from",
     "unlabelled": "with no labels",
     "unknown_labels": "with only unknown labels",
-    "duplicate": "with a repeated id",
+    "duplicate": "that a later record with the same id replaces",
 }
 _AT_CUTOFF = {"nDCG": "ndcg", "labels found": "recall", "F1": "f1"}
 _AT_TOP = {"a label": "top_{}_accuracy", "a label, or its parent or sibling": "tree_top_{}_accuracy"}

@@ -4,7 +4,6 @@ import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -14,12 +13,15 @@ from hmltc.core.errors import InputError
 from hmltc.core.folders import fingerprint, kind_of
 from hmltc.core.storage import Location, PathLike
 from hmltc.data.corpus import SPLITS, Corpus
-from hmltc.data.files.source import stamp
+from hmltc.data.files.source import content_stamp
+from hmltc.data.ids import comparable_ids
 from hmltc.data.papers import Papers
-from hmltc.data.readers import stream_source
+from hmltc.data.readers import stream_sources
 from hmltc.data.readers.base import ReadOptions, Source
+from hmltc.data.readers.class_labels import with_class_labels
 from hmltc.data.readers.formats import find_label_tables, find_sources
 from hmltc.data.readers.notes import reading_notes
+from hmltc.data.readers.tally import latest_papers
 from hmltc.data.taxonomy.labels import LabelResolver
 from hmltc.scoring.evaluation.figures import LeftOut
 
@@ -39,6 +41,7 @@ class TestSet:
     label_sources: Sequence[Source]
     left_out: LeftOut = field(default_factory=_none_left_out)
     _unknown_labels: Counter[str] = field(default_factory=Counter)
+    _notes: list[str] = field(default_factory=list)
     _digest_sum: int = 0  # over the papers that `batches` gave
 
     @classmethod
@@ -50,8 +53,10 @@ class TestSet:
 
     @property
     def fingerprint(self) -> str:
-        papers = self.corpus.fingerprint if self.corpus else stamp(source.file for source in self.sources)
-        return fingerprint(papers, stamp(source.file for source in self.label_sources))
+        papers = (
+            self.corpus.fingerprint if self.corpus else content_stamp(source.file for source in self.sources)
+        )
+        return fingerprint(papers, content_stamp(source.file for source in self.label_sources))
 
     @property
     def scored(self) -> str:
@@ -66,21 +71,21 @@ class TestSet:
         self._unknown_labels = Counter()
         self._digest_sum = 0
         table = self._label_table()
-        seen: set[int] = set()
-        for papers in self._papers():
+        for papers in self._papers(resolver):
             if table is not None:
-                given = [table.get(id_, []) for id_ in papers.ids.to_pylist()]
+                given = [table.get(id_, []) for id_ in comparable_ids(papers.ids).to_pylist()]
                 papers = papers.replace(labels=pa.array(given, papers.labels.type))
             papers = self._with_known_labels(papers, resolver)
-            papers = self._without(papers, is_learned(papers), "learned")
-            papers = self._without(papers, _repeats(papers.id_keys(), seen), "duplicate")
+            was_learned = is_learned(papers)
+            self.left_out["learned"] += int(was_learned.sum())
+            papers = papers.take(~was_learned)
             self._digest_sum += _digest(papers)
             if len(papers):
                 yield papers
 
     def notes(self, resolver: LabelResolver) -> list[str]:
         """What `batches` passed over, other than whole papers."""
-        notes = reading_notes(self.sources)
+        notes = list(self._notes)
         if self._unknown_labels:
             examples = ", ".join(resolver.explain(label) for label, _ in self._unknown_labels.most_common(3))
             notes.append(
@@ -107,25 +112,36 @@ class TestSet:
         self.left_out["unlabelled"] += int((~has_known & ~has_unknown).sum())
         return papers.replace(labels=known).take(has_known)
 
-    def _without(self, papers: Papers, marks: np.ndarray, reason: Literal["learned", "duplicate"]) -> Papers:
-        self.left_out[reason] += int(marks.sum())
-        return papers.take(~marks)
-
-    def _papers(self) -> Iterator[Papers]:
+    def _papers(self, resolver: LabelResolver) -> Iterator[Papers]:
         if self.corpus:
             chosen = self.corpus.papers(*SPLITS) if self.label_sources else self.corpus.labelled("test")
             yield from chosen.batches(_BATCH_SIZE)
-        for source in self.sources:
-            yield from stream_source(source)
+            return
+        sources, notes = (
+            (self.sources, []) if self.label_sources else with_class_labels(self.sources, resolver)
+        )
+        counts: Counter[str] = Counter()
+        yield from latest_papers(sources, counts)
+        self.left_out["duplicate"] = counts["duplicate"]
+        self._notes = [*notes, *reading_notes(sources)]
+        if counts["deleted"]:
+            self._notes.append(
+                f"Papers whose last record deletes them are not scored ({counts['deleted']:,})."
+            )
+        if counts["rejected"]:
+            self._notes.append(
+                f"Records that cannot be read are not scored ({counts['rejected']:,}). hmltc inspect says why."
+            )
 
     def _label_table(self) -> dict[str, list[str]] | None:
         if not self.label_sources:
             return None
         table: dict[str, list[str]] = {}
-        for source in self.label_sources:
-            for rows in stream_source(source):
-                for id_, labels in zip(rows.ids.to_pylist(), rows.labels.to_pylist(), strict=True):
-                    table.setdefault(id_, []).extend(labels)
+        for rows in stream_sources(self.label_sources):
+            for id_, labels in zip(
+                comparable_ids(rows.ids).to_pylist(), rows.labels.to_pylist(), strict=True
+            ):
+                table.setdefault(id_, []).extend(labels)
         return table
 
 
@@ -135,11 +151,3 @@ def _digest(papers: Papers) -> int:
         int.from_bytes(hashlib.blake2b(repr((id_, text, sorted(labels))).encode(), digest_size=8).digest())
         for id_, text, labels in rows
     )
-
-
-def _repeats(keys: np.ndarray, seen: set[int]) -> np.ndarray:
-    repeats = np.zeros(len(keys), dtype=bool)
-    for row, key in enumerate(keys.tolist()):
-        repeats[row] = key in seen
-        seen.add(key)
-    return repeats

@@ -1,5 +1,6 @@
 """What `suggest` and `evaluate` say, of a scorer that is simple enough to work out by hand."""
 
+import io
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +8,7 @@ import pyarrow as pa
 import pytest
 from support.scorers import MEDICINE, NameCounter, promising
 
+import hmltc
 from hmltc.core.errors import InputError
 from hmltc.data.papers import Papers
 from hmltc.data.readers.base import ReadOptions
@@ -86,6 +88,18 @@ def test_the_tables_show_what_other_settings_would_give(evaluated):
     }
 
 
+def test_the_last_record_with_an_id_counts_as_in_prepare(evaluated):
+    records = [
+        {"id": "10.1000/ABC", "title": "aged aged", "labels": ["lung"]},
+        {"id": "2", "title": "lung lung", "labels": ["aged"]},
+        {"id": "10.1000/abc", "title": "aged aged", "labels": ["aged"]},
+        {"id": "2", "deleted": True},
+    ]
+    figures, _, tests = evaluated(records)
+    assert (figures["papers"], figures["direct_micro_f1"], tests.left_out["duplicate"]) == (1, 1, 2)
+    assert "last record deletes them" in " ".join(tests.notes(LabelResolver.of(MEDICINE, "all")))
+
+
 @pytest.fixture
 def suggest(cli, monkeypatch):
     monkeypatch.setattr(Classifier, "load", lambda folder: replace(CLASSIFIER, manifest={"calibrated": True}))
@@ -117,6 +131,14 @@ def test_suggest_passes_on_the_rest_of_the_record_and_names_what_is_not_read(sug
     assert (seen[0]["authors"], seen[0]["year"]) == (["Noether, E.", "Emil Artin"], 1927)
     assert seen[0]["keywords"] == ["rings"]
     assert len(result["notes"]) == 1 and "does not read year" in result["notes"][0]
+
+
+def test_suggest_reads_a_pdf_from_a_file_or_from_standard_input(suggest, shared, monkeypatch):
+    file = shared / "formats/pdf/jose-00070.pdf"
+    (paper,) = hmltc.read(file)
+    assert suggest(file, "--explain", "--json").json["paper"]["title"] == paper["title"] != ""
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(file.read_bytes())))
+    assert suggest("-", "--explain", "--json").json["paper"]["title"] == paper["title"]
 
 
 def test_a_mistyped_file_name_is_not_taken_for_a_title(suggest):
