@@ -8,6 +8,8 @@ import pyarrow.compute as pc
 
 from hmltc.data.text.tokens import TOKENISER, UNSPACED, content_keys
 
+_NUMBERS = [str(number) for number in range(10, 2100)]
+
 
 @cache
 def everyday_words(languages: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
@@ -24,6 +26,10 @@ def everyday_words(languages: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
             listed = wordfreq.get_frequency_dict(language, "small")
             words += listed.keys()
             frequencies += listed.values()
+    if words:
+        # The lists write every longer number as zeros, which would make any year look like a technical term.
+        words += _NUMBERS
+        frequencies += [wordfreq.word_frequency(number, "en", "small") for number in _NUMBERS]
     texts = pa.array(words, pa.string())
     keys, starts = content_keys(texts, TOKENISER)
     # A word such as "don't" is cut in two, and its parts are no words. A Chinese word's characters are.

@@ -55,6 +55,12 @@ def test_an_unseen_everyday_word_weighs_less_than_an_unseen_technical_one(counte
     assert figures.typicality[0] < figures.typicality[1] - 1
 
 
+def test_a_year_is_no_technical_term():
+    lexicon = Lexicon.of(WordCounts.of([titled(["Polytopes 2015"] * 3)]), ["en"])
+    year, term = measure(lexicon, "2015", "polytope").typicality
+    assert year < term - 4
+
+
 def test_everyday_words_are_of_the_languages_that_have_a_list():
     keys, probabilities = everyday_words(("de", "xx"))
     assert np.isin(word_keys(pa.array(["wohnung", "polytope"])), keys).tolist() == [True, False]
