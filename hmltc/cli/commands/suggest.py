@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _WORDS_SHOWN = 5
 _PASSAGE_CHARACTERS = 160
-_MOST_TOPICS_IN_TREE = 25  # A paper's 14 MeSH headings have about a hundred ancestors.
+_MOST_TOPICS_IN_TREE = 12  # A paper's 14 MeSH headings have about a hundred ancestors.
 
 
 def run(arguments: dict[str, Any], out: Printer) -> "SuggestResult":

@@ -27,8 +27,9 @@ _UNTUNED_THRESHOLD = 0.35  # The F1-best threshold of a calibrated score is half
 # Up to this many topics, a dense scorer is tuned on all its scores, and every topic is fitted by itself.
 _SMALL_TAXONOMY = 2_000
 _DEV_CELLS = 20_000_000
-# Past that, and for any sparse scorer, the number of dev papers no longer depends on the taxonomy.
+# Past that, the number of dev papers no longer depends on the taxonomy.
 _DEV_PAPERS = _DEV_CELLS // _SMALL_TAXONOMY
+_DEV_PAPERS_SPARSE = 20_000  # Each has few scores, and with more papers a precision needs less of a margin.
 _SCORES_PER_PAPER = 500
 # The dev papers that a topic needs for parameters of its own. A sparse scorer's ranker is shared by all
 # topics, and so are most of its errors.
@@ -40,9 +41,9 @@ def dev_sample(fitted: Fitted, taxonomy: Taxonomy) -> Papers:
     """The dev papers to tune on: 10,000 or more where there are so many, and none if there are too few."""
     if len(fitted.dev) < MIN_DEV_PAPERS:
         return Papers.concat([])
-    count = _DEV_PAPERS
-    if not isinstance(fitted.scorer, SparseScorer):
-        count = max(count, _DEV_CELLS // len(taxonomy))
+    count = max(_DEV_PAPERS, _DEV_CELLS // len(taxonomy))
+    if isinstance(fitted.scorer, SparseScorer):
+        count = _DEV_PAPERS_SPARSE
     if count < len(fitted.dev):
         log.info("Tuning on %s of the %s dev papers.", f"{count:,}", f"{len(fitted.dev):,}")
     return fitted.dev.head(count)

@@ -12,8 +12,8 @@ from hmltc.features.csr import ranks_in_rows, row_numbers, select, values_at, wi
 from hmltc.scoring.decisions.estimates import DevSample, RecallModel
 from hmltc.scoring.decisions.scores import Scores, is_above_floor
 
-_THRESHOLDS = np.arange(1, 500) / 500
-_PAPER_WORTH = 2  # in right topics: what it is worth that one more paper needs no person
+_THRESHOLDS_TRIED = 500
+_PAPER_WORTH = 5  # in right topics: what it is worth that one more paper needs no person
 
 
 class Promise(TypedDict):
@@ -21,7 +21,7 @@ class Promise(TypedDict):
 
     precision: float
     recall: float
-    threshold: float | None  # on direct scores. None if the model cannot promise it, and so accepts nothing.
+    threshold: float | None  # None if the model cannot promise it, and so accepts nothing.
     dev_papers: int
     dev_accepted: float  # the share of them
     dev_precision: float | None  # of the accepted ones' direct topics
@@ -95,16 +95,16 @@ class _Trial:
     merits: np.ndarray
     recall_model: RecallModel
 
-    def may_reach(self, precision: float) -> np.ndarray:
-        """For each of the thresholds, whether both the labels and the scores put the precision that high.
+    def may_reach(self, precision: float, thresholds: np.ndarray) -> np.ndarray:
+        """For each of these rising thresholds, whether both the labels and the scores put the precision that high.
 
         Asking the scores too keeps a lucky run of right topics from making a promise.
         """
         assert self.sample.scores.direct_scores is not None
-        passed = np.searchsorted(_THRESHOLDS, self.merits, side="right")
+        passed = np.searchsorted(thresholds, self.merits, side="right")
 
         def sums(values: np.ndarray | None) -> np.ndarray:
-            return np.bincount(passed, values, len(_THRESHOLDS) + 1)[::-1].cumsum()[::-1][1:]
+            return np.bincount(passed, values, len(thresholds) + 1)[::-1].cumsum()[::-1][1:]
 
         right = np.minimum(sums(self._is_label), sums(self.sample.scores.direct_scores))
         return (right > 0) & (right >= precision * sums(None))
@@ -137,7 +137,9 @@ def find_promise(
     def holds(threshold: float, recall: float) -> bool:
         return all(precision_interval(*trial.tally(threshold, recall))[0] >= precision for trial in trials)
 
-    plausible = _THRESHOLDS[np.all([trial.may_reach(precision) for trial in trials], axis=0)]
+    merits = np.sort(trials[0].merits[trials[0].merits > 0])
+    thresholds = np.unique(merits[:: len(merits) // _THRESHOLDS_TRIED + 1])
+    plausible = thresholds[np.all([trial.may_reach(precision, thresholds) for trial in trials], axis=0)]
     kept = (threshold for threshold in plausible.tolist() if holds(threshold, 0))
     has_precision = False
     for threshold in kept:
