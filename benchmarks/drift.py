@@ -117,7 +117,7 @@ def cost(model: hmltc.Classifier, test: pa.Table) -> dict[str, str]:
 
 
 def nights(title: str, model: hmltc.Classifier, papers: pa.Table) -> dict[str, Any]:
-    """How often a night of each size, drawn from these papers, calls for retraining."""
+    """How often a night of each size, drawn from these papers, gets the verdict retrain / foreign."""
     batches = model.assess_batches(hmltc.Papers.cleaned(papers))
     records = np.concatenate([signals.records for _, _, signals in batches])
     places = model.taxonomy.id_array.take(pa.array(records["topic"], mask=records["topic"] < 0)).to_pylist()
@@ -132,7 +132,7 @@ def nights(title: str, model: hmltc.Classifier, papers: pa.Table) -> dict[str, A
     rng = np.random.default_rng(0)
     for size in NIGHT_SIZES:
         verdicts = Counter(report(rng.choice(records, size, replace=False))["verdict"] for _ in range(NIGHTS))
-        row[f"{size:,} papers"] = f"{verdicts['retrain'] / NIGHTS:.1%}"
+        row[f"{size:,} papers"] = f"{verdicts['retrain'] / NIGHTS:.1%} / {verdicts['foreign'] / NIGHTS:.1%}"
     whole = report(records)
     print(f"{title}: {whole['summary']}", flush=True)
     return row | {"All": f"{whole['verdict']} ({len(papers):,})"}

@@ -4,7 +4,7 @@ The ensemble is a sparse scorer if all its members are, and a dense one otherwis
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -60,7 +60,8 @@ class _Ensemble:
     def save(self, folder: Location) -> None:
         for number, member in enumerate(self.members):
             member_folder = folder / str(number)
-            finish_member(member_folder, member.model.save(member_folder))
+            model = replace(member.model, estimates=None)  # The ensemble has its own.
+            finish_member(member_folder, model.save(member_folder))
         save_taxonomy(folder, self.members[0].taxonomy)
         (folder / "ensemble.json").write_json({"weights": self.weights})
 
