@@ -1,5 +1,6 @@
 """A folder of cleaned papers with their splits and taxonomy, read as a stream."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -14,6 +15,9 @@ from hmltc.data.taxonomy import Taxonomy
 from hmltc.data.taxonomy.stored_taxonomy import open_taxonomy
 
 SPLITS = ("train", "dev", "test")
+
+_BATCH_BYTES = 128 << 20
+_FULL_TEXTS_READ = 64
 
 
 @dataclass(frozen=True)
@@ -83,11 +87,13 @@ class Selection:
         return [self.corpus.folder / name for prefix in prefixes for name in names if name.startswith(prefix)]
 
     def batches(self, size: int) -> Iterator[Papers]:
-        return rebatch(self._read(size), size)
+        """A batch of full texts may have fewer papers than `size`."""
+        return rebatch(self._read(size), size, _BATCH_BYTES if "body" in self.columns else math.inf)
 
     def _read(self, size: int) -> Iterator[Papers]:
+        rows_read = _FULL_TEXTS_READ if "body" in self.columns else max(size, 1024)
         for file in self.files():
-            for rows in file.read_batches(max(size, 1024), self.columns):
+            for rows in file.read_batches(rows_read, self.columns):
                 papers = Papers.of(rows)
                 has_labels = papers.has("labels")
                 yield papers.take(has_labels) if self.labelled_only and not has_labels.all() else papers
@@ -99,7 +105,8 @@ class Selection:
             yield papers, taxonomy.closed(taxonomy.matrix(papers.labels)).astype(np.float32)
 
     def head(self, count: int) -> Papers:
-        return next(self.batches(max(1, min(count, len(self)))), Papers.concat([]))
+        size = max(1, min(count, len(self)))
+        return next(rebatch(self._read(size), size), Papers.concat([]))
 
     def topic_counts(self, *, own: bool = False) -> np.ndarray:
         """Papers per topic: those under it, or with `own` only those that have it as a label."""

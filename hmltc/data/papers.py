@@ -1,5 +1,6 @@
 """A batch of cleaned papers."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -167,8 +168,11 @@ class Papers:
 Batch = TypeVar("Batch", Papers, pa.Table)
 
 
-def rebatch(batches: Iterable[Batch], size: int) -> Iterator[Batch]:
-    """Regroup a stream of papers, or of tables, so that every batch but the last has `size` rows."""
+def rebatch(batches: Iterable[Batch], size: int, max_bytes: float = math.inf) -> Iterator[Batch]:
+    """Regroup a stream of papers, or of tables, so that every batch but the last has `size` rows.
+
+    With `max_bytes`, a batch also ends once it has grown that large, as one of full texts soon does.
+    """
     held: pa.Table | None = None
     wrap: Callable[[pa.Table], Any] = lambda table: table  # noqa: E731
     for batch in batches:
@@ -180,6 +184,9 @@ def rebatch(batches: Iterable[Batch], size: int) -> Iterator[Batch]:
         while len(held) >= size:
             yield wrap(held.slice(0, size).combine_chunks())
             held = held.slice(size)
+        if max_bytes < math.inf and held.nbytes >= max_bytes:
+            yield wrap(held.combine_chunks())
+            held = None
     if held is not None and len(held):
         yield wrap(held.combine_chunks())
 

@@ -1,12 +1,18 @@
 import hashlib
+import os
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from support.catalogue_files import marc, marcxml
 
 import hmltc
+from hmltc.core.errors import InputError
 from hmltc.data.corpus import SPLITS, Corpus
-from hmltc.engines.spark import prepare, reading
+from hmltc.data.readers.base import ReadOptions
+from hmltc.data.readers.formats import find_sources
+from hmltc.engines.spark import reading
+from hmltc.engines.spark.session import spark_job
 
 pytestmark = pytest.mark.usefixtures("spark")
 
@@ -36,7 +42,7 @@ def test_topic_counts_include_descendants_once(corpus, sample_rows):
 
 
 def test_every_record_is_accounted_for(tmp_path, sample, write_jsonl, cli, monkeypatch):
-    monkeypatch.setattr(reading, "_PART_BYTES", 300)  # Line numbers must hold across the parts of a file.
+    monkeypatch.setattr(reading, "PART_BYTES", 300)  # Line numbers must hold across the parts of a file.
     rows = [
         *map(paper, ["0704.0010", "0704.001", "007", "7"]),
         paper("twice", "First version"),
@@ -86,21 +92,78 @@ def test_a_table_replaces_the_labels(tmp_path, sample):
     assert sorted(papers_of(tmp_path / "c")["sample-001"]["labels"]) == ["bio", "cs", "math"]
 
 
-@pytest.mark.parametrize("moment", ["_local_ids", "_write_papers"])
-def test_an_input_that_is_replaced_under_the_run_is_refused(
-    moment, cli, tmp_path, sample, sample_rows, write_jsonl, monkeypatch
-):
-    """While it is first read, and between its two readings."""
-
-    def replace_first(*arguments, go_on=getattr(prepare, moment)):  # noqa: B008
-        write_jsonl(source, [paper("newest"), *sample_rows])
-        return go_on(*arguments)
-
+def test_an_input_that_is_replaced_under_the_run_is_refused(spark, tmp_path, sample_rows, write_jsonl):
     source = write_jsonl(tmp_path / "in.jsonl", sample_rows)
-    monkeypatch.setattr(prepare, moment, replace_first)
-    outcome = cli("prepare", source, "--taxonomy", sample / "taxonomy.tsv", "--out", tmp_path / "c")
-    assert (outcome.code, f"{source} changed while it was being read" in outcome.err) == (3, True)
-    assert not (tmp_path / "c").exists()
+    inputs = reading.Inputs.of(spark, find_sources([source], ReadOptions()))
+    wanted = spark.createDataFrame(
+        inputs.scan(lambda records: {}, pa.schema([])).select("position", "record_hash").collect()
+    )
+    write_jsonl(source, [paper("newest"), *sample_rows])
+    with pytest.raises(InputError, match="changed while it was being read"):
+        inputs.check_unchanged()
+    with pytest.raises(InputError, match="changed while it was being read"), spark_job("Reading"):
+        inputs.fetch(
+            wanted, lambda records: {"id": records["id"]}, pa.schema([("id", pa.string())])
+        ).collect()
+
+
+def test_corrections_are_learned_as_classify_applies_them(tmp_path, sample, write_jsonl):
+    rows = [paper("twin", "Same text"), paper("10.5555/AB", "Same text"), paper("withdrawn"), paper("twice")]
+    rows += [paper("10.5555/x", "Old"), paper("10.5555/X", "New"), *[paper(str(n)) for n in range(250)]]
+    source = write_jsonl(tmp_path / "in.jsonl", [*rows, {"id": "late", "title": "T", "withdrawn": True}])
+    first, second = tmp_path / "first.csv", tmp_path / "second.csv"
+    first.write_text(
+        "id,topics,deleted\n10.5555/ab,math,\nwithdrawn,bio,\nwithdrawn,,true\ntwice,bio,\n7,nonsense,\n"
+    )
+    second.write_text("id,topics\ntwice,math\n")
+    options = {"taxonomy": sample / "taxonomy.tsv", "out": tmp_path / "c", "reuse": True}
+    result = hmltc.prepare(source, corrections=[first, second], **options)
+    kept = papers_of(tmp_path / "c")
+    labels = {id_: kept[id_]["labels"] for id_ in kept if not id_.isdigit()}
+    assert labels == {
+        "10.5555/AB": ["math"],
+        "withdrawn": ["cs"],
+        "twice": ["math"],
+        "10.5555/X": ["cs"],
+        "late": [],
+    }
+    notes = "\n".join(result["notes"])
+    assert "line 6: no topic 'nonsense'" in notes and "--field deleted=withdrawn" in notes
+
+    second.write_text("id,topics\n10.5555/AB,math\ntwice,math\n")  # says the same in other words
+    assert hmltc.prepare(source, corrections=second, **options)["up_to_date"]
+    assert hmltc.prepare(source, despite_corrections=True, **options)["up_to_date"]
+
+
+def test_a_change_that_keeps_the_size_and_the_date_is_seen(tmp_path, sample, write_jsonl):
+    source = write_jsonl(tmp_path / "in.jsonl", [paper("1", "Tides")])
+    options = {"taxonomy": sample / "taxonomy.tsv", "out": tmp_path / "c", "reuse": True}
+    hmltc.prepare(source, **options)
+    before = source.stat()
+    write_jsonl(source, [paper("1", "Winds")])
+    os.utime(source, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert "up_to_date" not in hmltc.prepare(source, **options)
+    assert papers_of(tmp_path / "c")["1"]["title"] == "Winds"
+
+
+@pytest.mark.parametrize("has_table", [False, True])
+def test_a_catalogue_under_dewey_keeps_its_metadata_but_for_dewey(tmp_path, cli, has_table):
+    lines = ["082 04$a550", "084 ##$a38.90$2bk", "100 1#$aRoe, Jane", "650 #0$aBays"]
+    records = [marc("1", f"245 10$aTides of {agency}", *lines, agency=agency) for agency in ("DLC", "OCoLC")]
+    (tmp_path / "in.xml").write_text(marcxml(*records, marc("2", "245 10$aWars", "082 04$a900")))
+    (tmp_path / "ddc.csv").write_text("id,parent,name\n500,,Science\n550,500,Earth\n900,,History\n")
+    (tmp_path / "labels.csv").write_text("id,labels\n(DLC)1,Earth\n(OCoLC)1,Earth\n2,History\n")
+    table = ["--labels", tmp_path / "labels.csv"] * has_table
+    printed = cli(
+        "prepare", tmp_path / "in.xml", "--taxonomy", tmp_path / "ddc.csv", "--out", tmp_path / "c", *table
+    ).out
+    kept = {
+        id_: (row["labels"], row["classes"], row["authors"]) for id_, row in papers_of(tmp_path / "c").items()
+    }
+    tides = (["550"], ["bk:38.90"], ["Roe, Jane"])
+    assert kept == {"(DLC)1": tides, "(OCoLC)1": tides, "2": (["900"], [], [])}
+    assert Corpus.open(tmp_path / "c").fields == {"authors": 2, "classes": 2}
+    assert "Class numbers of ddc spell out the labels" in printed and "Science" not in printed
 
 
 def test_ambiguous_labels_name_the_flag_that_merges_them(cli, tmp_path, write_jsonl):

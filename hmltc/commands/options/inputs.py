@@ -3,7 +3,7 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated
 
-from hmltc.commands.options.base import OnePath, Option, PathsOrTables
+from hmltc.commands.options.base import OnePath, Option, Paths, PathsOrTables
 from hmltc.commands.options.shared import (
     MAX_REJECTS,
     ConceptScheme,
@@ -37,7 +37,7 @@ class PrepareOptions(LabelOptions):
     ] = None
     test: Annotated[PathsOrTables | None, Option("the test split, likewise", "FILE", _SPLIT)] = None
     corrections: Annotated[
-        OnePath | None,
+        Paths | None,
         Option(
             "labels for some papers, in place of their own: a table, or an index with its decisions",
             "FILE|INDEX",
@@ -48,3 +48,7 @@ class PrepareOptions(LabelOptions):
     merge_names: MergeNames = False
     max_rejects: MaxRejects = MAX_REJECTS
     reuse: Reuse = False
+    despite_corrections: Annotated[
+        bool,
+        Option("with `reuse`, leave `out` as it is though the corrections have changed", python_only=True),
+    ] = False

@@ -16,19 +16,34 @@ class SplitCounts(TypedDict):
     labelled: int
 
 
-class CorpusManifest(DerivedManifest):
-    fingerprint: str
+class UnknownLabels(TypedDict, total=False):
+    """Empty if every label names a topic."""
+
+    labels: int  # distinct ones
+    uses: int
+    examples: list[str]
+    advice: str
+
+
+class CorpusSummary(TypedDict):
+    """What the Spark job found and wrote."""
+
     files: dict[str, int]  # the size of each table of papers
-    splits_given: bool
     splits: dict[str, SplitCounts]
     counts: dict[str, int]
     fields: dict[str, int]  # how many papers have each optional field; the tables lack those that none has
     predicted_schemes: list[str]  # of the class numbers that were left out, since they give the labels away
     rejects: list[str]
-    unknown_labels: dict[str, Any]
+    unknown_labels: UnknownLabels
     labelled_ids_not_found: int
     unmatched_labels: list[UnmatchedId]
     id_conflicts: IdConflicts
+
+
+class CorpusManifest(DerivedManifest, CorpusSummary):
+    fingerprint: str
+    splits_given: bool
+    notes: list[str]  # on what was passed over in the input
     seconds: float
 
 
@@ -38,7 +53,7 @@ def _from_1(manifest: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_2(manifest: dict[str, Any]) -> dict[str, Any]:
-    return {"fields": {}, "predicted_schemes": []}
+    return {"fields": {}, "predicted_schemes": [], "notes": []}
 
 
 MIGRATIONS: tuple[Migration, ...] = (_from_1, _from_2)

@@ -11,30 +11,35 @@ from hmltc.data.readers.notes import survey_of
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.data.taxonomy.labels import LabelResolver
 
+LABEL_SCHEME_NOTE = (
+    "The papers' class numbers in the scheme {} are topics of the taxonomy, so they are taken as the labels. "
+    "To take others, add --field labels=NAME."
+)
 _FILES_SAMPLED = 10
 
 
 def with_class_labels(sources: Sequence[Source], resolver: LabelResolver) -> tuple[list[Source], list[str]]:
-    """The sources, set to give one scheme's class numbers as labels if those fit the taxonomy; and a note if so.
+    """The sources, set to give class numbers as labels if those fit the taxonomy; and a note if so."""
+    scheme = label_scheme(sources, resolver)
+    return with_label_scheme(sources, scheme), [LABEL_SCHEME_NOTE.format(scheme)] if scheme else []
+
+
+def label_scheme(sources: Sequence[Source], resolver: LabelResolver) -> str:
+    """The scheme whose numbers are the labels. Empty if there is none.
 
     A MARC record has its subjects and its Dewey number side by side, and only the taxonomy shows which is wanted.
     """
-    open_sources = [
-        source
-        for source in sources
-        if "labels" not in source.options.fields and not FORMATS[source.format].is_document
-    ]
-    step = max(1, len(open_sources) // _FILES_SAMPLED)
-    records = [paper.record for source in open_sources[::step] for paper in survey_of(source).papers]
+    tables = [source for source in sources if not FORMATS[source.format].is_document]
+    if not tables or "labels" in tables[0].options.fields:
+        return ""
+    step = max(1, len(tables) // _FILES_SAMPLED)
+    records = [paper.record for source in tables[::step] for paper in survey_of(source).papers]
     scheme = _fitting_scheme(records, resolver)
-    if not scheme or _is_numbered_in_order(resolver.taxonomy):
-        return list(sources), []
-    note = (
-        f"The papers' class numbers in the scheme {scheme} are topics of the taxonomy, so they are taken as the "
-        "labels. To take others, add --field labels=NAME."
-    )
-    files = {source.file for source in open_sources}
-    return [replace(each, label_scheme=scheme) if each.file in files else each for each in sources], [note]
+    return "" if scheme and _is_numbered_in_order(resolver.taxonomy) else scheme
+
+
+def with_label_scheme(sources: Sequence[Source], scheme: str) -> list[Source]:
+    return [replace(source, label_scheme=scheme) for source in sources]
 
 
 def _fitting_scheme(records: Sequence[Record], resolver: LabelResolver) -> str:

@@ -55,7 +55,7 @@ class LocalIds:
 
     def applied_to(self, records: DataFrame) -> DataFrame:
         joined = records.join(self.renamed, "position", "left")
-        return joined.withColumn("id", F.coalesce("own_id", "id")).drop("own_id")
+        return joined.withColumns({name: F.coalesce("own_id", name) for name in ("id", "key")}).drop("own_id")
 
 
 def _assigned(key: str, rows: list[_Row], is_complete: bool) -> Iterator[_Row]:
@@ -68,13 +68,13 @@ def _assigned(key: str, rows: list[_Row], is_complete: bool) -> Iterator[_Row]:
         yield {"id": id_, "position": position}
 
 
-def id_conflicts(ledger: DataFrame, differing: int, local: LocalIds | None) -> IdConflicts:
-    """`differing` is the number of the ledger's rows in which `differs` is true."""
+def id_conflicts(records: DataFrame, differing: int, local: LocalIds | None) -> IdConflicts:
+    """`differing` is the number of the records in which `differs` is true."""
     own_ids = local.renamed.select(F.col("own_id").alias("id")).distinct() if local else None
     shared = own_ids.count() if own_ids else 0
     return IdConflicts(
         differing_duplicates=differing,
-        differing_ids=_first_ids(ledger.where("differs").select("id").distinct()) if differing else [],
+        differing_ids=_first_ids(records.where("differs").select("id").distinct()) if differing else [],
         shared_key_papers=shared,
         shared_key_ids=_first_ids(own_ids) if own_ids and shared else [],
     )

@@ -15,6 +15,9 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from hmltc.core.storage import Location
 from hmltc.data.files.source import stamp
+from hmltc.data.ids import comparable_ids
+from hmltc.data.paper_fields import TEXT_COLUMNS
+from hmltc.data.papers import rebatch
 from hmltc.data.readers.base import BATCH_ROWS, Part, Source
 from hmltc.data.readers.records import (
     CHECKED,
@@ -22,6 +25,7 @@ from hmltc.data.readers.records import (
     lines_before,
     local_identities,
     read_part,
+    record_notes,
     reject_text,
     split_sources,
     text_hashes,
@@ -30,22 +34,23 @@ from hmltc.engines.spark.compat import from_arrow, parallelism, repartition_roun
 from hmltc.engines.spark.parquet import write_parquet
 from hmltc.engines.spark.shipping import Shared, limit_threads, share
 
-_PART_BYTES = 32 << 20
+PART_BYTES = 32 << 20
 _ROW_BITS = 36
+_HASHED = (*TEXT_COLUMNS, "body")
 
 _AS_READ = ("id", "deleted", "made_id", "local_id", "cut", "line", "problem", "excerpt")
 _BOOKKEEPING = [
     # The part's number and the record's within it, so that later records compare greater.
     ("position", pa.int64()),
     *map(CHECKED.field, _AS_READ),
+    ("key", pa.string()),  # the id as it is compared
+    ("notes", pa.list_(pa.string())),  # those of a whole batch, in its first row
     ("text_hash", pa.int64()),
     ("record_hash", pa.int64()),  # of the id and the text, by which a second reading knows the record
     ("doi", pa.string()),  # These two are null unless the id is a local key.
     ("title", pa.string()),
 ]
-_NO_COLUMNS = pa.schema([])
-Matched = tuple[pa.RecordBatch, pa.RecordBatch]  # records, and the rows that asked for them
-Derive = Callable[[pa.RecordBatch, pa.RecordBatch], Mapping[str, Any]]
+Derive = Callable[[pa.RecordBatch], Mapping[str, Any]]
 
 
 def part_number() -> Column:
@@ -68,7 +73,7 @@ class Inputs:
     @classmethod
     def of(cls, spark: SparkSession, sources: Sequence[Source]) -> "Inputs":
         stamps = {source.file: stamp([source.file]) for source in sources}
-        return cls(spark, split_sources(sources, _PART_BYTES), stamps)
+        return cls(spark, split_sources(sources, PART_BYTES), stamps)
 
     def __add__(self, later: "Inputs") -> "Inputs":
         return Inputs(self.spark, self.parts + later.parts, {**later.stamps, **self.stamps})
@@ -79,11 +84,7 @@ class Inputs:
             if stamp([file]) != before:
                 raise changed_error(file)
 
-    def scan(
-        self,
-        derive: Callable[[pa.RecordBatch], Mapping[str, Any]] | None = None,
-        derived: pa.Schema = _NO_COLUMNS,
-    ) -> DataFrame:
+    def scan(self, derive: Derive, derived: pa.Schema) -> DataFrame:
         """Every record's bookkeeping, with the columns that `derive` makes of it."""
         schema = pa.schema([*_BOOKKEEPING, *derived])
         parts = self._shared_parts
@@ -92,8 +93,8 @@ class Inputs:
             limit_threads()
             for number in (number for batch in numbers for number in batch["id"].to_pylist()):
                 for positions, records in _positioned(parts.value[number], number):
-                    columns = {"position": positions, **_bookkeeping(records)}
-                    yield pa.record_batch({**columns, **(derive(records) if derive else {})}, schema=schema)
+                    columns = {"position": positions, **_bookkeeping(records), **derive(records)}
+                    yield pa.record_batch(columns, schema=schema)
 
         numbers = self.spark.range(0, len(self.parts), numPartitions=self._tasks)
         return numbers.mapInArrow(read, from_arrow_schema(schema))
@@ -101,19 +102,19 @@ class Inputs:
     def fetch(self, wanted: DataFrame, derive: Derive, schema: pa.Schema) -> DataFrame:
         """Read again the records at the `position` of each wanted row, which costs less than moving every text.
 
-        The rows need their `record_hash` too. `derive` is given the records, and the rows that go with them.
+        The rows need their `record_hash` too. `derive` is given the records, with the rows' columns laid over them.
         """
         parts = self._shared_parts
 
         def read(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             limit_threads()
-            for records, rows in _in_full_batches(_matched(parts.value, batches)):
-                yield pa.record_batch(dict(derive(records, rows)), schema=schema)
+            # Where few records of a part are wanted, its pieces are tiny, and every batch has a fixed cost.
+            for table in rebatch(_matched(parts.value, batches), BATCH_ROWS, PART_BYTES):
+                for records in table.to_batches():
+                    yield pa.record_batch(dict(derive(records)), schema=schema)
 
-        in_reading_order = repartition_round_robin(wanted, part_number(), self._tasks).sortWithinPartitions(
-            "position"
-        )
-        return in_reading_order.mapInArrow(read, from_arrow_schema(schema))
+        by_part = repartition_round_robin(wanted, part_number(), self._tasks)
+        return by_part.sortWithinPartitions("position").mapInArrow(read, from_arrow_schema(schema))
 
     @cached_property
     def _shared_parts(self) -> Shared[list[Part]]:
@@ -123,7 +124,7 @@ class Inputs:
     def _tasks(self) -> int:
         """A task per part, but small files share one."""
         files = {part.source.file for part in self.parts if not part.start and part.stop is None}
-        small = sum(file.info().size < _PART_BYTES // 32 for file in files)
+        small = sum(file.info().size < PART_BYTES // 32 for file in files)
         cores = parallelism(self.spark)
         return max(1, len(self.parts) - small + min(small, max(cores, small // 32)))
 
@@ -146,9 +147,11 @@ class Inputs:
 
 
 def _bookkeeping(records: pa.RecordBatch) -> dict[str, Any]:
-    hashes = text_hashes(records)
+    hashes = text_hashes(records, _HASHED)
     columns = {name: records[name] for name in _AS_READ}
     columns |= {"text_hash": hashes, "record_hash": _record_hashes(records, hashes)}
+    notes = pa.array([record_notes(records)] + [None] * (len(records) - 1), pa.list_(pa.string()))
+    columns |= {"key": comparable_ids(records["id"]), "notes": notes[: len(records)]}
     return columns | local_identities(records)
 
 
@@ -165,7 +168,7 @@ def _positioned(part: Part, number: int) -> Iterator[tuple[np.ndarray, pa.Record
         position += len(records)
 
 
-def _matched(parts: Sequence[Part], wanted: Iterator[pa.RecordBatch]) -> Iterator[Matched]:
+def _matched(parts: Sequence[Part], wanted: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
     """Merge wanted rows, which come in order, with the records of their parts. Each part is read once."""
     number = -1
     for rows in wanted:
@@ -182,33 +185,13 @@ def _matched(parts: Sequence[Part], wanted: Iterator[pa.RecordBatch]) -> Iterato
             count = int(np.searchsorted(asked, positions[-1], "right"))
             found = records.take(asked[:count] - positions[0])
             answered = rows.slice(0, count)
-            if not np.array_equal(_record_hashes(found, text_hashes(found)), answered["record_hash"]):
+            if not np.array_equal(
+                _record_hashes(found, text_hashes(found, _HASHED)), answered["record_hash"]
+            ):
                 raise changed_error(parts[number].source.file)
-            yield found, answered
+            columns = {name: batch[name] for batch in (found, answered) for name in batch.schema.names}
+            yield pa.table(columns)
             rows = rows.slice(count)
-
-
-def _in_full_batches(pieces: Iterator[Matched]) -> Iterator[Matched]:
-    """Where few records of a part are wanted, its pieces are tiny, and every batch has a fixed cost."""
-    held: list[Matched] = []
-    rows = 0
-    size = 0
-    for records, wanted in pieces:
-        held.append((records, wanted))
-        rows += len(records)
-        size += records.nbytes
-        if rows >= BATCH_ROWS // 2 or size >= _PART_BYTES:
-            yield _joined(held)
-            held = []
-            rows = 0
-            size = 0
-    if held:
-        yield _joined(held)
-
-
-def _joined(pieces: list[Matched]) -> Matched:
-    records, wanted = zip(*pieces, strict=True)
-    return pa.concat_batches(records), pa.concat_batches(wanted)
 
 
 def first_rejects(table: DataFrame) -> list[str]:
