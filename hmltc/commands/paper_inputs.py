@@ -1,7 +1,7 @@
 """The papers that `prepare` and `classify` are given: files, and Spark tables."""
 
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -11,8 +11,9 @@ from hmltc.commands.options.base import TABLE_PREFIX, PathsOrTables, as_inputs, 
 from hmltc.core.errors import InputError
 from hmltc.core.storage import Location
 from hmltc.data.files.source import content_stamp
-from hmltc.data.readers.base import ReadOptions, Source
+from hmltc.data.readers.base import FIELDS, ReadOptions, Source
 from hmltc.data.readers.formats import find_changes, find_sources
+from hmltc.data.readers.notes import reading_notes
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,13 @@ class PaperInputs:
         return content_stamp(source.file for source in self.files)
 
     @contextmanager
-    def opened(self, scratch: Location, keep: Mapping[str, str] | None = None) -> Iterator[OpenInputs]:
-        """All the inputs as files. The copies of tables lie in `scratch` until the block ends."""
+    def opened(
+        self, scratch: Location, keep: Mapping[str, str] | None = None, wanted: Collection[str] = FIELDS
+    ) -> Iterator[OpenInputs]:
+        """All the inputs as files. The copies of tables lie in `scratch` until the block ends.
+
+        The notes on tables are about the `wanted` fields.
+        """
         sources: list[Source] = []
         notes: list[str] = []
         scratch.delete()  # A run that was killed leaves its copies.
@@ -59,14 +65,16 @@ class PaperInputs:
                 if isinstance(item, Source):
                     sources.append(replace(item, keep=keep or {}))
                 else:
-                    copy = self._copied(item, keep or {}, scratch / str(number))
+                    copy = self._copied(item, keep or {}, wanted, scratch / str(number))
                     sources += copy.sources
                     notes += copy.notes
             yield OpenInputs(sources, notes)
         finally:
             scratch.delete()
 
-    def _copied(self, table: Any, keep: Mapping[str, str], folder: Location) -> OpenInputs:
+    def _copied(
+        self, table: Any, keep: Mapping[str, str], wanted: Collection[str], folder: Location
+    ) -> OpenInputs:
         from hmltc.engines.spark.tables import copy_table
 
         is_named = isinstance(table, str)
@@ -76,4 +84,4 @@ class PaperInputs:
         )
         if not copy.sources and not self.may_be_empty:
             raise InputError(f"{label} has no rows.")
-        return OpenInputs(copy.sources, copy.notes)
+        return OpenInputs(copy.sources, reading_notes(copy.sample, wanted))

@@ -85,7 +85,3 @@ def stream_sources(sources: Sequence[Source]) -> Iterator[Papers]:
         ):  # A lone record's fault is raised below.
             log.warning("%s rejected. The first: %s", f"{tally.counts['rejected']:,}", tally.rejects[0])
     check_some_read(tallies)
-
-
-def stream_source(source: Source) -> Iterator[Papers]:
-    return stream_sources([source])

@@ -15,7 +15,8 @@ from hmltc.core.errors import InputError
 from hmltc.data.files.source import MAX_RECORD_BYTES, TOO_LARGE
 from hmltc.data.files.text import text_lines
 from hmltc.data.metadata import split_names
-from hmltc.data.readers.base import LIST_FIELDS, Record, Source, rejected
+from hmltc.data.paper_fields import LIST_FIELDS
+from hmltc.data.readers.base import Record, Source, rejected
 from hmltc.data.readers.entries import Entry, EntryReader, split_list
 from hmltc.data.text.latex import plain_latex
 

@@ -10,9 +10,8 @@ from typing import Any
 
 from hmltc.core.errors import InputError, choices_hint
 from hmltc.data.metadata import parse_classes
-from hmltc.data.paper_fields import OPTIONAL_FIELDS
+from hmltc.data.paper_fields import LIST_FIELDS, OPTIONAL_FIELDS
 from hmltc.data.readers.base import (
-    LIST_FIELDS,
     SURVEYED_RECORDS,
     Format,
     Record,

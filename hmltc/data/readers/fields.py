@@ -7,9 +7,9 @@ from typing import Any
 
 from hmltc.core.errors import InputError, choices_hint
 from hmltc.data.metadata import parse_classes
-from hmltc.data.paper_fields import METADATA_FIELDS, OPTIONAL_FIELDS
+from hmltc.data.paper_fields import LIST_FIELDS, METADATA_FIELDS, OPTIONAL_FIELDS
 from hmltc.data.readers import values
-from hmltc.data.readers.base import FIELDS, LIST_FIELDS, Record, Sampled, Source, Survey, about_some, rejected
+from hmltc.data.readers.base import FIELDS, Record, Sampled, Source, Survey, about_some, rejected
 from hmltc.data.readers.columns import Column, Row, Rule, as_found, flattened
 from hmltc.data.readers.kept import first_text, is_own_field
 from hmltc.data.readers.layouts import CLASS_COLUMNS, HMLTC, PLAIN, WOS_TAGS, Layout, key_of, layout_of

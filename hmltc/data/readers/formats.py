@@ -88,13 +88,12 @@ def find_changes(inputs: Iterable[PathLike], options: ReadOptions) -> list[Sourc
     return find_sources(files, options) if files else []
 
 
-def find_label_tables(given: "PathLike | None", *, may_be_empty: bool = False) -> list[Source]:
+def find_label_tables(given: "PathLike | None") -> list[Source]:
     """A table whose labels are not found would pass for one that takes every paper's labels away."""
     if not given:
         return []
-    find = find_changes if may_be_empty else find_sources
     try:
-        sources = find([given], ReadOptions())
+        sources = find_sources([given], ReadOptions())
     except WrongColumnsError as error:  # Its advice is for files of papers, to which --field applies.
         names = ", ".join(name[:40] for name in error.names[:30])
         raise InputError(f"{Location.of(given)} {_NO_LABEL_COLUMNS} It has: {names}.") from None

@@ -9,11 +9,10 @@ from hmltc.data.files.source import head_bytes
 from hmltc.data.files.text import detect_encoding, is_ascii
 from hmltc.data.files.xml import declared_encoding
 from hmltc.data.metadata import means_missing
-from hmltc.data.paper_fields import OPTIONAL_FIELDS
+from hmltc.data.paper_fields import LIST_FIELDS, OPTIONAL_FIELDS
 from hmltc.data.papers import Papers
 from hmltc.data.readers.base import (
     FIELDS,
-    LIST_FIELDS,
     SURVEYED_RECORDS,
     Part,
     Record,

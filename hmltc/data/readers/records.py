@@ -99,10 +99,15 @@ def _cleaned_for_ids(records: pa.RecordBatch) -> Papers:
 def text_hashes(records: pa.RecordBatch, fields: Iterable[str] = TEXT_COLUMNS) -> np.ndarray:
     """A number per record that changes whenever one of these fields does. Indexes store it.
 
-    A field beyond the title, abstract and keywords leaves the number as it is for the records that lack it.
+    A field beyond the title, abstract and keywords leaves the number as it is for the records that lack it. The body
+    always counts where there is no other text, since every model then reads its start.
     """
-    present = sorted(set(fields).intersection(records.schema.names))
+    fields = set(fields)
+    present = sorted({*fields, "body"}.intersection(records.schema.names))
     papers = Papers.of(records.select(present))
+    if "body" not in fields and papers.has("body").any():
+        has_other_text = np.logical_or.reduce([papers.has(name) for name in TEXT_COLUMNS])
+        papers = papers.replace(body=pc.if_else(has_other_text, "", papers.bodies))
     hashes = np.frombuffer(b"".join(_digests(papers)), dtype="<i8")[::4]
     return hashes ^ _field_hashes(papers, [name for name in present if name not in TEXT_COLUMNS])
 
@@ -111,6 +116,8 @@ def _field_hashes(papers: Papers, names: Sequence[str]) -> np.ndarray:
     hashes = np.zeros(len(papers), np.uint64)
     for name in names:
         has_field = papers.has(name)
+        if not has_field.any():
+            continue
         values = papers.column(name).filter(has_field)
         texts = pc.binary_join(values, "\x1f") if pa.types.is_list(values.type) else values.cast(pa.string())
         hashes[has_field] += _hashes(pc.binary_join_element_wise(name, texts.fill_null(""), "\x1e"))

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from hmltc.core.errors import InputError
 from hmltc.data.files.source import MAX_RECORD_BYTES, TOO_LARGE
 from hmltc.data.files.text import ends_with_line_end, text_lines
-from hmltc.data.readers.base import LIST_FIELDS, Record, Source, rejected
+from hmltc.data.paper_fields import LIST_FIELDS
+from hmltc.data.readers.base import Record, Source, rejected
 from hmltc.data.readers.entries import Entry, EntryReader, split_list
 
 _CUT = "the file may be cut short"

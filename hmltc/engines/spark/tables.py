@@ -19,7 +19,6 @@ from hmltc.core.folders.parts import PartFile
 from hmltc.core.storage import Location
 from hmltc.data.readers.base import SURVEYED_RECORDS, ReadOptions, Source
 from hmltc.data.readers.fields import bind
-from hmltc.data.readers.notes import reading_notes
 from hmltc.engines.spark.parquet import Batches, part_name, scan_items, task_results
 from hmltc.engines.spark.session import spark_job
 from hmltc.index.data_files import IndexFile
@@ -30,7 +29,7 @@ from hmltc.index.stored_rows import read_file_rows, row_schema
 @dataclass(frozen=True)
 class CopiedTable:
     sources: list[Source]  # none, if it has no rows
-    notes: list[str]
+    sample: list[Source]  # its first rows, with the columns that are not used too
 
 
 @dataclass(frozen=True)
@@ -70,8 +69,7 @@ def copy_table(
         shown = used | {column.name for column in rows.schema if _is_plain(column.dataType)}
         sample = _copy(rows.limit(SURVEYED_RECORDS), shown, folder) if files else []
     labels = [label] if len(files) == 1 else [f"{label} (part {n + 1})" for n in range(len(files))]
-    notes = reading_notes([source(file, label) for file in sample])
-    return CopiedTable(list(map(source, files, labels)), notes)
+    return CopiedTable(list(map(source, files, labels)), [source(file, label) for file in sample])
 
 
 def _catalogue_table(spark: SparkSession, name: str) -> DataFrame:

@@ -266,6 +266,12 @@ def test_a_hash_changes_with_the_fields_that_it_covers_and_no_others():
     assert len(set(with_authors)) == 3
 
 
+def test_a_body_always_counts_in_a_hash_if_it_is_all_the_text():
+    rows = [{"title": title, "body": body} for title in ("Tides", "") for body in ("Ebb.", "Flood.")]
+    hashes = text_hashes(pa.RecordBatch.from_pylist(rows))
+    assert (hashes[0] == hashes[1], hashes[2] == hashes[3]) == (True, False)
+
+
 def test_spellings_of_one_id_compare_equal():
     ids = ["10.5555/Ab", "https://doi.org/10.5555/aB", "e\u0301", "é", "Key", "key", None]
     assert comparable_ids(pa.array(ids)).to_pylist() == [

@@ -36,13 +36,17 @@ def test_a_frame_that_is_never_the_same_twice_gives_the_corpus_of_the_file(
 def test_a_table_is_classified_by_name_and_comes_back_as_a_frame(
     spark, papers, model, sample_rows, cli, tmp_path
 ):
-    papers.withColumn("subjects", F.array(F.lit("Ecology"))).createOrReplaceTempView("papers")
+    papers.withColumn("Accession Number", F.concat(F.lit("A"), "id")).withColumnRenamed(
+        "id", "doc_id"
+    ).createOrReplaceTempView("papers")
     index = tmp_path / "index"
     report = cli(
         "classify", model, "table:papers", "--field", "title=Head.line", "--out", index, "--json"
     ).json
     assert rows_of(index) == predicted(model, sample_rows)
-    assert [note.startswith("table:papers: 'subjects' is not used") for note in report["notes"]] == [True]
+    assert [note.startswith("table:papers: 'Accession Number' is not used") for note in report["notes"]] == [
+        True
+    ]
     frame = hmltc.spark_index(index).select("id", "status", "topics", "ranking", "model")
     assert {row.id: row.asDict(recursive=True) for row in frame.collect()} == rows_of(index)
 
