@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from hmltc.commands.flow_config import Flow
 from hmltc.commands.options.base import Options, as_inputs, as_paths, faults_of, is_table, refuse
@@ -13,7 +14,7 @@ from hmltc.commands.options.inputs import PrepareOptions
 from hmltc.commands.options.train import ConceptsOptions, TrainOptions
 from hmltc.commands.training.choice import AUTO, check_recipe
 from hmltc.core.errors import UsageError
-from hmltc.core.folders import kind_of
+from hmltc.core.folders import MANIFEST, kind_of
 from hmltc.core.storage import Location
 from hmltc.core.uris import is_uri
 from hmltc.data.readers.formats import find_changes, find_label_tables, find_sources
@@ -48,7 +49,7 @@ def _steps(flow: Flow) -> Iterator[FlowStep]:
     corpus = folder / "corpus"
     model = folder / "model"
     index = folder / "index"
-    yield FlowStep("prepare", PrepareOptions(**flow.prepare.arguments(), out=corpus, reuse=True))
+    yield FlowStep("prepare", PrepareOptions(**_prepare_arguments(flow, index), out=corpus, reuse=True))
     concepts = None
     if flow.concepts is not None:
         concepts = folder / "concepts"
@@ -68,6 +69,22 @@ def _steps(flow: Flow) -> Iterator[FlowStep]:
     for section in flow.export:
         arguments = section.arguments() | {"out": _within(folder, section.out)}
         yield FlowStep("export", ExportCommandOptions(index, **arguments))
+
+
+def _prepare_arguments(flow: Flow, index: Location) -> dict[str, Any]:
+    """A model learns from all the corrections that its index has, or is about to get."""
+    arguments = flow.prepare.arguments()
+    if flow.classify is None or flow.prepare.corrections == []:
+        return arguments
+    corrections = [Location.of(path) for path in as_paths(flow.prepare.corrections)]
+    names_an_index = any(kind_of(path) == "index" for path in corrections)
+    if (index / MANIFEST).exists() and not names_an_index:
+        corrections.append(index)
+    corrections += [Location.of(path) for path in as_paths(flow.classify.corrections)]
+    return arguments | {
+        "corrections": list(dict.fromkeys(corrections)),
+        "despite_corrections": bool(flow.classify.delta),  # A delta cannot take a new model.
+    }
 
 
 def _within(folder: Location, path: str) -> Location:
