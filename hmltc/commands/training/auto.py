@@ -10,9 +10,9 @@ AUTO_RECIPES = ("fast", "weak", "wide")
 RECIPES_FOR_ANY_CORPUS = ("weak", "wide")  # They need no labels.
 
 # For `wide`
-_RANKER_PAPERS = 1000  # labelled papers, enough to fit its ranker
 _MANY_TOPICS = 2500  # Past this, the linear part of `fast` keeps fewer than 20,000 terms.
-_HUGE_TAXONOMY = 10_000  # Past this, a score for every topic is too slow, whatever the labels.
+_FEW_PAPERS = 200  # `weak` learns what words mean from the papers, and fewer teach it nothing.
+_RANKER_PAPERS = 1000  # labelled papers, enough for its ranker to beat `weak` on a smaller taxonomy
 _LONG_TAIL_LEAVES = 500  # Among fewer, rare topics are too few for a shared ranker to pay.
 _FEW_EXAMPLES = 5
 
@@ -37,18 +37,18 @@ def suggest_recipes(corpus: Corpus) -> list[Suggestion]:
 def _reason_for_wide(corpus: Corpus) -> str | None:
     topics = len(corpus.taxonomy)
     labelled = corpus.labelled(*corpus.open_splits)
+    papers = len(corpus.papers(*corpus.open_splits))
+    if topics >= _MANY_TOPICS:
+        return f"{topics:,} topics are too many to score one by one"
+    if not len(labelled) and papers < _FEW_PAPERS:
+        return f"no paper has labels, and with only {papers:,} papers it must go by the topics' names"
     if len(labelled) < _RANKER_PAPERS:
-        if topics >= _HUGE_TAXONOMY:
-            return f"{topics:,} topics are too many to score one by one, and it can find them by their names"
         return None
     examples_per_leaf = labelled.topic_counts()[corpus.taxonomy.is_leaf]
     leaves = len(examples_per_leaf)
     rare = int(np.count_nonzero(examples_per_leaf <= _FEW_EXAMPLES))
-    ranker = f"{len(labelled):,} labelled papers can fit a ranker"
     if leaves >= _LONG_TAIL_LEAVES and 2 * rare >= leaves:
-        return f"{rare:,} of {leaves:,} leaf topics have {_FEW_EXAMPLES} examples or fewer, and {ranker}"
-    if topics >= _MANY_TOPICS:
-        return f"{topics:,} topics are too many to score one by one, and {ranker}"
+        return f"{rare:,} of {leaves:,} leaf topics have {_FEW_EXAMPLES} examples or fewer"
     return None
 
 

@@ -17,12 +17,13 @@ from hmltc.data.taxonomy import Taxonomy
         ({"topics": 600, "labelled": 3600}, "fast", "6.0 per leaf topic"),
         ({"topics": 400, "labelled": 2000, "used": 50}, "fast", "labels are plentiful"),
         ({"topics": 24, "labelled": 72, "unlabelled": 2000}, "weak", "labels are few"),
-        ({"topics": 4000, "labelled": 0, "unlabelled": 50}, "weak", "no paper has labels"),
+        ({"topics": 2000, "labelled": 0, "unlabelled": 200}, "weak", "no paper has labels"),
+        ({"topics": 34, "labelled": 0, "unlabelled": 6}, "wide", "with only 6 papers"),
         ({"topics": 600, "labelled": 999}, "weak", "labels are few"),
         ({"topics": 600, "labelled": 1000, "used": 100}, "wide", "500 of 600 leaf topics have 5 examples or"),
         ({"topics": 2500, "labelled": 15_000}, "wide", "2,500 topics are too many"),
-        ({"topics": 10_000, "labelled": 0, "unlabelled": 50}, "wide", "by their names"),
-        ({"topics": 10_000, "labelled": 30}, "wide", "by their names"),
+        ({"topics": 2500, "labelled": 0, "unlabelled": 500}, "wide", "2,500 topics are too many"),
+        ({"topics": 10_000, "labelled": 30}, "wide", "10,000 topics are too many"),
     ],
 )
 def test_auto_goes_by_topics_and_labels(flat_corpus, shape, recipe, reason):
