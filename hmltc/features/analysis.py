@@ -1,7 +1,9 @@
-"""Papers and names as stemmed words, in any language that is written with spaces."""
+"""Papers and names as stemmed words. In a script that has no spaces, each character is a word."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import islice
 from typing import Self
 from unicodedata import normalize
 
@@ -13,7 +15,8 @@ from scipy import sparse
 from hmltc.data.papers import Papers
 from hmltc.data.text.languages import detect_languages, stem
 from hmltc.data.text.stopwords import STOP_WORDS
-from hmltc.data.text.tokens import tokenise
+from hmltc.data.text.tokens import TOKENISER, UNSPACED, tokenise
+from hmltc.features.concepts.words import Words
 from hmltc.features.csr import from_entries
 from hmltc.features.hashing import character_grams, extend, key_of_words
 
@@ -22,6 +25,10 @@ _GRAM_LENGTH = 4
 _FUNCTION_WORD_LETTERS = 4
 _FUNCTION_WORD_SHARE = 0.001
 _FUNCTION_WORD_COUNT = 50
+_REMEMBERED_WORDS = 200_000  # about 35 MB
+_BETWEEN_FORMS = "\n"
+_ACRONYM_LETTERS = 4  # Longer ones are seldom words too, and are often written as "Unesco".
+_FAMILIAR_ACRONYM_COUNT = 10
 # Spellings in which related languages differ, so that "Katalysator" shares n-grams with "catalyst".
 _RESPELLINGS = {"ph": "f", "th": "t", "c": "k", "z": "k", "y": "i"}
 
@@ -30,11 +37,12 @@ _RESPELLINGS = {"ph": "f", "th": "t", "c": "k", "z": "k", "y": "i"}
 class StemmedTexts:
     """Several texts as tokens. Text `i` is the distinct words `codes[starts[i]:starts[i + 1]]`."""
 
-    spellings: pa.Array  # each distinct word in lower case, with no accents
+    spellings: pa.Array  # each distinct word with no accents, and in lower case unless it is an acronym
     stems: pa.Array
     is_stop_word: np.ndarray
     codes: np.ndarray
     starts: np.ndarray
+    follows_punctuation: np.ndarray  # for each token
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -82,48 +90,152 @@ class StemmedTexts:
 class Analyser:
     languages: list[str]
     stop_words: list[str]
+    acronyms: Sequence[str] = ()  # words that mean something else in capitals: AIDS, WHO
+    tokeniser: int = 1  # The first, of release 0.2.0, gives words without their case or punctuation.
 
     @classmethod
-    def learn(cls, sample: Papers, names: pa.Array, languages: list[str] | None) -> Self:
-        """Detect the sample's languages unless they are given, and find their function words."""
+    def learn(
+        cls, sample: Papers, names: pa.Array, names_in_use: pa.Array, languages: list[str] | None
+    ) -> Self:
+        """Detect the sample's languages unless they are given. Find its function words and the names' acronyms."""
         texts = pc.binary_join_element_wise(sample.titles, sample.abstracts, " ")
         if languages is None:
             languages = detect_languages(pc.utf8_trim_whitespace(texts).to_pylist()) or ["en"]
+        written = Words.of_texts(texts, TOKENISER)
         stop_words = set(STOP_WORDS) if "en" in languages else set()
         if set(languages) - {"en"}:
-            stop_words |= _function_words(texts, names)
+            stop_words |= _function_words(written, names_in_use, languages)
         # English goes last: its stemmer would spoil the endings that the others look for.
-        return cls(sorted(languages, key=lambda code: code == "en"), sorted(stop_words))
+        languages = sorted(languages, key=lambda code: code == "en")
+        return cls(languages, sorted(stop_words), _acronyms(names, written, stop_words), TOKENISER)
 
     def words(self, texts: pa.Array) -> StemmedTexts:
-        tokens = tokenise(texts)
-        composed = _composed(tokens.words)
-        stems = pa.array(stem(composed.to_pylist(), self.languages), pa.large_string())
-        is_stop_word = pc.is_in(tokens.words, pa.array(self.stop_words, tokens.words.type))
+        if self.tokeniser == 1:
+            return self._caseless_words(texts)
+        written = Words.of_texts(texts, self.tokeniser)
+        follows_punctuation = np.roll(~written.joined(), 1)
+        words, spellings, stems = _forms(written.distinct.to_pylist(), tuple(self.languages))
+        codes = written.code.copy()
+
+        # An acronym is a word of its own, and is kept as it is written.
+        tokens, found = self._find_acronyms(texts, written, follows_punctuation)
+        acronyms = found.dictionary_encode()
+        codes[tokens] = len(written.distinct) + acronyms.indices.to_numpy()
         return StemmedTexts(
-            spellings=_without_accents(tokens.words),
-            stems=_without_accents(stems),
-            is_stop_word=is_stop_word.to_numpy(zero_copy_only=False),
-            codes=tokens.codes,
-            starts=tokens.offsets,
+            spellings=pa.concat_arrays([spellings, acronyms.dictionary]),
+            stems=pa.concat_arrays([stems, acronyms.dictionary]),
+            is_stop_word=np.append(_is_in(words, self.stop_words), np.zeros(len(acronyms.dictionary), bool)),
+            codes=codes,
+            starts=np.searchsorted(written.paper, np.arange(len(texts) + 1)),
+            follows_punctuation=follows_punctuation,
         )
 
     def papers(self, papers: Papers) -> StemmedTexts:
         """Paper `i` becomes text `2i`, its title with its keywords, and text `2i + 1`, its abstract."""
-        headings = pc.binary_join_element_wise(papers.titles, pc.binary_join(papers.keywords, " "), " ")
+        headings = pc.binary_join_element_wise(papers.titles, pc.binary_join(papers.keywords, "; "), "; ")
         in_turn = np.arange(2 * len(papers)).reshape(2, -1).T.ravel()
         return self.words(pa.concat_arrays([headings, papers.abstracts]).take(in_turn))
 
+    def _find_acronyms(
+        self, texts: pa.Array, written: Words, follows_punctuation: np.ndarray
+    ) -> tuple[np.ndarray, pa.Array]:
+        """The tokens that are acronyms, and each in the singular."""
+        singular = pc.ascii_rtrim(written.distinct, "s")
+        # "As" and "Is" are no plurals.
+        singular = pc.if_else(pc.equal(pc.binary_length(singular), 1), written.distinct, singular)
+        tokens = np.flatnonzero(_is_in(singular, self.acronyms)[written.code])
+        found = singular.take(written.code[tokens])
+        is_article = _is_in(found, ["A"]) & follows_punctuation[tokens]
+        is_acronym = ~is_article & ~_is_in_capitals(texts)[written.paper[tokens]]
+        return tokens[is_acronym], found.filter(is_acronym)
 
-def _function_words(texts: pa.Array, names: pa.Array) -> set[str]:
+    def _caseless_words(self, texts: pa.Array) -> StemmedTexts:
+        tokens = tokenise(texts, self.tokeniser)
+        stems = pa.array(stem(_composed(tokens.words).to_pylist(), self.languages), pa.large_string())
+        return StemmedTexts(
+            spellings=_without_accents(tokens.words),
+            stems=_without_accents(stems),
+            is_stop_word=_is_in(tokens.words, self.stop_words),
+            codes=tokens.codes,
+            starts=tokens.offsets,
+            follows_punctuation=np.zeros(len(tokens.codes), bool),
+        )
+
+
+def _forms(written: list[str], languages: tuple[str, ...]) -> list[pa.Array]:
+    """These words in lower case, the same without accents, and their stems."""
+    known = _known_forms(languages)
+    forms = [known.get(word) for word in written]
+    if new := [word for word, found in zip(written, forms, strict=True) if found is None]:
+        words = _lower_case(pa.array(new, pa.large_string()), languages)
+        stems = pa.array(stem(words.to_pylist(), languages), words.type)
+        columns = (words, _plain_letters(words), _plain_letters(stems))
+        joined = pc.binary_join_element_wise(*columns, pa.scalar(_BETWEEN_FORMS, words.type)).to_pylist()
+        known.update(islice(zip(new, joined, strict=True), max(0, _REMEMBERED_WORDS - len(known))))
+        found = iter(joined)
+        forms = [one or next(found) for one in forms]
+    split = pc.split_pattern(pa.array(forms, pa.large_string()), _BETWEEN_FORMS).flatten()
+    return [split.take(np.arange(column, len(split), 3)) for column in range(3)]
+
+
+@cache
+def _known_forms(languages: tuple[str, ...]) -> dict[str, str]:
+    """The first words that a process meets, which are mostly the commonest. Stemming is most of an analysis."""
+    return {}
+
+
+def _is_in_capitals(texts: pa.Array) -> np.ndarray:
+    """Whether each text is in capitals throughout, and so does not show its acronyms."""
+    is_upper = pc.utf8_is_upper(texts)
+    has_word = pc.match_substring_regex(texts.filter(is_upper), f"[A-ZÀ-ÞΑ-ΩА-Я]{{{_ACRONYM_LETTERS + 1}}}")
+    return pc.replace_with_mask(is_upper, is_upper, has_word).to_numpy(zero_copy_only=False)
+
+
+def _acronyms(names: pa.Array, sample: Words, stop_words: set[str]) -> list[str]:
+    """The names that are one short word in capitals, and the stop words that a name has in capitals."""
+    words = Words.of_texts(names, TOKENISER)
+    in_capitals = words.distinct.filter(pc.utf8_is_upper(words.distinct)).to_pylist()
+    found = {word for word in in_capitals if word.lower() in stop_words}
+    whole = set(names.filter(pc.utf8_is_upper(names)).to_pylist())
+    whole = {name for name in whole if name.isalpha() and 1 < len(name) <= _ACRONYM_LETTERS}
+
+    # The sample may show that one is never anything else. Then "hiv" and "Dna" can be understood too.
+    counts = dict(zip(sample.distinct.to_pylist(), np.bincount(sample.code), strict=True))
+    for name in whole:
+        as_word = counts.get(name.lower(), 0) + counts.get(name.title(), 0)
+        if counts.get(name, 0) < _FAMILIAR_ACRONYM_COUNT * (1 + 5 * as_word):
+            found.add(name)
+    return sorted(found)
+
+
+def _function_words(sample: Words, names: pa.Array, languages: list[str]) -> set[str]:
     """In any language, the short words that are very common and name no topic."""
-    tokens = tokenise(texts)
-    counts = np.bincount(tokens.codes, minlength=len(tokens.words))
-    is_common = counts >= max(_FUNCTION_WORD_COUNT, _FUNCTION_WORD_SHARE * len(tokens.codes))
-    common = tokens.words.filter(is_common)
-    short = common.filter(pc.less_equal(pc.utf8_length(_without_accents(common)), _FUNCTION_WORD_LETTERS))
-    is_name = pc.is_in(_composed(short), pc.utf8_lower(names).cast(short.type))
-    return set(short.filter(pc.invert(is_name)).to_pylist())
+    words = _lower_case(sample.distinct, languages).dictionary_encode()
+    counts = np.bincount(words.indices.to_numpy()[sample.code], minlength=len(words.dictionary))
+    common = words.dictionary.filter(counts >= max(_FUNCTION_WORD_COUNT, _FUNCTION_WORD_SHARE * len(sample)))
+    is_short = pc.less_equal(pc.utf8_length(common), _FUNCTION_WORD_LETTERS)
+    # A character of a script that has no spaces is seldom a whole word.
+    short = common.filter(pc.and_not(is_short, pc.match_substring_regex(common, UNSPACED)))
+    return set(short.to_pylist()) - set(_lower_case(names, languages).to_pylist())
+
+
+def _is_in(words: pa.Array, listed: Sequence[str]) -> np.ndarray:
+    return pc.is_in(words, pa.array(listed, words.type)).to_numpy(zero_copy_only=False)
+
+
+def _lower_case(words: pa.Array, languages: Sequence[str]) -> pa.Array:
+    if "tr" in languages:
+        words = pc.replace_substring(words, "I", "ı")
+    others = pc.invert(pc.string_is_ascii(words))
+    folded = [
+        normalize("NFKC", word).replace("İ", "i").casefold() for word in words.filter(others).to_pylist()
+    ]
+    return pc.replace_with_mask(pc.ascii_lower(words), others, pa.array(folded, words.type))
+
+
+def _plain_letters(words: pa.Array) -> pa.Array:
+    """Capitals do not tell the Turkish ı from i, unless the language is known."""
+    return pc.replace_substring(_without_accents(words), "ı", "i")
 
 
 def _composed(words: pa.Array) -> pa.Array:

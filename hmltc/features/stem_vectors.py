@@ -2,36 +2,42 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
 from hmltc.data.papers import Papers
-from hmltc.features.analysis import Analyser, StemmedTexts
+from hmltc.features.analysis import StemmedTexts
 from hmltc.features.csr import from_entries
 from hmltc.features.hashing import KeyTable
+from hmltc.features.record_keys import RecordKeys
+from hmltc.features.terms import is_first_in_run
 from hmltc.features.topk import top_k
 from hmltc.features.weighting import idf, tfidf
 
 COUNTS_SCHEMA = pa.schema([("key", pa.int64()), ("is_pair", pa.bool_()), ("papers", pa.int64())])
 _PAIR_WEIGHT = 0.6  # A pair partly repeats what its two words say.
 _TITLE_WEIGHT = 2
-_QUERY_TERMS = 60
+_QUERY_TERMS = 40
+_FIRST_QUERY_TERMS = 60  # of a model that stores no number
 _TITLE_WORDS = 40
 
 
-def count_terms(analyser: Analyser, papers: Papers) -> pa.Table:
-    """How many of these papers have each term."""
-    words = analyser.papers(papers)
+def count_terms(words: StemmedTexts) -> pa.Table:
+    """How many papers have each term, from their words as `Analyser.papers` gives them."""
     keys, first, last = words.terms()
-    # Keys are spread over 64 bits, so adding a paper's number makes no two terms alike.
-    cells = keys + (words.text_of_token[first] // 2).astype(np.uint64)
-    once = np.unique(cells, return_index=True)[1]
-    distinct, example, counts = np.unique(keys[once], return_index=True, return_counts=True)
-    is_pair = (first != last)[once[example]]
-    return pa.table([distinct.view(np.int64), is_pair, counts], schema=COUNTS_SCHEMA)
+    counted = []
+    for is_pair in (False, True):
+        chosen = (first != last) == is_pair
+        starts = np.searchsorted(first[chosen], words.starts[::2])
+        once = keys[chosen][is_first_in_run(keys[chosen], starts)]
+        distinct, counts = np.unique(once, return_counts=True)
+        counted.append(
+            pa.table([distinct.view(np.int64), np.full(len(counts), is_pair), counts], schema=COUNTS_SCHEMA)
+        )
+    return pa.concat_tables(counted)
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,7 @@ class TermIndex:
 
     table: KeyTable
     weights: np.ndarray
+    query_terms: np.ndarray | None = None  # one number: how many of a paper's terms are looked up in postings
 
     @classmethod
     def of(cls, counts: pa.Table, papers: int, most: int) -> Self:
@@ -48,7 +55,14 @@ class TermIndex:
         kept = counts.sort_by(order).slice(0, most)
         weights = idf(kept["papers"].to_numpy(), papers)
         weights[kept["is_pair"].to_numpy()] *= _PAIR_WEIGHT
-        return cls(KeyTable.of(kept["key"].to_numpy().view(np.uint64)), weights)
+        return cls(KeyTable.of(kept["key"].to_numpy().view(np.uint64)), weights, np.array([_QUERY_TERMS]))
+
+    @classmethod
+    def of_keys(cls, keys: np.ndarray, papers: int, least: int, most: int) -> Self:
+        """Of other things than words. `keys` has each once for every paper that has it."""
+        distinct, counts = np.unique(keys, return_counts=True)
+        kept = np.argsort(-counts, kind="stable")[: min(most, np.count_nonzero(counts >= least))]
+        return cls(KeyTable.of(distinct[kept]), idf(counts[kept], papers))
 
     def __len__(self) -> int:
         return len(self.table)
@@ -64,16 +78,30 @@ class TermIndex:
         return from_entries(counts.astype(np.float32), cells & 0xFFFFFFFF, starts, len(self))
 
 
+class Occurrences(NamedTuple):
+    first: np.ndarray  # token
+    last: np.ndarray
+    paper: np.ndarray
+    term: np.ndarray
+    repeats: np.ndarray  # how often the paper has the term
+
+
 @dataclass(frozen=True)
 class Batch:
     """Papers as the sources read them. Each view is worked out once, when a source first asks for it."""
 
     words: StemmedTexts  # as `Analyser.papers` gives them
     terms: TermIndex
+    papers: Papers | None = None  # for their other fields. In `fit`, those are in `SourceData.records`.
     sentences: np.ndarray | None = None  # a pretrained encoder's vector for each paper
 
     def __len__(self) -> int:
         return len(self.words) // 2
+
+    @cached_property
+    def metadata(self) -> RecordKeys:
+        assert self.papers is not None
+        return RecordKeys.of(self.papers)
 
     @cached_property
     def _counts_by_text(self) -> sparse.csr_array:
@@ -94,7 +122,8 @@ class Batch:
     @cached_property
     def heaviest_terms(self) -> sparse.csr_array:
         """The query for an inverted index. The light terms have the longest postings, and add little."""
-        return top_k(self.vectors, _QUERY_TERMS)
+        stored = self.terms.query_terms
+        return top_k(self.vectors, _FIRST_QUERY_TERMS if stored is None else int(stored[0]))
 
     @cached_property
     def title_grams(self) -> sparse.csr_array:
@@ -103,8 +132,20 @@ class Batch:
         opening = top_k(self.words.counts, _TITLE_WORDS)  # All entries are 1, so the first are kept.
         return opening[2 * np.arange(len(self)) + (sizes[::2] == 0)] @ self.words.grams
 
-    @cached_property
-    def text_grams(self) -> sparse.csr_array:
+    @property
+    def word_counts(self) -> sparse.csr_array:
+        """Papers × distinct words, with an entry for each token that is not a stop word."""
         counts = self.words.counts
-        whole = from_entries(counts.data, counts.indices, counts.indptr[::2], counts.shape[1])
-        return whole @ self.words.grams
+        return from_entries(counts.data, counts.indices, counts.indptr[::2], counts.shape[1])
+
+    def occurrences(self, terms: int) -> Occurrences:
+        """Where the first so many terms stand, for explanations."""
+        keys, first, last = self.words.terms()
+        term = self.terms.table.find(keys)
+        known = np.flatnonzero((term >= 0) & (term < terms))
+        known = known[np.argsort(first[known], kind="stable")]
+        paper = self.words.text_of_token[first[known]] // 2
+        _, cell, repeats = np.unique(
+            paper.astype(np.int64) * terms + term[known], return_inverse=True, return_counts=True
+        )
+        return Occurrences(first[known], last[known], paper, term[known], repeats[cell])

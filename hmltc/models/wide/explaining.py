@@ -11,23 +11,29 @@ from hmltc.features.concepts import words as written
 from hmltc.features.csr import from_entries
 from hmltc.features.knn import neighbours_by_topic
 from hmltc.features.stem_vectors import Batch
+from hmltc.models.wide.long_texts import PassagePapers
 from hmltc.models.wide.retriever import Retriever
 from hmltc.models.wide.sources.base import Attributes
+from hmltc.models.wide.sources.centroids import Centroids
+from hmltc.models.wide.sources.metadata import Metadata
 from hmltc.models.wide.sources.names import Names
 from hmltc.models.wide.sources.neighbours import Neighbours
 from hmltc.scoring.explanations.contributions import Contributions, by_paper
-from hmltc.scoring.explanations.reasons import Reason
+from hmltc.scoring.explanations.reasons import Reason, neighbour_reasons
 
-_NEIGHBOURS_SHOWN = 3
+_PASSAGES_SHOWN = 3
 
 
 def contributions(
     retriever: Retriever, papers: Papers, topics: Sequence[np.ndarray]
 ) -> Iterator[Contributions]:
-    words = written.Words.of(papers)
-    batch, word_of_token = _read_by_word(retriever, words, len(papers))
+    words = written.Words.of(papers, retriever.analyser.tokeniser)
+    batch, word_of_token = _read_by_word(retriever, words, papers)
     asked = _marks(topics, retriever.topics)
     sources = [source for source in retriever.sources.values() if isinstance(source, Attributes)]
+    if "embedding" in retriever.sources:
+        # The embedding tells the same of the words, and tells it better.
+        sources = [source for source in sources if not isinstance(source, Centroids)]
     nothing = (np.zeros(0, np.int64),) * 4
     found = zip(nothing, *(source.attribute(batch, asked) for source in sources), strict=True)
     first_token, last_token, topic, weight = map(np.concatenate, found)
@@ -57,28 +63,63 @@ def contributions(
         )
 
 
-def _read_by_word(retriever: Retriever, words: written.Words, papers: int) -> tuple[Batch, np.ndarray]:
+def _read_by_word(retriever: Retriever, words: written.Words, papers: Papers) -> tuple[Batch, np.ndarray]:
     """The batch that scoring reads, and the written word that each of its tokens comes from."""
+    if retriever.analyser.tokeniser > 1:
+        return retriever.read(papers), np.arange(len(words))
+    # The analyser of release 0.2.0 may find several tokens in a written word, or none.
     by_word = retriever.analyser.words(words.distinct.take(words.code))
     word_of_token = by_word.text_of_token.astype(np.int64)
     text_of_word = 2 * words.paper + (words.part == written.ABSTRACT)
-    starts = np.searchsorted(text_of_word[word_of_token], np.arange(2 * papers + 1))
-    return Batch(replace(by_word, starts=starts), retriever.statistics.terms), word_of_token
+    starts = np.searchsorted(text_of_word[word_of_token], np.arange(2 * len(papers) + 1))
+    return Batch(replace(by_word, starts=starts), retriever.statistics.terms, papers), word_of_token
 
 
-def reasons(retriever: Retriever, papers: Papers, topics: Sequence[np.ndarray]) -> Iterator[list[Reason]]:
+def reasons(retriever: Retriever, papers: Papers, topics: Sequence[np.ndarray]) -> list[list[Reason]]:
     batch = retriever.read(papers)
+    found = [[Reason(names=[], neighbours=[]) for _ in columns] for columns in topics]
+    if isinstance(source := retriever.sources.get("neighbours"), Neighbours):
+        nearest = source.nearest(batch)
+        for paper, columns in enumerate(topics):
+            found[paper] = neighbour_reasons(
+                source.ids, neighbours_by_topic(nearest, source.labels, paper, columns)
+            )
+    if isinstance(source := retriever.sources.get("names"), Names):
+        matched = source.found_names(batch, _marks(topics, retriever.topics))
+        for paper, columns in enumerate(topics):
+            for reason, column in zip(found[paper], columns, strict=True):
+                reason["names"] = matched.get((paper, int(column)), [])
+    if isinstance(source := retriever.sources.get("metadata"), Metadata):
+        for own, by_topic in zip(found, source.reasons(batch, topics), strict=True):
+            for reason, counts in zip(own, by_topic, strict=True):
+                if counts:
+                    reason["metadata"] = counts
+    return found
+
+
+def add_passages(
+    found: list[Reason],
+    retriever: Retriever,
+    passages: PassagePapers,
+    scores: sparse.csr_array,
+    topics: np.ndarray,
+) -> None:
+    """Add to one paper's reasons the passages of its body that score best, and the names in any passage."""
     names = retriever.sources.get("names")
-    neighbours = retriever.sources.get("neighbours")
-    matched = names.found_names(batch, _marks(topics, retriever.topics)) if isinstance(names, Names) else {}
-    nearest = neighbours.nearest(batch) if isinstance(neighbours, Neighbours) else None
-    for paper, columns in enumerate(topics):
-        found = [Reason(names=matched.get((paper, int(column)), []), neighbours=[]) for column in columns]
-        if isinstance(neighbours, Neighbours):
-            having = neighbours_by_topic(nearest, neighbours.labels, paper, columns)
-            for reason, rows in zip(found, having, strict=True):
-                reason["neighbours"] = neighbours.ids.take(rows[:_NEIGHBOURS_SHOWN]).to_pylist()
-        yield found
+    if isinstance(names, Names):
+        asked = _marks([topics] * len(passages.papers), retriever.topics)
+        matched = names.found_names(retriever.read(passages.papers), asked)
+        for reason, topic in zip(found, topics, strict=True):
+            more = (name for (_, column), texts in matched.items() if column == topic for name in texts)
+            reason["names"] = list(dict.fromkeys([*reason["names"], *more]))
+    places = passages.places
+    of_body = scores[:, topics].toarray() * passages.is_of_body[:, None]
+    for reason, column in zip(found, of_body.T, strict=True):
+        best = [row for row in np.argsort(-column, kind="stable")[:_PASSAGES_SHOWN] if column[row] > 0]
+        reason["passages"] = [
+            {"start": int(places.start[row]), "end": int(places.end[row]), "score": float(column[row])}
+            for row in best
+        ]
 
 
 def _marks(topics: Sequence[np.ndarray], width: int) -> sparse.csr_array:

@@ -1,33 +1,43 @@
-"""The work that `wide` sends to Ray Train: the sources, the same without each fold, and then the ranker."""
+"""The work that `wide` sends to Ray Train: the sources without each fold, the same on all papers, and the ranker."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
-from scipy import sparse
 
 from hmltc.core.arrays import load_arrays, save_arrays
 from hmltc.core.errors import InputError
 from hmltc.core.storage import Location
 from hmltc.data.corpus import Selection
 from hmltc.data.papers import Papers
-from hmltc.data.taxonomy import Taxonomy
-from hmltc.features.analysis import Analyser
-from hmltc.features.csr import row_numbers, values_at, with_values
+from hmltc.features.analysis import Analyser, StemmedTexts
 from hmltc.features.hashing import KeyTable
 from hmltc.features.stem_vectors import TermIndex, count_terms
 from hmltc.models.plan import FitContext
+from hmltc.models.wide.examples import label_matrix, ranker_examples, train_shortlist, with_sparse_copies
+from hmltc.models.wide.first_day import fixed_weights
+from hmltc.models.wide.linear_ranker import fit_logistic
+from hmltc.models.wide.long_texts import LongTexts
 from hmltc.models.wide.mapped import load_mapped, save_mapped
 from hmltc.models.wide.minibatches import LearningOptions
-from hmltc.models.wide.retriever import Retriever, Statistics
-from hmltc.models.wide.scorer import BATCH_PAPERS
+from hmltc.models.wide.name_index import NameIndex
+from hmltc.models.wide.ranker import Ranker
+from hmltc.models.wide.retriever import Retriever, Shortlist, Statistics
 from hmltc.models.wide.sources.base import PretrainedVectors, SourceData
 from hmltc.models.wide.sources.table import SOURCES
 from hmltc.models.wide.topic_names import TopicNames
 
+SHORTLIST = "shortlist"  # a folder that a fold's fit may leave
 _EXAMPLES = "examples.safetensors"
+_FEATURES = "features.json"
+_CHECKPOINT = "checkpoint"
 _TRAINING_BATCH = 4096
+_LARGE_FOLD = 1000
+# With fewer labels among its examples, a network does worse than the fixed weights, adjusted.
+_NETWORK_LABELS = 1000
+_PRIOR_STRENGTH = 10
 
 
 @dataclass(frozen=True)
@@ -36,67 +46,124 @@ class SourceFitter:
 
     train: Selection
     analyser: Analyser
+    long_texts: LongTexts
+    fields: tuple[str, ...]  # of the metadata
     term_counts: Location  # how many of the training papers have each term
     least_papers: int
     most_terms: int
+    max_bytes: float
     sources: Sequence[str]
     options: LearningOptions
+    folds: Sequence[range]
+    unlabelled: int  # how many papers without labels to read
     sentences: Location | None = None  # a folder of `PretrainedVectors`
 
+    @property
+    def is_large(self) -> bool:
+        """If so, the first fold's fit is the others' parent. It leaves them the first ranker, and a warm start."""
+        return bool(self.folds) and len(self.folds[0]) >= _LARGE_FOLD
+
     def fit_all(self, context: FitContext) -> dict[str, float]:
-        retriever, _ = self.retriever(range(0), context)
+        options = self.options
+        if context.parent is not None:
+            options = replace(options, warm_start=context.parent / _CHECKPOINT, new_papers=len(self.folds[0]))
+        retriever, _ = self.retriever(range(0), options, context)
         retriever.save(context.out)
         return {"terms": len(retriever.statistics.terms)}
 
     def fit_fold(self, fold: range, context: FitContext) -> dict[str, float]:
         """The ranker's examples. No source has seen their papers, so none is its own neighbour."""
-        retriever, held_out = self.retriever(fold, context)
+        is_parent = self.is_large and fold == self.folds[0]
+        options = replace(self.options, checkpoint=context.out / _CHECKPOINT if is_parent else None)
+        retriever, held_out = self.retriever(fold, options, context)
+        papers, rows = with_sparse_copies(held_out, self.fields)
         vectors = self._pretrained_vectors()
-        sentences = None if vectors is None else vectors.papers[fold.start : fold.stop].astype(np.float32)
-        taxonomy = self.train.corpus.taxonomy
-        features, is_label, labels = ranker_examples(retriever, held_out, taxonomy, sentences)
-        save_arrays(context.out / _EXAMPLES, {"features": features, "is_label": is_label})
+        sentences = None if vectors is None else vectors.papers[fold.start + rows].astype(np.float32)
+        labels = label_matrix(papers, self.train.corpus.taxonomy)
+        if is_parent:
+            shortlist = train_shortlist(retriever, papers, labels, sentences, options.seed, context.device)
+            save_mapped(context.out / SHORTLIST, shortlist)
+        if self.is_large:
+            retriever = replace(
+                retriever, shortlist=load_mapped((context.parent or context.out) / SHORTLIST, Shortlist)
+            )
+        features, is_label = ranker_examples(retriever, papers, labels, sentences)
+        save_arrays(
+            context.out / _EXAMPLES,
+            {"features": features, "is_label": is_label, "labels": np.array([labels.nnz])},
+        )
+        (context.out / _FEATURES).write_json(retriever.feature_names)
         return {
-            "candidates_per_paper": len(is_label) / len(held_out),
-            "candidate_recall": is_label.sum() / labels,
+            "candidates_per_paper": len(is_label) / len(papers),
+            "candidate_recall": is_label.sum() / labels.nnz,
         }
 
-    def retriever(self, fold: range, context: FitContext) -> tuple[Retriever, Papers]:
+    def retriever(
+        self, fold: range, options: LearningOptions, context: FitContext
+    ) -> tuple[Retriever, Papers]:
         """The sources as fitted on the training papers outside the fold; and the papers of the fold."""
-        data, held_out = self._read(fold, context)
+        data, held_out = self.read(fold, replace(options, device=context.device, report=context.report))
         sources = {name: SOURCES[name].fit(data) for name in self.sources}
         return Retriever(self.analyser, Statistics(data.terms, data.papers_per_topic), sources), held_out
 
-    def _read(self, fold: range, context: FitContext) -> tuple[SourceData, Papers]:
+    def read(self, fold: range, options: LearningOptions) -> tuple[SourceData, Papers]:
         """Only the fold's papers keep their text."""
         taxonomy = self.train.corpus.taxonomy
         texts = []
-        labelled = []
+        records = []
         held_out = []
         first = 0
-        for papers in self.train.batches(_TRAINING_BATCH):
+        for batch in self.train.batches(_TRAINING_BATCH):
+            papers = self.long_texts.openings(batch)
             is_held_out = np.isin(first + np.arange(len(papers)), fold)
             first += len(papers)
             held_out.append(papers.take(is_held_out))
             kept = papers.take(~is_held_out)
             texts.append(self.analyser.papers(kept))
-            labelled.append(Papers.of(kept.table.select(["id", "labels"])))
-        training = Papers.concat(labelled)
+            records.append(Papers.of(kept.table.select(["id", "labels", *self.fields])))
+        training = Papers.concat(records)
         fold_papers = Papers.concat(held_out)
         vectors = self._pretrained_vectors()
         if vectors is not None:
             vectors = replace(vectors, papers=np.delete(vectors.papers, slice(fold.start, fold.stop), axis=0))
         data = SourceData(
             texts=texts or [self.analyser.papers(training)],
-            ids=training.ids,
-            labels=_labels(training, taxonomy),
-            names=TopicNames.of(taxonomy, self.analyser),
+            records=training,
+            labels=label_matrix(training, taxonomy),
+            names=self._names,
+            name_index=self._name_index,
             terms=self._terms(fold_papers, len(training)),
             parents=taxonomy.parents,
-            options=replace(self.options, device=context.device, report=context.report),
+            options=options,
+            fields=self.fields,
+            max_bytes=self.max_bytes,
+            unlabelled=self._unlabelled_texts,
             sentences=vectors,
         )
         return data, fold_papers
+
+    # These are the same for every fold, and with few labels they are most of a fit's work.
+
+    @cached_property
+    def _names(self) -> TopicNames:
+        return TopicNames.of(self.train.corpus.taxonomy, self.analyser)
+
+    @cached_property
+    def _name_index(self) -> NameIndex:
+        return NameIndex.of(self._names)
+
+    @cached_property
+    def _unlabelled_texts(self) -> list[StemmedTexts]:
+        corpus = self.train.corpus
+        texts = []
+        wanted = self.unlabelled
+        for batch in corpus.papers(*corpus.open_splits).batches(_TRAINING_BATCH) if wanted else ():
+            papers = batch.take(np.flatnonzero(~batch.has("labels"))[:wanted])
+            texts.append(self.analyser.papers(self.long_texts.openings(papers)))
+            wanted -= len(papers)
+            if not wanted:
+                break
+        return texts
 
     def _pretrained_vectors(self) -> PretrainedVectors | None:
         return None if self.sentences is None else load_mapped(self.sentences, PretrainedVectors)
@@ -107,34 +174,16 @@ class SourceFitter:
         table = KeyTable.of(counts["key"].to_numpy().view(np.uint64))
         remaining = counts["papers"].to_numpy().copy()
         for batch in held_out.batches(_TRAINING_BATCH):
-            own = count_terms(self.analyser, batch)
+            own = count_terms(self.analyser.papers(batch))
             rows = table.find(own["key"].to_numpy().view(np.uint64))
             np.subtract.at(remaining, rows[rows >= 0], own["papers"].to_numpy()[rows >= 0])
         counts = counts.set_column(counts.schema.get_field_index("papers"), "papers", pa.array(remaining))
         return TermIndex.of(counts.filter(remaining >= self.least_papers), papers, self.most_terms)
 
 
-def ranker_examples(
-    retriever: Retriever, papers: Papers, taxonomy: Taxonomy, sentences: np.ndarray | None = None
-) -> tuple[np.ndarray, np.ndarray, int]:
-    """The features of the papers' candidates, which of those are labels, and how many labels there are in all."""
-    features = []
-    is_label = []
-    total = 0
-    for number, batch in enumerate(papers.batches(BATCH_PAPERS)):
-        rows = slice(number * BATCH_PAPERS, (number + 1) * BATCH_PAPERS)
-        retrieved = retriever.retrieve(batch, None if sentences is None else sentences[rows])
-        labels = _labels(batch, taxonomy)
-        features.append(np.ascontiguousarray(retrieved.features))
-        is_label.append(values_at(labels, row_numbers(retrieved.pairs), retrieved.pairs.indices) > 0)
-        total += labels.nnz
-    return np.concatenate(features), np.concatenate(is_label), total
-
-
 def fit_ranker(seed: int, context: FitContext) -> dict[str, float]:
-    from hmltc.models.wide.ranker_training import train_ranker  # Only this worker needs torch.
-
-    folds = [load_arrays(folder / _EXAMPLES) for folder in context.inputs.values()]
+    folders = list(context.inputs.values())
+    folds = [load_arrays(folder / _EXAMPLES) for folder in folders]
     features = np.concatenate([fold.pop("features") for fold in folds])
     is_label = np.concatenate([fold["is_label"] for fold in folds])
     if not is_label.any():
@@ -142,11 +191,22 @@ def fit_ranker(seed: int, context: FitContext) -> dict[str, float]:
             "No source proposed any label of the held-out papers, so the ranker has nothing to learn from. "
             "Check the papers' texts with hmltc inspect."
         )
-    ranker, loss = train_ranker(features, is_label, seed, context.device)
+    if is_label.sum() < _NETWORK_LABELS:
+        prior = fixed_weights((folders[0] / _FEATURES).read_json())
+        ranker = Ranker.of_weights(fit_logistic(features, is_label, prior, _PRIOR_STRENGTH))
+    else:
+        from hmltc.models.wide.ranker_training import train_ranker  # Only this worker needs torch.
+
+        ranker = train_ranker(features, is_label, seed, context.device)
     save_mapped(context.out, ranker)
-    return {"loss": loss, "examples": len(is_label)}
+    labels = sum(int(fold["labels"][0]) for fold in folds)
+    return {
+        "examples": len(is_label),
+        "threshold": _best_threshold(ranker.probabilities(features), is_label, labels),
+    }
 
 
-def _labels(papers: Papers, taxonomy: Taxonomy) -> sparse.csr_array:
-    marks = taxonomy.matrix(papers.labels)
-    return with_values(marks, np.ones(marks.nnz))
+def _best_threshold(probabilities: np.ndarray, is_label: np.ndarray, labels: int) -> float:
+    """For calibrated scores that is half of the best F1 (Lipton, Elkan and Naryanaswamy 2014), which is steadier."""
+    right = is_label[np.argsort(-probabilities)].cumsum()
+    return float(np.max(right / (np.arange(1, len(right) + 1) + labels)))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from hmltc.core.storage import Location
 from hmltc.features.csr import from_entries
 
 
@@ -19,6 +20,9 @@ class LearningOptions:
     epochs: float | None
     device: str = "cpu"
     report: Callable[[float], None] = lambda fraction: None
+    checkpoint: Location | None = None  # where to leave what a later fit can start from
+    warm_start: Location | None = None  # the checkpoint of a fit on all papers but the first `new_papers`
+    new_papers: int = 0
 
 
 def minibatches(papers: int, epochs: float, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, float]]:

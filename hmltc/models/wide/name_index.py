@@ -1,6 +1,6 @@
 """Finding names and synonyms in texts: as stemmed words and phrases, or at either end of a compound."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,7 +13,8 @@ from hmltc.features.hashing import KeyTable, compound_parts, extend
 from hmltc.models.wide.topic_names import TopicNames
 
 WHOLE, BEGINNING, ENDING = range(3)
-_LONGEST_NAME = 10  # in words
+_LONGEST_NAME = 32  # in tokens, which in Thai are letters
+_AFTER_PUNCTUATION = np.uint64(0x2C)  # added to the key of a word that follows punctuation within a phrase
 _SHORTEST_PART = 4  # of a compound, in bytes
 _MOST_TOPICS_PER_NAME = 30  # A name such as "General" tells none of its topics from the others.
 
@@ -36,28 +37,32 @@ class NameIndex:
     texts: pa.Array
     topic: np.ndarray
     is_synonym: np.ndarray
+    in_compounds: np.ndarray | None = None  # whether each phrase is looked for in compounds; if None, all are
 
     @classmethod
     def of(cls, names: TopicNames) -> Self:
         words = names.forms
         lengths = np.diff(words.starts)
         usable = np.flatnonzero((np.diff(words.counts.indptr) > 0) & (lengths <= _LONGEST_NAME))
-        keys = words.stem_keys[words.codes[words.starts[usable]]]
-        prefixes = [keys.copy()]
-        for position in range(1, _LONGEST_NAME):
-            longer = np.flatnonzero(lengths[usable] > position)
-            tokens = words.starts[usable[longer]] + position
-            keys[longer] = extend(keys[longer], words.stem_keys[words.codes[tokens]])
-            prefixes.append(keys[longer])
-        phrases = KeyTable.of(np.unique(np.concatenate(prefixes)))
+        # A text may leave out a name's punctuation, but may not add any.
+        plain_keys = words.stem_keys[words.codes]
+        keys, prefixes = _phrase_keys(words, usable, plain_keys)
+        punctuated_keys, more_prefixes = _phrase_keys(words, usable, _continuing_keys(words))
+        phrases = KeyTable.of(np.unique(np.concatenate([*prefixes, *more_prefixes])))
 
-        phrase = phrases.find(keys).astype(np.int64)
-        distinct = np.unique(phrase << 32 | names.topic[usable], return_index=True)[1]
+        phrase = phrases.find(np.column_stack([keys, punctuated_keys]).ravel()).astype(np.int64)
+        form = np.repeat(usable, 2)
+        distinct = np.unique(phrase << 32 | names.topic[form], return_index=True)[1]
         sizes = np.bincount(phrase[distinct], minlength=len(phrases))
         distinct = distinct[sizes[phrase[distinct]] <= _MOST_TOPICS_PER_NAME]
         starts = np.searchsorted(phrase[distinct], np.arange(len(phrases) + 1))
-        forms = from_entries(np.ones(len(distinct)), usable[distinct], starts, len(words))
-        return cls(phrases, forms, names.texts, names.topic, names.is_synonym)
+        kept, column = np.unique(form[distinct], return_inverse=True)
+        forms = from_entries(np.ones(len(distinct)), column, starts, len(kept))
+        return cls(phrases, forms, names.texts.take(kept), names.topic[kept], names.is_synonym[kept])
+
+    def without_compounds(self, is_useless: np.ndarray) -> Self:
+        """It passes over a phrase in compounds if each topic that has the phrase is marked here."""
+        return replace(self, in_compounds=self.forms @ ~is_useless[self.topic] > 0)
 
     def match(self, words: StemmedTexts) -> Matches:
         columns = zip(self._whole(words), self._in_compounds(words), strict=True)
@@ -72,10 +77,10 @@ class NameIndex:
 
     def _whole(self, words: StemmedTexts) -> tuple[np.ndarray, ...]:
         """Grow a phrase from every token, a word at a time, for as long as some name begins so."""
-        token_keys = words.stem_keys[words.codes]
+        token_keys = _continuing_keys(words)
         text_ends = words.starts[1:][words.text_of_token]
         tokens = np.arange(len(token_keys))
-        keys = token_keys
+        keys = words.stem_keys[words.codes]
         phrases = self.phrases.find(words.stem_keys)[words.codes]
         found = []
         for length in range(1, _LONGEST_NAME + 1):
@@ -85,6 +90,8 @@ class NameIndex:
             found.append((tokens[is_name], np.full(is_name.sum(), length), phrases[is_name]))
             goes_on = (phrases >= 0) & (tokens + length < text_ends[tokens])
             tokens = tokens[goes_on]
+            if not len(tokens):
+                break
             keys = extend(keys[goes_on], token_keys[tokens + length])
             phrases = self.phrases.find(keys)
         token, lengths, phrase = map(np.concatenate, zip(*found, strict=True))
@@ -99,7 +106,11 @@ class NameIndex:
     def _in_compounds(self, words: StemmedTexts) -> tuple[np.ndarray, ...]:
         keys, word, is_ending, sizes = compound_parts(words.stems, _SHORTEST_PART)
         phrase = self.phrases.find(keys)
-        named = np.flatnonzero(self._is_name(phrase))
+        named = np.flatnonzero(phrase >= 0)
+        is_sought = (
+            self._is_name(phrase[named]) if self.in_compounds is None else self.in_compounds[phrase[named]]
+        )
+        named = named[is_sought]
         end_of_word = 2 * word[named] + is_ending[named]
         longest = np.zeros(2 * len(words.stems), np.int32)
         np.maximum.at(longest, end_of_word, sizes[named])
@@ -112,3 +123,23 @@ class NameIndex:
         part = named[by_token.indices]
         way = np.where(is_ending[part], ENDING, BEGINNING)
         return token, np.ones(len(token), np.int64), phrase[part], way, is_nested[by_token.indices]
+
+
+def _continuing_keys(words: StemmedTexts) -> np.ndarray:
+    """Each token's key as a later word of a phrase."""
+    return words.stem_keys[words.codes] + words.follows_punctuation * _AFTER_PUNCTUATION
+
+
+def _phrase_keys(
+    words: StemmedTexts, texts: np.ndarray, token_keys: np.ndarray
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The keys of these texts, and those of all their beginnings."""
+    starts = words.starts[texts]
+    lengths = words.starts[texts + 1] - starts
+    keys = words.stem_keys[words.codes[starts]]
+    prefixes = [keys.copy()]
+    for position in range(1, lengths.max(initial=0)):
+        longer = np.flatnonzero(lengths > position)
+        keys[longer] = extend(keys[longer], token_keys[starts[longer] + position])
+        prefixes.append(keys[longer])
+    return keys, prefixes

@@ -1,6 +1,5 @@
 """One small network, shared by all topics, from a candidate's features to the probability that it is a label."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,16 +7,6 @@ import numpy as np
 from scipy.special import expit
 
 _ROWS_AT_ONCE = 4096  # so that the hidden layers stay in the CPU's cache
-# With too few labelled papers to learn from, the logit is this fixed sum of features.
-_UNTRAINED_BIAS = -7.0
-_UNTRAINED_WEIGHTS = {
-    "names.log_chance": 0.5,
-    "names.stands_alone": 0.6,
-    "characters.title_cosine": 2.0,
-    "characters.qualifier_in_text": 1.0,
-    "neighbours.nearest": 6.0,
-    "pretrained.prototype_cosine": 6.0,
-}
 
 
 @dataclass(frozen=True)
@@ -35,20 +24,23 @@ class Ranker:
     bias: np.ndarray
 
     @classmethod
-    def untrained(cls, features: Sequence[str]) -> Self:
+    def of_weights(cls, weights: np.ndarray) -> Self:
+        """With the linear term alone. The last weight is the bias."""
+
         def zeros(*shape: int) -> np.ndarray:
             return np.zeros(shape, np.float32)
 
+        features = len(weights) - 1
         return cls(
-            lowest=zeros(len(features)) - np.inf,
-            highest=zeros(len(features)) + np.inf,
-            linear=np.array([_UNTRAINED_WEIGHTS.get(name, 0) for name in features], np.float32),
-            first=zeros(len(features), 1),
+            lowest=zeros(features) - np.inf,
+            highest=zeros(features) + np.inf,
+            linear=weights[:-1].astype(np.float32),
+            first=zeros(features, 1),
             first_bias=zeros(1),
             second=zeros(1, 1),
             second_bias=zeros(1),
             output=zeros(1),
-            bias=zeros(1) + _UNTRAINED_BIAS,
+            bias=weights[-1:].astype(np.float32),
         )
 
     def probabilities(self, features: np.ndarray) -> np.ndarray:

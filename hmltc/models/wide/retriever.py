@@ -6,18 +6,27 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
+from scipy.special import logit
 
 from hmltc.core.storage import Location
 from hmltc.data.papers import Papers
 from hmltc.features.analysis import Analyser
-from hmltc.features.csr import from_entries, row_maxima, row_numbers, row_sums
+from hmltc.features.csr import row_maxima, row_sums, with_values
 from hmltc.features.stem_vectors import Batch, TermIndex
 from hmltc.features.topk import top_k
 from hmltc.models.wide.mapped import load_mapped, save_mapped
-from hmltc.models.wide.sources.base import Candidates, CandidateSource, SearchResult, log_scale
+from hmltc.models.wide.ranker import Ranker
+from hmltc.models.wide.sources.base import (
+    TOP_CANDIDATES,
+    Candidates,
+    CandidateSource,
+    SearchResult,
+    add_up,
+    log_scale,
+    top_candidates,
+)
 from hmltc.models.wide.sources.table import SOURCES
 
-_TOP_CANDIDATES = 12
 _OWN_FEATURES = (
     "examples",
     "has_examples",
@@ -43,11 +52,26 @@ class Statistics:
     papers_per_topic: np.ndarray
 
 
+class Proposed(NamedTuple):
+    batch: Batch
+    results: list[SearchResult]  # of each source
+    pairs: sparse.csr_array  # papers × topics: all that any of them proposed
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    """A cheap first ranker, which spares the sources from describing most candidates."""
+
+    ranker: Ranker  # over `Retriever.quick_features`
+    size: np.ndarray  # one number: how many candidates a paper keeps
+
+
 @dataclass(frozen=True)
 class Retriever:
     analyser: Analyser
     statistics: Statistics
     sources: Mapping[str, CandidateSource]
+    shortlist: Shortlist | None = None
 
     @property
     def topics(self) -> int:
@@ -55,31 +79,53 @@ class Retriever:
 
     @property
     def feature_names(self) -> list[str]:
-        of_sources = (
-            f"{name}.{feature}" for name, source in self.sources.items() for feature in source.features
-        )
-        return [*_OWN_FEATURES, *of_sources]
+        names = list(_OWN_FEATURES)
+        for name, source in self.sources.items():
+            names += [f"{name}.{feature}" for feature in source.features]
+        return names if self.shortlist is None else [*names, "first_ranker"]
 
     def read(self, papers: Papers, sentences: np.ndarray | None = None) -> Batch:
-        return Batch(self.analyser.papers(papers), self.statistics.terms, sentences)
+        return Batch(self.analyser.papers(papers), self.statistics.terms, papers, sentences)
 
-    def retrieve(self, papers: Papers, sentences: np.ndarray | None = None) -> Retrieved:
+    def propose(self, papers: Papers, sentences: np.ndarray | None = None) -> Proposed:
         """`sentences` are the papers' vectors, if there is a pretrained source."""
         batch = self.read(papers, sentences)
-        probabilities = sparse.csr_array((len(papers), self.topics), dtype=np.float32)
-        top = probabilities
         results: list[SearchResult] = []
         for source in self.sources.values():
-            results.append(source.search(batch, top))
-            if results[-1].probabilities is not None:
-                probabilities = _sum([probabilities, results[-1].probabilities])
-                top = top_k(probabilities, _TOP_CANDIDATES)
+            results.append(source.search(batch, tuple(results)))
+        pairs = add_up([result.proposals for result in results])
+        return Proposed(batch, results, pairs)
 
-        candidates = Candidates(_sum([result.proposals for result in results]), top)
+    def quick_features(self, proposed: Proposed) -> np.ndarray:
+        """A row for each candidate, from what the searches have worked out already."""
+        candidates = Candidates(proposed.pairs, top=sparse.csr_array(proposed.pairs.shape))
+        columns = [np.log1p(self.statistics.papers_per_topic[candidates.topic])]
+        for result in proposed.results:
+            if result.quick_scores is None:
+                scores = log_scale(candidates.values_in(result.proposals), 0.01)
+            else:
+                scores = result.quick_scores(candidates)
+            columns += [scores, row_maxima(candidates.pairs, scores)[candidates.paper]]
+        return np.stack(columns, dtype=np.float32).T
+
+    def retrieve(self, papers: Papers, sentences: np.ndarray | None = None) -> Retrieved:
+        proposed = self.propose(papers, sentences)
+        batch, results, pairs = proposed
+        if self.shortlist is None:
+            candidates = Candidates(pairs, top_candidates(results, pairs.shape))
+        else:
+            probabilities = self.shortlist.ranker.probabilities(self.quick_features(proposed))
+            pairs = top_k(with_values(pairs, probabilities), int(self.shortlist.size[0]))
+            candidates = Candidates(pairs, top_k(pairs, TOP_CANDIDATES))
+
         columns = np.empty((len(self.feature_names), candidates.pairs.nnz), np.float32)
         if candidates.pairs.nnz:
-            described = [column for result in results for column in result.describe(candidates)]
-            np.stack([*self._own_features(batch, candidates), *described], out=columns)
+            described = self._own_features(batch, candidates)
+            for result in results:
+                described += result.describe(candidates)
+            if self.shortlist is not None:
+                described.append(logit(candidates.pairs.data.clip(1e-5, 0.999)))
+            np.stack(described, out=columns)
         return Retrieved(candidates.pairs, columns.T)
 
     def _own_features(self, batch: Batch, candidates: Candidates) -> list[np.ndarray]:
@@ -102,25 +148,24 @@ class Retriever:
         ]
 
     def save(self, folder: Location) -> None:
-        (folder / "retriever.json").write_json(
-            {"analyser": asdict(self.analyser), "sources": list(self.sources)}
-        )
+        stored = {
+            "analyser": asdict(self.analyser),
+            "sources": list(self.sources),
+            "shortlist": self.shortlist is not None,
+        }
+        (folder / "retriever.json").write_json(stored)
         save_mapped(folder / "statistics", self.statistics)
         for name, source in self.sources.items():
             save_mapped(folder / name, source)
+        if self.shortlist is not None:
+            save_mapped(folder / "shortlist", self.shortlist)
 
     @classmethod
     def load(cls, folder: Location) -> Self:
         stored = (folder / "retriever.json").read_json()
-        sources = {name: load_mapped(folder / name, SOURCES[name]) for name in stored["sources"]}
-        return cls(Analyser(**stored["analyser"]), load_mapped(folder / "statistics", Statistics), sources)
-
-
-def _sum(matrices: list[sparse.csr_array]) -> sparse.csr_array:
-    """With sorted indices. SciPy's own sum of unsorted matrices takes time for every topic."""
-    cells = np.concatenate([row_numbers(rows).astype(np.int64) << 32 | rows.indices for rows in matrices])
-    distinct, cell = np.unique(cells, return_inverse=True)
-    sums = np.bincount(cell, np.concatenate([rows.data for rows in matrices]), len(distinct))
-    papers, topics = matrices[0].shape
-    starts = np.searchsorted(distinct >> 32, np.arange(papers + 1))
-    return from_entries(sums, distinct & 0xFFFFFFFF, starts, topics)
+        return cls(
+            Analyser(**stored["analyser"]),
+            load_mapped(folder / "statistics", Statistics),
+            {name: load_mapped(folder / name, SOURCES[name]) for name in stored["sources"]},
+            load_mapped(folder / "shortlist", Shortlist) if stored.get("shortlist") else None,
+        )

@@ -10,7 +10,7 @@ from hmltc.core.folders import fingerprint
 from hmltc.data.corpus import Corpus, Selection
 from hmltc.data.papers import Papers
 
-LEAST_RANKER_PAPERS = 50
+LEAST_RANKER_PAPERS = 12
 _LEAST_DEV_PAPERS = 10
 _HELD_OUT_FRACTION = 0.1
 _MOST_HELD_OUT = 3000

@@ -1,28 +1,33 @@
 """The forms in which a topic's names and synonyms may stand in a text."""
 
-import re
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.features.analysis import Analyser, StemmedTexts
 
-_QUALIFIER = re.compile(r"\s*[(<\[][^()<>\[\]]*[)>\]]")
+_QUALIFIER = r"\s*[(<\[（][^()<>\[\]（）]*[)>\]）]"
 
 
-def forms_of(name: str) -> list[str]:
-    """A name without its bracketed qualifier, and also turned round if it has a comma: "Pain, Chronic"."""
-    bare = _QUALIFIER.sub("", name).strip() or name
-    parts = bare.split(", ")
-    return [bare] if len(parts) == 1 else [bare, " ".join(reversed(parts))]
+def bare_names(taxonomy: Taxonomy) -> pa.Array:
+    """All names, and then all synonyms, without their bracketed qualifiers."""
+    texts = _all_names(taxonomy)
+    bare = pc.utf8_trim_whitespace(pc.replace_substring_regex(texts, _QUALIFIER, ""))
+    return pc.if_else(pc.equal(bare, ""), texts, bare)
+
+
+def _all_names(taxonomy: Taxonomy) -> pa.Array:
+    synonyms = taxonomy.other_names_array.flatten()
+    return pa.concat_arrays([taxonomy.name_array.cast(pa.string()), synonyms.cast(pa.string())])
 
 
 @dataclass(frozen=True)
 class TopicNames:
-    """The forms of all names, topic by topic."""
+    """The forms of all names, topic by topic. A name with a comma is also turned round: "Pain, Chronic"."""
 
     whole: StemmedTexts  # each topic's own name, with its qualifier
     forms: StemmedTexts
@@ -32,22 +37,20 @@ class TopicNames:
 
     @classmethod
     def of(cls, taxonomy: Taxonomy, analyser: Analyser) -> Self:
-        names = taxonomy.name_array.to_pylist()
-        synonyms = taxonomy.other_names_array.to_pylist()
-        rows: dict[tuple[int, str], str] = {}
-        for topic, (name, others) in enumerate(zip(names, synonyms, strict=True)):
-            for text in (name, *others):
-                for form in forms_of(text):
-                    rows.setdefault((topic, form.lower()), text)
+        bare = bare_names(taxonomy)
+        inverted = np.flatnonzero(pc.match_substring(bare, ", "))
+        turned = [" ".join(reversed(name.split(", "))) for name in bare.take(inverted).to_pylist()]
+        forms = pa.concat_arrays([bare, pa.array(turned, pa.string())])
+        name = np.append(np.arange(len(bare)), inverted)
+
+        topics = np.arange(len(taxonomy), dtype=np.int32)
+        synonym_counts = pc.list_value_length(taxonomy.other_names_array).to_numpy()
+        topic = np.append(topics, np.repeat(topics, synonym_counts))[name]
+        order = np.lexsort((name, topic))
         return cls(
             whole=analyser.words(taxonomy.name_array),
-            forms=analyser.words(pa.array([form for _, form in rows])),
-            texts=pa.array(rows.values(), pa.string()),
-            topic=np.array([topic for topic, _ in rows], np.int32),
-            is_synonym=np.array([text != names[topic] for (topic, _), text in rows.items()]),
+            forms=analyser.words(forms.take(order)),
+            texts=_all_names(taxonomy).take(name[order]),
+            topic=topic[order],
+            is_synonym=name[order] >= len(taxonomy),
         )
-
-    @property
-    def first_forms(self) -> np.ndarray:
-        """Topic `t` has the forms from `first_forms[t]` up to `first_forms[t + 1]`."""
-        return np.searchsorted(self.topic, np.arange(len(self.whole) + 1)).astype(np.int32)

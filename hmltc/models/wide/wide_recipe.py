@@ -3,7 +3,7 @@
 import logging
 from dataclasses import asdict, replace
 from functools import partial
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
@@ -14,33 +14,47 @@ from hmltc.core.errors import choices_hint
 from hmltc.core.folders import fingerprint
 from hmltc.core.storage import Location
 from hmltc.data.corpus import Corpus, Selection
+from hmltc.data.paper_fields import METADATA_FIELDS
 from hmltc.data.papers import Papers
 from hmltc.data.text.languages import SNOWBALL
 from hmltc.features.analysis import Analyser
 from hmltc.features.stem_vectors import COUNTS_SCHEMA, count_terms
-from hmltc.models.base import Fitted, Recipe, Training
+from hmltc.models.base import Fitted, Preprocessor, Recipe, Training
 from hmltc.models.costs import CorpusSize, Cost
 from hmltc.models.plan import Fit
 from hmltc.models.preprocessing import InProcess
 from hmltc.models.sentences.encoder import topic_texts
 from hmltc.models.sentences.settings import EncoderSettings
 from hmltc.models.sentences.vectors import SentenceVectors
-from hmltc.models.wide.fits import SourceFitter, fit_ranker
+from hmltc.models.wide import first_day
+from hmltc.models.wide.fits import SHORTLIST, SourceFitter, fit_ranker
+from hmltc.models.wide.long_texts import LongTexts
 from hmltc.models.wide.mapped import load_mapped, save_mapped
 from hmltc.models.wide.minibatches import LearningOptions
+from hmltc.models.wide.on_dev import field_gains, fit_passage_weights
 from hmltc.models.wide.ranker import Ranker
-from hmltc.models.wide.retriever import Retriever
+from hmltc.models.wide.retriever import Retriever, Shortlist
 from hmltc.models.wide.scorer import FORMAT_VERSION, PretrainedWideScorer, WideScorer
+from hmltc.models.wide.sources import linear
 from hmltc.models.wide.sources.base import PretrainedVectors
 from hmltc.models.wide.sources.table import PRETRAINED, SOURCES
 from hmltc.models.wide.splits import LEAST_RANKER_PAPERS, Slice, folds, train_and_dev
+from hmltc.models.wide.topic_names import bare_names
 
 log = logging.getLogger(__name__)
 
 _SAMPLE_PAPERS = 2000
-_FEW_WORDS = 3_000_000  # In a corpus with fewer, a term that one paper has is worth keeping.
-_DEFAULT_SOURCES = tuple(source for source in SOURCES if source != PRETRAINED)
-_UNTRAINED_SOURCES = ("neighbours", "names", "characters")
+_FEW_WORDS = 1_000_000  # In a corpus with fewer, a term that one paper has is worth keeping.
+_SPARK_WORDS = 20_000_000  # Fewer are counted before Spark would have started.
+_TERM_BYTES = 28
+_TERMS_SHARE_OF_MODEL = 0.1
+_LEARNED_SOURCE_PAPERS = 500  # labelled papers, below which gradient descent finds nothing new
+_WIDE_EMBEDDING_PAPERS = 20_000
+_RANKER_MEMORY = 1_500_000_000
+_USAGE_PAPERS = 3000  # labelled papers, from which on they show how names are used
+_UNLABELLED_PAPERS = 10_000
+_LEAST_FIELD_PAPERS = 50
+_THRESHOLD_PAPERS = 200  # A smaller dev split sets a worse threshold than the folds do.
 _COMMON_TOPIC_PAPERS = 5
 _WORDS_PER_TOPIC = 10
 _BYTES_PER_VECTOR = 6000  # of 384 numbers, with the copies that a fit makes
@@ -51,12 +65,35 @@ class WideRecipe(Recipe):
 
     name: ClassVar[str] = "wide"
 
-    languages: list[str] | None = None
-    sources: list[str] = Field(default_factory=lambda: list(_DEFAULT_SOURCES), min_length=1)
-    terms: int = Field(1_500_000, ge=1, le=20_000_000)
-    width: int = Field(256, ge=2, le=2048)
-    epochs: float | None = Field(None, gt=0)
-    pretrained: str | None = Field(None, min_length=1)
+    languages: list[str] | None = Field(
+        None, description="ISO 639-1 codes, as in fi,sv; [] stems nothing. By default they are detected."
+    )
+    sources: list[str] | None = Field(
+        None, min_length=1, description="The sources of candidates. By default, those that suit the corpus."
+    )
+    metadata: bool = Field(True, description="Whether to use authors, venue, publisher, year and classes.")
+    max_megabytes: int = Field(
+        500,
+        ge=1,
+        description="The most room for what the model learns from the papers. The topics' names come on top.",
+    )
+    terms: int = Field(
+        1_500_000, ge=1, le=20_000_000, description="The most stems and pairs of stems to keep."
+    )
+    width: int | None = Field(
+        None,
+        ge=2,
+        le=2048,
+        description="Of the embedding. By default 128, or 256 from 20,000 labelled papers on.",
+    )
+    epochs: float | None = Field(
+        None, gt=0, description="Of the embedding. By default 4 to 30, by the corpus's size."
+    )
+    pretrained: str | None = Field(
+        None,
+        min_length=1,
+        description="A sentence encoder, which adds the source pretrained and makes scoring slow.",
+    )
     encoding: EncoderSettings = Field(default_factory=EncoderSettings)
 
     @field_validator("languages", "sources", mode="before")
@@ -73,7 +110,7 @@ class WideRecipe(Recipe):
         by_name = {name: code for code, name in SNOWBALL.items()}
         codes = [by_name.get(language.lower(), language.lower()) for language in languages]
         for code in codes:
-            if code not in SNOWBALL:
+            if code not in (*SNOWBALL, "ja", "ko", "th", "zh"):
                 raise ValueError(
                     f"Snowball has no stemmer for {code!r}; [] stems nothing. {choices_hint(code, SNOWBALL, 40)}"
                 )
@@ -81,15 +118,21 @@ class WideRecipe(Recipe):
 
     @field_validator("sources")
     @classmethod
-    def _check_sources(cls, sources: list[str]) -> list[str]:
+    def _check_sources(cls, sources: list[str] | None) -> list[str] | None:
+        if sources is None:
+            return None
         for source in sources:
             if source not in SOURCES:
                 raise ValueError(f"There is no source {source!r}. {choices_hint(source, SOURCES)}")
+        if set(sources) <= {"metadata", "related", "usage"}:
+            raise ValueError(
+                "None of these sources proposes topics from a paper's text. Add one, such as names."
+            )
         return [source for source in SOURCES if source in sources]
 
     @model_validator(mode="after")
     def _check_pretrained(self) -> Self:
-        if PRETRAINED in self.sources and self.pretrained is None:
+        if PRETRAINED in (self.sources or ()) and self.pretrained is None:
             raise ValueError("The source pretrained needs an encoder: name one in the setting `pretrained`.")
         return self
 
@@ -99,10 +142,11 @@ class WideRecipe(Recipe):
     def estimate(self, size: CorpusSize) -> Cost:
         # The constants are from the runs in docs/benchmarks.md.
         words = size.labelled * size.words_per_paper
-        source_fits = 1 + len(folds(size.labelled))
-        per_fit = 8e-6 * words * self.width / 256 + 3e-4 * size.labelled + 6e-5 * size.topics
-        memory = 1e9 + 110 * words + (1500 + 12 * self.width) * size.topics
-        cost = Cost(seconds=60 + source_fits * per_fit, memory=memory)
+        width = self._width(size.labelled)
+        source_fits = 0.5 + len(folds(size.labelled))
+        per_fit = 8e-6 * words * width / 256 + 3e-4 * size.labelled + 2e-5 * size.topics
+        memory = 0.8e9 + 90 * words + 1000 * size.labelled + (1000 + 4 * width) * size.topics
+        cost = Cost(seconds=30 + source_fits * per_fit, memory=memory)
         if self.pretrained is None:
             return cost
         papers_seconds = self.encoding.seconds(size.labelled, size.words_per_paper)
@@ -120,67 +164,131 @@ class WideRecipe(Recipe):
     def fit(self, job: Training) -> Fitted:
         train, dev = train_and_dev(job.corpus)
         fitter = self.source_fitter(job, train)
-        log.info(
-            "Languages: %s. The setting `languages` changes them.",
-            ", ".join(fitter.analyser.languages) or "none",
-        )
+        languages = ", ".join(fitter.analyser.languages) or "none"
+        log.info("Languages: %s. The setting `languages` changes them.", languages)
         inputs = [FORMAT_VERSION, train.fingerprint, self.model_dump()]
         vectors = None
         if self.pretrained is not None:
             vectors = SentenceVectors.prepare(self.pretrained, self.encoding, job.work, "leave it out")
             folder = _encode(job, train, dev, vectors)
-            sources = [source for source in SOURCES if source in (*fitter.sources, PRETRAINED)]
-            fitter = replace(fitter, sources=sources, sentences=folder)
+            fitter = replace(fitter, sentences=folder)
             inputs.append(folder.name)
-        fold_fits = [
-            Fit(f"fold-{number}", partial(fitter.fit_fold, fold), inputs)
-            for number, fold in enumerate(folds(len(train)), 1)
-        ]
-        fold_names = tuple(fit.name for fit in fold_fits)
-        fits = [*fold_fits, Fit("sources", fitter.fit_all, inputs, needs_torch=bool(fold_fits))]
-        if fold_fits:
-            fits.append(Fit("ranker", partial(fit_ranker, self.seed), inputs, after=fold_names))
-        else:
-            log.warning(
-                "With under %d labelled training papers, wide learns no ranker, and goes mostly by names.",
-                LEAST_RANKER_PAPERS,
-            )
-        done = job.run(fits)
+        done = job.run(self._plan(fitter, inputs, self.estimate(CorpusSize.of(job.corpus)).memory))
 
         retriever = Retriever.load(done["sources"].folder)
-        details = {"languages": fitter.analyser.languages, "terms": len(retriever.statistics.terms)}
-        if fold_fits:
-            ranker = load_mapped(done["ranker"].folder, Ranker)
+        details = {
+            "languages": fitter.analyser.languages,
+            "terms": len(retriever.statistics.terms),
+            "sources": list(retriever.sources),
+        }
+        if fitter.folds:
+            folds_done = [result for name, result in done.items() if name.startswith("fold-")]
             for metric in ("candidates_per_paper", "candidate_recall"):
-                details[metric] = round(
-                    float(np.mean([done[name].metrics[metric] for name in fold_names])), 3
+                details[metric] = round(float(np.mean([fold.metrics[metric] for fold in folds_done])), 3)
+            if fitter.is_large:
+                retriever = replace(
+                    retriever, shortlist=load_mapped(done["fold-1"].folder / SHORTLIST, Shortlist)
                 )
+            ranker = load_mapped(done["ranker"].folder, Ranker)
+            threshold = done["ranker"].metrics["threshold"]
         else:
-            ranker = Ranker.untrained(retriever.feature_names)
-        every_topic = np.ones(len(job.taxonomy), dtype=bool)
-        scorer = WideScorer(retriever, ranker)
-        if vectors is not None:
-            scorer = PretrainedWideScorer(retriever, ranker, vectors)
-        return Fitted(scorer, train, dev, trained=every_topic, details=details)
+            log.warning(
+                "With under %d labelled papers, wide goes by the topics' names. A few dozen would improve it.",
+                LEAST_RANKER_PAPERS,
+            )
+            ranker = Ranker.of_weights(first_day.fixed_weights(retriever.feature_names))
+            threshold = first_day.THRESHOLD
+
+        parts = (retriever, ranker, fitter.long_texts, fitter.fields)
+        scorer = WideScorer(*parts) if vectors is None else PretrainedWideScorer(*parts, vectors)
+        scorer = fit_passage_weights(scorer, dev)
+        if fitter.fields and len(dev):
+            details["field_gains"] = field_gains(scorer, dev)
+        topics = len(job.taxonomy)
+        thresholds = np.full(topics, threshold, np.float32) if len(dev) < _THRESHOLD_PAPERS else None
+        return Fitted(scorer, train, dev, np.ones(topics, dtype=bool), thresholds, details=details)
+
+    def _plan(self, fitter: SourceFitter, inputs: list[Any], memory: float) -> list[Fit]:
+        needs_torch = fitter.is_large or not {"embedding", "linear"}.isdisjoint(fitter.sources)
+        fit = partial(Fit, inputs=inputs, needs_torch=needs_torch, small=True, memory=int(memory))
+        work = {
+            f"fold-{number}": partial(fitter.fit_fold, fold) for number, fold in enumerate(fitter.folds, 1)
+        }
+        fits = [
+            fit(name, each, parent="fold-1" if fitter.is_large and name != "fold-1" else None)
+            for name, each in (work | {"sources": fitter.fit_all}).items()
+        ]
+        if work:
+            ranker = partial(fit_ranker, self.seed)
+            fits.append(
+                Fit("ranker", ranker, inputs, after=tuple(work), cpu_only=True, memory=_RANKER_MEMORY)
+            )
+        return fits
 
     def source_fitter(self, job: Training, train: Selection) -> SourceFitter:
-        """Count the training papers' terms on Spark, unless an earlier run did."""
-        analyser = self._analyser(job.corpus)
-        size = CorpusSize.of(job.corpus)
-        least = 1 if size.labelled * size.words_per_paper < _FEW_WORDS else 2
+        """Count the training papers' terms, unless an earlier run did."""
+        corpus = job.corpus
+        papers_per_topic = train.topic_counts(own=True)
+        sample = corpus.papers("train").head(_SAMPLE_PAPERS)
+        long_texts = LongTexts.like(train.head(_SAMPLE_PAPERS) if len(train) >= LEAST_RANKER_PAPERS else None)
+        names_in_use = corpus.taxonomy.name_array.filter(papers_per_topic >= _COMMON_TOPIC_PAPERS)
+        analyser = Analyser.learn(
+            long_texts.openings(sample), bare_names(corpus.taxonomy), names_in_use, self.languages
+        )
+
+        words = len(train) * CorpusSize.of(corpus).words_per_paper
+        least = 1 if words < _FEW_WORDS else 2
         counts = (
             job.work / f"terms-{fingerprint(FORMAT_VERSION, train.fingerprint, asdict(analyser))}.parquet"
         )
         if not counts.exists():
-            counts.write_table(_count_terms(job, train, analyser, least))
-        sources = self.sources if folds(len(train)) else _UNTRAINED_SOURCES
-        options = LearningOptions(self.seed, self.width, self.epochs)
-        return SourceFitter(train, analyser, counts, least, self.terms, sources, options)
+            preprocessor = job.preprocessor() if job.preprocessor and words >= _SPARK_WORDS else InProcess()
+            counts.write_table(_count_terms(preprocessor, train, analyser, long_texts, least))
 
-    def _analyser(self, corpus: Corpus) -> Analyser:
-        is_common = corpus.labelled("train").topic_counts(own=True) >= _COMMON_TOPIC_PAPERS
-        sample = corpus.papers("train").head(_SAMPLE_PAPERS)
-        return Analyser.learn(sample, corpus.taxonomy.name_array.filter(is_common), self.languages)
+        fields = self._metadata_fields(train)
+        sources = self._sources(len(train), papers_per_topic, fields)
+        max_bytes = 1e6 * self.max_megabytes
+        return SourceFitter(
+            train=train,
+            analyser=analyser,
+            long_texts=long_texts,
+            fields=fields,
+            term_counts=counts,
+            least_papers=least,
+            most_terms=min(self.terms, int(_TERMS_SHARE_OF_MODEL * max_bytes / _TERM_BYTES)),
+            max_bytes=max_bytes,
+            sources=sources,
+            options=LearningOptions(self.seed, self._width(len(train)), self.epochs),
+            folds=folds(len(train)),
+            unlabelled=_UNLABELLED_PAPERS if "usage" in sources else 0,
+        )
+
+    def _width(self, labelled: int) -> int:
+        return self.width or (256 if labelled >= _WIDE_EMBEDDING_PAPERS else 128)
+
+    def _metadata_fields(self, train: Selection) -> tuple[str, ...]:
+        """Those that enough of the training papers have for the ranker to learn their worth."""
+        if not self.metadata or (self.sources is not None and "metadata" not in self.sources):
+            return ()
+        sample = train.head(_SAMPLE_PAPERS)
+        return tuple(field for field in METADATA_FIELDS if sample.has(field).sum() >= _LEAST_FIELD_PAPERS)
+
+    def _sources(self, labelled: int, papers_per_topic: np.ndarray, fields: tuple[str, ...]) -> list[str]:
+        """Those that the settings ask for, less those that have too little to learn from."""
+        wanted = set(self.sources or SOURCES)
+        if self.sources is None:
+            if 2 * np.sort(papers_per_topic)[-linear.TOPICS :].sum() < papers_per_topic.sum():
+                wanted.remove("linear")  # It earns its time only where its topics are half of all labels.
+            if labelled < _LEARNED_SOURCE_PAPERS and self.width is None and self.epochs is None:
+                wanted -= {"embedding", "linear"}
+            if labelled >= _USAGE_PAPERS:
+                wanted.remove("usage")
+        if labelled < LEAST_RANKER_PAPERS:
+            wanted = set(first_day.SOURCES)
+        if not fields:
+            wanted.discard("metadata")
+        wanted = wanted - {PRETRAINED} if self.pretrained is None else wanted | {PRETRAINED}
+        return [source for source in SOURCES if source in wanted]
 
 
 def _encode(job: Training, train: Selection, dev: Selection, vectors: SentenceVectors) -> Location:
@@ -191,16 +299,21 @@ def _encode(job: Training, train: Selection, dev: Selection, vectors: SentenceVe
     return folder
 
 
-def _count_terms(job: Training, train: Selection, analyser: Analyser, least: int) -> pa.Table:
+def _count_terms(
+    preprocessor: Preprocessor, train: Selection, analyser: Analyser, long_texts: LongTexts, least: int
+) -> pa.Table:
     if not len(train):
         return COUNTS_SCHEMA.empty_table()
-    rows = partial(count_terms, analyser)
+    held_out = pa.array([], pa.string())
     if isinstance(train, Slice):
         # Spark reads whole files, so its tasks are told which papers are held out.
-        held_out = Slice.of(train, train.stop, len(job.corpus.labelled("train")))
-        rows = partial(_count_others, analyser, held_out.head(len(held_out)).ids)
-    return (job.preprocessor or InProcess)().sum_by_key(train, rows, COUNTS_SCHEMA, least)
+        rest = Slice.of(train, train.stop, len(train.corpus.labelled("train")))
+        held_out = rest.head(len(rest)).ids
+    return preprocessor.sum_by_key(
+        train, partial(_count_batch, analyser, long_texts, held_out), COUNTS_SCHEMA, least
+    )
 
 
-def _count_others(analyser: Analyser, ids: pa.Array, papers: Papers) -> pa.Table:
-    return count_terms(analyser, Papers(papers.table.filter(~pc.field("id").isin(ids))))
+def _count_batch(analyser: Analyser, long_texts: LongTexts, held_out: pa.Array, papers: Papers) -> pa.Table:
+    kept = papers.take(~pc.is_in(papers.ids, held_out).to_numpy(zero_copy_only=False))
+    return count_terms(analyser.papers(long_texts.openings(kept)))

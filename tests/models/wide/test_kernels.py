@@ -8,8 +8,12 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from hmltc.features import int8
+from hmltc.features.csr import kernel_arrays
 from hmltc.features.hashing import KeyTable, character_grams, compound_parts, key_of_words
 from hmltc.features.quantised import QuantisedTable
+from hmltc.models.wide.kernels import gram_overlaps
+from hmltc.models.wide.linear_ranker import fit_logistic
+from hmltc.models.wide.sources.base import Candidates, add_up
 
 seeds = st.integers(0, 2**31)
 words = st.lists(st.text("abcäß語", max_size=12), max_size=8)
@@ -19,6 +23,58 @@ def random_matrix(rng, rows, width):
     """Small whole numbers, so that sums are exact and ties are common."""
     dense = rng.integers(1, 4, (rows, width)) * (rng.random((rows, width)) < rng.random())
     return sparse.csr_array(dense.astype(np.float32))
+
+
+@given(seeds)
+def test_scores_reach_candidates_through_links(seed):
+    rng = np.random.default_rng(seed)
+    items = random_matrix(rng, 5, 12)
+    links = random_matrix(rng, 12, 9)
+    pairs = random_matrix(rng, 5, 9)
+    candidates = Candidates(pairs, top=pairs)
+    products = (items.toarray()[:, :, None] * links.toarray()).transpose(1, 0, 2)[:, *pairs.nonzero()]
+    np.testing.assert_array_equal(candidates.through(items, links), [products.sum(axis=0)])
+    np.testing.assert_array_equal(candidates.through(items, links, greatest=True), [products.max(axis=0)])
+
+
+@given(seeds)
+def test_matrices_add_up_with_sorted_indices(seed):
+    rng = np.random.default_rng(seed)
+    matrices = [random_matrix(rng, 5, 12)[:, ::-1] for _ in range(3)]
+    found = add_up(matrices)
+    np.testing.assert_array_equal(found.toarray(), sum(matrices).toarray())
+    assert found.has_canonical_format
+
+
+@given(seeds)
+def test_the_overlaps_of_names_with_a_text(seed):
+    rng = np.random.default_rng(seed)
+    papers_words, grams = random_matrix(rng, 4, 6).sign(), random_matrix(rng, 6, 10).sign()
+    counts = (papers_words @ grams).toarray()
+    titles = random_matrix(rng, 4, 10).toarray() * (counts > 0)
+    forms, names, pairs = random_matrix(rng, 6, 10), random_matrix(rng, 3, 10), random_matrix(rng, 4, 3)
+    matrices = map(kernel_arrays, (sparse.csr_array(titles), papers_words, grams, forms))
+    two_forms_each = np.arange(0, 8, 2, dtype=np.int32)
+    two_forms_each.flags.writeable = False
+    found = gram_overlaps(*matrices, two_forms_each, kernel_arrays(names), kernel_arrays(pairs), 10)
+    shares = forms.toarray().T ** 2
+    by_form = [titles @ forms.T, (titles > 0) @ shares, (counts > 0) @ shares, np.log1p(counts) @ shares]
+    wanted = [*(scores.reshape(4, 3, 2).max(axis=2) for scores in by_form), (counts > 0) @ names.toarray().T]
+    np.testing.assert_allclose(found, np.array(wanted)[:, *pairs.nonzero()], rtol=1e-5)
+
+
+def test_logistic_regression_is_scikit_learn_s_with_a_weak_prior_and_keeps_a_strong_one():
+    from sklearn.linear_model import LogisticRegression
+
+    rng = np.random.default_rng(0)
+    features = rng.normal(3, 2, (20_000, 2))
+    is_label = features @ [1, -0.5] - 4 + rng.logistic(size=len(features)) > 0
+    prior = np.array([-2.0, 2.0, 0.0])
+    other = LogisticRegression(C=1e6).fit(features, is_label)
+    assert fit_logistic(features, is_label, prior, 0.01) == pytest.approx(
+        [*other.coef_[0], *other.intercept_], abs=0.02
+    )
+    assert fit_logistic(features, is_label, prior, 1e9)[:2] == pytest.approx(prior[:2], abs=0.01)
 
 
 @given(seeds)

@@ -23,7 +23,7 @@ def test_it_finds_a_topic_by_its_name_and_another_by_a_neighbour(papers):
     source = pretrained.PretrainedSpace.fit(SimpleNamespace(sentences=vectors, labels=labels))
     queries = np.vstack([vectors.names[[250]], vectors.papers[66:67]]).astype(np.float32)
     top = sparse.csr_array((len(queries), 300), dtype=np.float32)
-    found = source.search(SimpleNamespace(sentences=queries), top)
+    found = source.search(SimpleNamespace(sentences=queries), [])
     candidates = Candidates(found.proposals.sorted_indices(), top)
     features = dict(zip(source.features, found.describe(candidates), strict=True))
     assert np.isfinite(list(features.values())).all()

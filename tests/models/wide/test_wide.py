@@ -1,19 +1,26 @@
 """The recipe as a whole, on the sample under a taxonomy that has thousands of topics with no example."""
 
 import json
+import re
 import subprocess
 import sys
+from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 import pytest
+from support.contract import check_classifier
+from support.wide import fit_wide
 
 import hmltc
 from hmltc.core.errors import UsageError
 from hmltc.core.storage import Location
 from hmltc.data.corpus import Corpus
+from hmltc.data.taxonomy import Taxonomy
 from hmltc.models.base import Training
 from hmltc.models.catalogue import make_recipe
 from hmltc.models.plan import FitContext
+from hmltc.models.wide.sources.table import SOURCES
 from hmltc.models.wide.splits import folds, train_and_dev
 
 SMALL = {"width": 32, "epochs": 10}
@@ -74,12 +81,13 @@ def test_no_paper_of_a_fold_is_known_to_the_sources_that_score_it(no_dev, tmp_pa
     job = Training(corpus, run=None, work=Location.of(tmp_path), concepts=None)
     fitter = make_recipe("wide", {"sources": "neighbours"}).source_fitter(job, train)
     fold = folds(len(train))[1]
-    retriever, held_out = fitter.retriever(fold, FitContext(job.work))
+    retriever, held_out = fitter.retriever(fold, fitter.options, FitContext(job.work))
     neighbours = retriever.sources["neighbours"]
     assert len(held_out) == len(fold) and set(held_out.ids.to_pylist()).isdisjoint(neighbours.ids.to_pylist())
     assert neighbours.nearest(retriever.read(held_out)).max() < 0.9
     # Nor are the words that only they have: every term is in some paper that the sources hold.
-    assert len(np.unique(neighbours.vectors.indices)) == len(retriever.statistics.terms)
+    others = train.head(len(train)).take(~np.isin(np.arange(len(train)), fold))
+    assert len(np.unique(retriever.read(others).vectors.indices)) == len(retriever.statistics.terms)
 
 
 def test_it_names_the_words_the_names_and_the_nearest_papers(trained, sample_rows):
@@ -142,3 +150,14 @@ def test_settings_are_read_as_they_are_typed():
     assert make_recipe("wide", {"sources": "related,names"}).sources == ["names", "related"]
     with pytest.raises(UsageError, match=r"(?s)no stemmer for 'xx'.*Did you mean 'neighbours'"):
         make_recipe("wide", {"languages": ["xx"], "sources": ["neighbors"]})
+
+
+def test_the_manual_s_example_of_a_source(sample, sample_rows, tmp_path, monkeypatch):
+    page = (Path(__file__).parents[3] / "docs/wide.md").read_text()
+    module = ModuleType("example")
+    monkeypatch.setitem(sys.modules, "example", module)
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], vars(module))
+    monkeypatch.setitem(SOURCES, "commonest", module.Commonest)
+    classifier, details = fit_wide(tmp_path, Taxonomy.load(sample / "taxonomy.tsv"), sample_rows[20:])
+    assert "commonest" in details["sources"]
+    check_classifier(classifier, sample_rows)

@@ -6,15 +6,23 @@ from functools import cached_property
 from typing import ClassVar, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
-import pyarrow as pa
 from scipy import sparse
 
+from hmltc.core.compiled import read_only
+from hmltc.data.papers import Papers
 from hmltc.features.analysis import StemmedTexts
-from hmltc.features.csr import row_numbers, values_at
+from hmltc.features.csr import from_entries, kernel_arrays, row_numbers, select, values_at, with_values
+from hmltc.features.record_keys import RecordKeys
 from hmltc.features.stem_vectors import Batch, TermIndex
+from hmltc.features.topk import top_k
 from hmltc.features.weighting import tfidf
+from hmltc.models.wide.kernels import linked_scores
 from hmltc.models.wide.minibatches import LearningOptions
+from hmltc.models.wide.name_index import NameIndex
 from hmltc.models.wide.topic_names import TopicNames
+
+TOP_CANDIDATES = 12
+ENTRY_BYTES = 8  # of a sparse matrix
 
 
 @dataclass(frozen=True)
@@ -29,14 +37,22 @@ class PretrainedVectors:
 class SourceData:
     """What a source learns from."""
 
-    texts: Sequence[StemmedTexts]  # the papers, a batch at a time
-    ids: pa.Array
+    texts: Sequence[StemmedTexts]  # the labelled papers' words, a batch at a time
+    records: Papers  # their ids and metadata, without the texts
     labels: sparse.csr_array  # float32 papers × topics, as given: no ancestors are added
     names: TopicNames
+    name_index: NameIndex
     terms: TermIndex
     parents: sparse.csr_array
     options: LearningOptions
+    fields: tuple[str, ...]  # of the metadata, those that enough papers have
+    max_bytes: float  # for all sources together. Each keeps to a share of it.
+    unlabelled: Sequence[StemmedTexts] = ()  # a sample, where labels are few
     sentences: PretrainedVectors | None = None
+
+    @cached_property
+    def metadata(self) -> RecordKeys:
+        return RecordKeys.of(self.records, self.fields)
 
     @property
     def batches(self) -> Iterator[Batch]:
@@ -88,6 +104,23 @@ class Candidates:
         """Each candidate's value in a matrix of papers × topics, or 0."""
         return values_at(matrix, self.paper, self.topic)
 
+    def through(
+        self,
+        items: sparse.csr_array,
+        links: sparse.csr_array,
+        weights: np.ndarray | None = None,
+        *,
+        greatest: bool = False,
+    ) -> np.ndarray:
+        """Each candidate's value in `items @ links`, where a paper's items are its neighbours, say.
+
+        `weights` has columns of other values for the entries of `items`, and the result has a row for each.
+        `greatest` takes the greatest product in place of their sum.
+        """
+        weights = items.data[:, None] if weights is None else weights
+        arrays = (kernel_arrays(items), read_only(weights.astype(np.float32)), kernel_arrays(links))
+        return linked_scores(*arrays, kernel_arrays(self.pairs), links.shape[1], greatest).T
+
 
 @dataclass(frozen=True)
 class SearchResult:
@@ -98,6 +131,8 @@ class SearchResult:
         [Candidates], list[np.ndarray]
     ]  # gives each of `CandidateSource.features` for all candidates
     probabilities: sparse.csr_array | None = None  # rough ones, whose sum over the sources picks `top`
+    # For the first ranker: a score for any candidate, if that is cheap. Otherwise it sees only the proposals.
+    quick_scores: Callable[[Candidates], np.ndarray] | None = None
 
 
 class CandidateSource(Protocol):
@@ -108,8 +143,8 @@ class CandidateSource(Protocol):
     @classmethod
     def fit(cls, data: SourceData) -> Self: ...
 
-    def search(self, batch: Batch, top: sparse.csr_array) -> SearchResult:
-        """`top` has the likeliest topics by the sources that stand earlier in the table."""
+    def search(self, batch: Batch, earlier: Sequence[SearchResult]) -> SearchResult:
+        """`earlier` has the results of the sources that stand before it in the table."""
 
 
 class Attributions(NamedTuple):
@@ -127,6 +162,50 @@ class Attributes(Protocol):
 
     def attribute(self, batch: Batch, asked: sparse.csr_array) -> Attributions:
         """For the topics that `asked` marks for each paper."""
+
+
+def top_candidates(results: Sequence[SearchResult], shape: tuple[int, int]) -> sparse.csr_array:
+    """Papers × topics: the few likeliest, by the sum of the sources' rough probabilities."""
+    rough = [result.probabilities for result in results if result.probabilities is not None]
+    return top_k(add_up([sparse.csr_array(shape, dtype=np.float32), *rough]), TOP_CANDIDATES)
+
+
+def add_up(matrices: Sequence[sparse.csr_array]) -> sparse.csr_array:
+    """With sorted indices. SciPy's own sum of unsorted matrices takes time for every topic."""
+    rows = np.concatenate([row_numbers(matrix) for matrix in matrices])
+    cells, cell = distinct_cells(
+        rows, np.concatenate([matrix.indices for matrix in matrices]), matrices[0].shape
+    )
+    return with_values(
+        cells, np.bincount(cell, np.concatenate([matrix.data for matrix in matrices]), cells.nnz)
+    )
+
+
+def distinct_cells(
+    rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]
+) -> tuple[sparse.csr_array, np.ndarray]:
+    """A matrix of ones at these places, with sorted indices; and the entry of each place."""
+    # Sorting a cell and its position as one number is several times as fast as an argsort.
+    bits = len(rows).bit_length()
+    packed = np.sort((rows.astype(np.int64) * shape[1] + columns) << bits | np.arange(len(rows)))
+    cells = packed >> bits
+    positions = packed & ((1 << bits) - 1)
+    is_new = np.diff(cells, prepend=-1) > 0
+    entries = np.empty(len(rows), np.int32)
+    entries[positions] = is_new.cumsum(dtype=np.int32) - 1
+    firsts = np.flatnonzero(is_new)
+    starts = np.searchsorted(cells[firsts], np.arange(shape[0] + 1) * shape[1])
+    return from_entries(
+        np.ones(len(firsts), np.float32), columns[positions[firsts]], starts, shape[1]
+    ), entries
+
+
+def within_bytes(matrix: sparse.csr_array, max_bytes: float) -> sparse.csr_array:
+    """The matrix without its least entries, if it would take more."""
+    most = int(max_bytes / ENTRY_BYTES)
+    if matrix.nnz <= most:
+        return matrix
+    return select(matrix, matrix.data > np.partition(matrix.data, -most - 1)[-most - 1])
 
 
 def log_scale(values: np.ndarray, unit: float) -> np.ndarray:

@@ -1,19 +1,30 @@
 """The cosine between a paper and the sum of each topic's training papers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
 from scipy import sparse
 
-from hmltc.features.csr import row_maxima, with_values
+from hmltc.features.csr import row_maxima, row_numbers, values_at, with_values
 from hmltc.features.stem_vectors import Batch
 from hmltc.features.topk import sparse_matmul_topk, top_k
 from hmltc.features.weighting import l2_normalise
-from hmltc.models.wide.sources.base import Candidates, CandidateSource, SearchResult, SourceData, log_scale
+from hmltc.models.wide.mapped import rounded
+from hmltc.models.wide.sources.base import (
+    Attributions,
+    Candidates,
+    CandidateSource,
+    SearchResult,
+    SourceData,
+    log_scale,
+    within_bytes,
+)
 
-_TERMS_PER_TOPIC = 500
-_TOPICS_PER_TERM = 100
+_SHARE_OF_MODEL = 0.08
+_TERMS_PER_TOPIC = 200
+_TOPICS_PER_TERM = 60
 _SCORED = 100
 _PROPOSALS = 20
 _FREQUENCY_POWER = 0.1  # A rare topic's centroid is sharper, and would otherwise crowd out the common ones.
@@ -30,13 +41,29 @@ class Centroids(CandidateSource):
         centroids = l2_normalise(sparse_matmul_topk(data.labels.T.tocsr(), data.vectors, _TERMS_PER_TOPIC))
         postings = centroids.T.tocsr()
         weighted = postings.data * data.papers_per_topic[postings.indices] ** _FREQUENCY_POWER
-        return cls(top_k(with_values(postings, weighted), _TOPICS_PER_TERM))
+        return cls(
+            within_bytes(
+                top_k(rounded(with_values(postings, weighted)), _TOPICS_PER_TERM),
+                _SHARE_OF_MODEL * data.max_bytes,
+            )
+        )
 
-    def search(self, batch: Batch, top: sparse.csr_array) -> SearchResult:
+    def search(self, batch: Batch, earlier: Sequence[SearchResult]) -> SearchResult:
         scores = sparse_matmul_topk(batch.heaviest_terms, self.postings, _SCORED)
 
         def describe(candidates: Candidates) -> list[np.ndarray]:
             cosines = candidates.values_in(scores)
             return [cosines, log_scale(cosines, 0.02), row_maxima(scores, scores.data)[candidates.paper]]
 
-        return SearchResult(top_k(scores, _PROPOSALS), describe)
+        return SearchResult(
+            top_k(scores, _PROPOSALS), describe, quick_scores=lambda found: found.values_in(scores)
+        )
+
+    def attribute(self, batch: Batch, asked: sparse.csr_array) -> Attributions:
+        """Each term's part of the cosine, shared among its occurrences."""
+        found = batch.occurrences(len(batch.terms))
+        values = values_at(batch.vectors, found.paper, found.term) / found.repeats
+        pairs = asked[found.paper]
+        each = row_numbers(pairs)
+        weights = values[each] * values_at(self.postings, found.term[each], pairs.indices)
+        return Attributions(found.first[each], found.last[each], pairs.indices, weights)

@@ -1,19 +1,25 @@
 """Character n-grams of the text against those of the names. They see past inflection, compounds and spelling."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
 from scipy import sparse
 
+from hmltc.core.compiled import read_only
 from hmltc.features.analysis import GRAM_BUCKETS
-from hmltc.features.csr import from_entries, row_maxima, row_sums, with_values
+from hmltc.features.csr import from_entries, kernel_arrays, row_maxima, row_sums, with_values
 from hmltc.features.stem_vectors import Batch
 from hmltc.features.topk import dot_products, sparse_matmul_topk, top_k
 from hmltc.features.weighting import idf, tfidf
+from hmltc.models.wide.kernels import gram_overlaps
+from hmltc.models.wide.mapped import rounded
 from hmltc.models.wide.sources.base import Candidates, CandidateSource, SearchResult, SourceData, log_scale
+from hmltc.models.wide.topic_names import TopicNames
 
-_FORMS_PER_GRAM = 100
+_FORMS_PER_GRAM = 50
+_FORMS_PER_TOPIC = 6
 _PROPOSALS = 12
 
 
@@ -33,25 +39,27 @@ class Characters(CandidateSource):
 
     weights: np.ndarray  # of each n-gram
     forms: sparse.csr_array  # the forms of the names × n-grams, TF-IDF
-    form_shares: np.ndarray  # the squares of those values, which add up to 1 for each form
     postings: sparse.csr_array  # n-grams × the forms in which each is heaviest
     topic: np.ndarray  # of each form
-    first_forms: np.ndarray
-    name_shares: sparse.csr_array  # topics × n-grams: such squares for the whole name, with its qualifier
+    first_forms: np.ndarray  # of each topic, with the end last
+    name_shares: sparse.csr_array  # topics × n-grams: squares of TF-IDF, for a name with its qualifier
 
     @classmethod
     def fit(cls, data: SourceData) -> Self:
         names = data.names
-        counts = names.forms.counts @ names.forms.grams
+        kept = _distinct_forms(names)
+        topic = names.topic[kept]
+        first_forms = np.searchsorted(topic, np.arange(len(names.whole) + 1)).astype(np.int32)
+        counts = names.forms.counts[kept] @ names.forms.grams
         texts = sparse.vstack([counts, data.title_grams], "csr")
         weights = idf(np.bincount(texts.indices, minlength=GRAM_BUCKETS), texts.shape[0])
-        forms = tfidf(counts, weights)
+        forms = rounded(tfidf(counts, weights))
         postings = top_k(forms.T.tocsr(), _FORMS_PER_GRAM)
         whole = tfidf(names.whole.counts @ names.whole.grams, weights)
-        name_shares = with_values(whole, whole.data**2)
-        return cls(weights, forms, forms.data**2, postings, names.topic, names.first_forms, name_shares)
+        name_shares = rounded(with_values(whole, whole.data**2))
+        return cls(weights, forms, postings, topic, first_forms, name_shares)
 
-    def search(self, batch: Batch, top: sparse.csr_array) -> SearchResult:
+    def search(self, batch: Batch, earlier: Sequence[SearchResult]) -> SearchResult:
         titles = tfidf(batch.title_grams, self.weights)
         best = sparse_matmul_topk(titles, self.postings, _PROPOSALS)
         proposals = from_entries(best.data, self.topic[best.indices], best.indptr, len(self.first_forms) - 1)
@@ -62,27 +70,19 @@ class Characters(CandidateSource):
         return SearchResult(proposals, describe)
 
     def _in_text(self, batch: Batch, titles: sparse.csr_array, candidates: Candidates) -> list[np.ndarray]:
-        # Pair each paper with every form of each of its candidates.
-        sizes = np.diff(self.first_forms)[candidates.topic]
-        starts = np.append(0, sizes.cumsum())
-        columns = np.arange(starts[-1]) + np.repeat(self.first_forms[candidates.topic] - starts[:-1], sizes)
-        pairs = from_entries(
-            np.ones(len(columns)), columns, starts[candidates.pairs.indptr], self.forms.shape[0]
+        matrices = map(kernel_arrays, (titles, batch.word_counts, batch.words.grams, self.forms))
+        overlaps = gram_overlaps(
+            *matrices,
+            read_only(self.first_forms),
+            kernel_arrays(self.name_shares),
+            kernel_arrays(candidates.pairs),
+            GRAM_BUCKETS,
         )
-
-        def of_best_form(left: sparse.csr_array, right: sparse.csr_array) -> np.ndarray:
-            return np.maximum.reduceat(dot_products(left, right, pairs), starts[:-1])
-
-        shares = with_values(self.forms, self.form_shares)
-        text = batch.text_grams
-        cosine = of_best_form(titles, self.forms)
+        cosine, *shares = overlaps
         return [
             cosine,
             row_maxima(candidates.pairs, cosine)[candidates.paper],
-            of_best_form(_marks(titles), shares),
-            of_best_form(_marks(text), shares),
-            of_best_form(with_values(text, np.log1p(text.data)), shares),
-            dot_products(_marks(text), self.name_shares, candidates.pairs),
+            *shares,
             np.log1p(np.diff(self.name_shares.indptr)[candidates.topic]),
         ]
 
@@ -104,5 +104,12 @@ class Characters(CandidateSource):
         return [log_scale(alike.clip(min=0), 0.1), log_scale(within.clip(min=0), 0.1)]
 
 
-def _marks(rows: sparse.csr_array) -> sparse.csr_array:
-    return with_values(rows, np.ones(rows.nnz))
+def _distinct_forms(names: TopicNames) -> np.ndarray:
+    """The first of each topic's forms that have the same stems in any order; and of those, the shortest few."""
+    words = names.forms
+    running = np.append(np.uint64(0), words.stem_keys[words.counts.indices].cumsum())
+    keys = np.diff(running[words.counts.indptr]) + names.topic.astype(np.uint64)
+    distinct = np.sort(np.unique(keys, return_index=True)[1])
+    brevity = 1 / (1 + np.diff(words.starts)[distinct]) + ~names.is_synonym[distinct]
+    starts = np.searchsorted(names.topic[distinct], np.arange(len(names.whole) + 1))
+    return top_k(from_entries(brevity, distinct, starts, len(words)), _FORMS_PER_TOPIC).indices

@@ -4,6 +4,7 @@ A topic's vector is made from the words and n-grams of its name, through the tab
 row of its own if it has examples. So what is learned of one name carries over to names that have none.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, Self
@@ -24,40 +25,76 @@ from hmltc.features.csr import (
 )
 from hmltc.features.int8 import quantise_in_blocks, row_dots
 from hmltc.features.quantised import QuantisedTable
-from hmltc.features.stem_vectors import Batch
+from hmltc.features.record_keys import RecordKeys
+from hmltc.features.stem_vectors import Batch, TermIndex
 from hmltc.features.topk import dense_top_k
 from hmltc.features.weighting import idf, l2_normalise, tfidf
 from hmltc.models.wide.sources.base import Attributions, Candidates, CandidateSource, SearchResult, SourceData
 
 SCALE = 22.0  # from cosines to logits
-_TERMS = 300_000
+_SHARE_OF_MODEL = 0.35
+_LEAST_PAPERS = 4  # A rarer input would learn little more than its own papers.
+_TERMS = (60_000, 300_000)  # the bounds on how many have a row
+_METADATA_WEIGHT = 0.7
 _OWN_ROW_WEIGHT = 0.7
 _PRIOR_POWER = 0.5
-_SEARCHED_TOPICS = 10_000  # The other sources find rarer ones. Four times as many gain 0.15 of nDCG.
+_SEARCHED_TOPICS = 7000  # The other sources find rarer ones. Searching all gains 0.15 of nDCG.
 _PROPOSALS = 50
 _PAPERS_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
 class EncoderInputs:
-    """From counts of terms and of character n-grams to the rows of the table."""
+    """From terms, character n-grams and metadata to the rows of the table, which has them in that order."""
 
     term_weights: np.ndarray  # for the first terms
     gram_weights: np.ndarray
     gram_rows: np.ndarray  # each n-gram's place among those that have a row, or -1
+    metadata: TermIndex | None = None  # the authors, class numbers and so on that have a row
 
     @classmethod
     def fit(cls, data: SourceData, name_grams: sparse.csr_array) -> Self:
         in_titles = np.bincount(data.title_grams.indices, minlength=GRAM_BUCKETS)
         in_names = np.bincount(name_grams.indices, minlength=GRAM_BUCKETS)
         weights = idf(in_titles + in_names, data.title_grams.shape[0] + name_grams.shape[0])
-        has_row = in_titles >= 2
+        most_rows = int(_SHARE_OF_MODEL * data.max_bytes / (data.options.width + 4))
+        has_row = np.zeros(GRAM_BUCKETS, bool)
+        has_row[np.argsort(-in_titles, kind="stable")[: most_rows // 4]] = True
+        has_row &= in_titles >= 2
         rows = np.where(has_row, has_row.cumsum() - 1, -1).astype(np.int32)
-        return cls(data.terms.weights[:_TERMS], weights, rows)
+        metadata = None
+        if data.fields:
+            metadata = TermIndex.of_keys(data.metadata.keys, len(data.records), _LEAST_PAPERS, most_rows // 4)
+
+        common_terms = np.count_nonzero(np.bincount(data.term_counts.indices) >= _LEAST_PAPERS)
+        room = most_rows - has_row.sum() - len(metadata or ())
+        terms = min(np.clip(common_terms, *_TERMS), room)
+        return cls(data.terms.weights[:terms], weights, rows, metadata)
 
     @cached_property
-    def size(self) -> int:
+    def text_rows(self) -> int:
         return len(self.term_weights) + int(self.gram_rows.max()) + 1
+
+    @property
+    def size(self) -> int:
+        return self.text_rows + len(self.metadata or ())
+
+    def row_keys(self, terms: TermIndex) -> np.ndarray:
+        """A key for each row, by which another fit finds the same input. The hashes are never small numbers."""
+        keys = [
+            terms.table.keys[: len(self.term_weights)],
+            np.flatnonzero(self.gram_rows >= 0).astype(np.uint64),
+        ]
+        return np.concatenate(keys if self.metadata is None else [*keys, self.metadata.table.keys])
+
+    def of_metadata(self, record: RecordKeys) -> sparse.csr_array:
+        assert self.metadata is not None
+        vectors = tfidf(
+            record.marks(record.find(self.metadata.table), len(self.metadata)), self.metadata.weights
+        )
+        return from_entries(
+            _METADATA_WEIGHT * vectors.data, self.text_rows + vectors.indices, vectors.indptr, self.size
+        )
 
     def of_terms(self, counts: sparse.csr_array) -> sparse.csr_array:
         vectors = tfidf(select(counts, counts.indices < len(self.term_weights)), self.term_weights)
@@ -97,16 +134,21 @@ class Embedding(CandidateSource):
         name_grams = whole.counts @ whole.grams
         inputs = EncoderInputs.fit(data, name_grams)
         names = inputs.of_terms(data.terms.counts(whole)) + inputs.of_grams(name_grams)
-        own_rows = sparse.eye_array(len(whole), dtype=np.float32, format="csr")[:, data.papers_per_topic > 0]
+        used = np.flatnonzero(data.papers_per_topic)
+        own_rows = sparse.eye_array(len(whole), dtype=np.float32, format="csr")[:, used]
         topics = sparse.hstack([names, _OWN_ROW_WEIGHT * own_rows], "csr", np.float32)
         papers = inputs.of_terms(data.term_counts) + inputs.of_grams(data.title_grams)
+        if inputs.metadata is not None:
+            papers += inputs.of_metadata(data.metadata)
         priors = _PRIOR_POWER * np.log(data.papers_per_topic + np.float32(0.3))
 
-        encoder = DualEncoder(topics, priors, SCALE, data.options)
-        encoder.train(papers, data.labels)
+        row_keys = np.append(inputs.row_keys(data.terms), (GRAM_BUCKETS + used).astype(np.uint64))
+        encoder = DualEncoder(topics, row_keys, priors, SCALE, data.options)
+        encoder.train(papers, data.labels, inputs.text_rows)
+        table = encoder.finish()
         return cls(
             inputs=inputs,
-            table=quantise_in_blocks(encoder.weights, inputs.size),
+            table=QuantisedTable(table.rows[: inputs.size], table.scales[: inputs.size]),
             topics=quantise_in_blocks(lambda rows: encoder.embed(topics[rows]), len(whole)),
             names=quantise_in_blocks(lambda rows: encoder.embed(names[rows]), len(whole)),
             priors=priors,
@@ -117,10 +159,13 @@ class Embedding(CandidateSource):
     def _searched_vectors(self) -> np.ndarray:
         return np.ascontiguousarray(SCALE * self.topics[self.searched].T)
 
-    def search(self, batch: Batch, top: sparse.csr_array) -> SearchResult:
+    def search(self, batch: Batch, earlier: Sequence[SearchResult]) -> SearchResult:
         grams = self.table.weighted_sums(self.inputs.of_grams(batch.title_grams))
         terms = self.inputs.of_terms(batch.term_counts)
-        papers = l2_normalise(grams + self.table.weighted_sums(terms))
+        sums = grams + self.table.weighted_sums(terms)
+        if self.inputs.metadata is not None:
+            sums += self.table.weighted_sums(self.inputs.of_metadata(batch.metadata))
+        papers = l2_normalise(sums)
         logits = self._best_logits(papers)
         # The softmax is over the proposals, which hold nearly all of its mass.
         shift = row_maxima(logits, logits.data)
@@ -136,7 +181,10 @@ class Embedding(CandidateSource):
             )
             return self._describe(papers, titles, log_totals, candidates)
 
-        return SearchResult(proposals, describe, proposals)
+        def cosines(candidates: Candidates) -> np.ndarray:
+            return row_dots(papers, candidates.paper, self.topics, candidates.topic)
+
+        return SearchResult(proposals, describe, proposals, cosines)
 
     def _best_logits(self, papers: np.ndarray) -> sparse.csr_array:
         priors = self.priors[self.searched]
@@ -175,24 +223,12 @@ class Embedding(CandidateSource):
         sums = self.table.weighted_sums(vectors + self.inputs.of_grams(batch.title_grams))
         lengths = np.maximum(np.linalg.norm(sums, axis=1), 1e-12)
 
-        keys, first, last = batch.words.terms()
-        term = batch.terms.table.find(keys)
-        known = np.flatnonzero((term >= 0) & (term < len(self.inputs.term_weights)))
-        known = known[np.argsort(first[known], kind="stable")]
-        paper = batch.words.text_of_token[first[known]] // 2
-        starts = np.searchsorted(paper, np.arange(len(batch) + 1))
-        occurrences = from_entries(np.ones(len(known)), term[known], starts, self.inputs.size)
-        values = (
-            values_at(vectors, paper, term[known])
-            / values_at(occurrences, paper, term[known])
-            / lengths[paper]
-        )
+        found = batch.occurrences(len(self.inputs.term_weights))
+        values = values_at(vectors, found.paper, found.term) / found.repeats / lengths[found.paper]
 
         # Pair each occurrence with every topic that is asked of its paper.
-        pairs = asked[paper]
-        occurrence = row_numbers(pairs)
+        pairs = asked[found.paper]
+        each = row_numbers(pairs)
         topics, topic_row = np.unique(pairs.indices, return_inverse=True)
-        dots = row_dots(self.topics[topics], topic_row, self.table, term[known][occurrence])
-        return Attributions(
-            first[known][occurrence], last[known][occurrence], pairs.indices, dots * values[occurrence]
-        )
+        dots = row_dots(self.topics[topics], topic_row, self.table, found.term[each])
+        return Attributions(found.first[each], found.last[each], pairs.indices, dots * values[each])

@@ -1,5 +1,6 @@
 """Logistic regression for the commonest topics, which have examples enough for a classifier each."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -15,8 +16,9 @@ from hmltc.features.weighting import tfidf
 from hmltc.models.wide.minibatches import LearningOptions, dropout, minibatches
 from hmltc.models.wide.sources.base import Candidates, CandidateSource, SearchResult, SourceData
 
-_TOPICS = 512
-_TERMS = 50_000
+_SHARE_OF_MODEL = 0.05
+TOPICS = 256
+_TERMS = 30_000
 _UPDATES = 120_000  # papers seen in training, within the bounds on epochs
 _EPOCHS = (2, 8)
 _RATE = 0.6
@@ -37,8 +39,8 @@ class LinearClassifiers(CandidateSource):
 
     @classmethod
     def fit(cls, data: SourceData) -> Self:
-        topics = data.commonest_topics(_TOPICS)
-        term_weights = data.terms.weights[:_TERMS]
+        topics = data.commonest_topics(TOPICS)
+        term_weights = data.terms.weights[: min(_TERMS, int(_SHARE_OF_MODEL * data.max_bytes / TOPICS))]
         labels = data.labels[:, topics]
         bias = logit((data.papers_per_topic[topics] + 0.5) / (labels.shape[0] + 1)).astype(np.float32)
         weights = _learn(_vectors(data.term_counts, term_weights), labels, bias, data.options)
@@ -46,7 +48,7 @@ class LinearClassifiers(CandidateSource):
         column[topics] = np.arange(len(topics))
         return cls(term_weights, QuantisedTable.quantise(weights), bias, topics, column)
 
-    def search(self, batch: Batch, top: sparse.csr_array) -> SearchResult:
+    def search(self, batch: Batch, earlier: Sequence[SearchResult]) -> SearchResult:
         vectors = _vectors(batch.term_counts, self.term_weights)
         logits = self.table.weighted_sums(vectors) + self.bias
         best_logits, columns = dense_top_k(logits, _PROPOSALS)

@@ -1,5 +1,6 @@
 """Topics whose names or synonyms stand in the text, weighed by how often such matches were right."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import ClassVar, Self
@@ -8,13 +9,22 @@ import numpy as np
 from scipy import sparse
 
 from hmltc.features.analysis import StemmedTexts
-from hmltc.features.csr import from_entries, row_maxima, row_numbers, values_at, with_values
+from hmltc.features.csr import row_maxima, row_numbers, values_at, with_values
 from hmltc.features.stem_vectors import Batch
 from hmltc.features.topk import top_k
 from hmltc.models.wide.name_index import WHOLE, Matches, NameIndex
-from hmltc.models.wide.sources.base import Attributions, Candidates, CandidateSource, SearchResult, SourceData
+from hmltc.models.wide.sources.base import (
+    Attributions,
+    Candidates,
+    CandidateSource,
+    SearchResult,
+    SourceData,
+    distinct_cells,
+    log_scale,
+)
 
 _PROPOSALS = 30
+_USELESS_MATCHES = 60  # for each that is right
 
 # A match's kind is its way (whole, beginning or ending) in the title, or 3 more in the abstract.
 _KINDS = 6
@@ -33,13 +43,13 @@ class _MatchSums:
 
     @classmethod
     def of(cls, matches: Matches, words: StemmedTexts, topic_of_form: np.ndarray, topics: int) -> Self:
-        paper, is_abstract = np.divmod(words.text_of_token[matches.token].astype(np.int64), 2)
-        cells, cell_of_match = np.unique(paper << 32 | topic_of_form[matches.form], return_inverse=True)
-        starts = np.searchsorted(cells >> 32, np.arange(len(words) // 2 + 1))
-        kind = matches.way + 3 * is_abstract
-        counts = np.bincount(cell_of_match * _KINDS + kind, minlength=len(cells) * _KINDS)
-        pattern = from_entries(np.ones(len(cells)), cells & 0xFFFFFFFF, starts, topics)
-        return cls(pattern, cell_of_match, counts.reshape(-1, _KINDS).astype(np.float32))
+        text = words.text_of_token[matches.token]
+        cells, cell_of_match = distinct_cells(
+            text // 2, topic_of_form[matches.form], (len(words) // 2, topics)
+        )
+        kind = matches.way + 3 * (text & 1)
+        counts = np.bincount(cell_of_match * _KINDS + kind, minlength=cells.nnz * _KINDS)
+        return cls(cells, cell_of_match, counts.reshape(-1, _KINDS).astype(np.float32))
 
 
 @dataclass(frozen=True)
@@ -70,7 +80,7 @@ class Names(CandidateSource):
 
     @classmethod
     def fit(cls, data: SourceData) -> Self:
-        index = NameIndex.of(data.names)
+        index = data.name_index
         topics = data.labels.shape[1]
         matched = np.zeros((topics, _KINDS), np.float32)
         right = np.zeros((topics, _KINDS), np.float32)
@@ -82,17 +92,21 @@ class Names(CandidateSource):
             np.add.at(matched, (sums.cells.indices[cell], kind), 1)
             np.add.at(right, (sums.cells.indices[cell], kind), is_label[cell])
             first += len(batch)
+            index = index.without_compounds(_is_useless_in_compounds(matched, right))
         return cls(index, matched, right)
 
-    def search(self, batch: Batch, top: sparse.csr_array) -> SearchResult:
+    def search(self, batch: Batch, earlier: Sequence[SearchResult]) -> SearchResult:
         matches = self.index.match(batch.words)
         sums = _MatchSums.of(matches, batch.words, self.index.topic, len(self.matched))
         # Repeats count for less than independent matches would.
         log_misses = self._log_misses.take(sums.cells.indices, axis=0)
         chance = -np.expm1(np.einsum("ij,ij->i", log_misses, np.sqrt(sums.counts)))
         describe = partial(self._describe, batch.words, matches, sums, chance)
-        proposals = top_k(with_values(sums.cells, chance), _PROPOSALS)
-        return SearchResult(proposals, describe, proposals / 2)
+        chances = with_values(sums.cells, chance)
+        proposals = top_k(chances, _PROPOSALS)
+        return SearchResult(
+            proposals, describe, proposals / 2, lambda found: log_scale(found.values_in(chances), 0.003)
+        )
 
     def _describe(
         self,
@@ -154,6 +168,15 @@ class Names(CandidateSource):
         first = matches.token[wanted]
         return Attributions(first, first + matches.length[wanted] - 1, topic[wanted], weight)
 
+    def named_topics(self, words: StemmedTexts) -> sparse.csr_array:
+        """Texts × topics: ones where a text has a name as words of their own, and not within a longer name."""
+        matches = self.index.match(words)
+        alone = np.flatnonzero((matches.way == WHOLE) & ~matches.is_nested)
+        texts = words.text_of_token[matches.token[alone]]
+        return distinct_cells(texts, self.index.topic[matches.form[alone]], (len(words), len(self.matched)))[
+            0
+        ]
+
     def found_names(self, batch: Batch, asked: sparse.csr_array) -> dict[tuple[int, int], list[str]]:
         """By paper and topic, the names and synonyms that matched."""
         matches = self.index.match(batch.words)
@@ -184,3 +207,9 @@ class Names(CandidateSource):
     @cached_property
     def _recall(self) -> np.ndarray:
         return np.log1p(self.right.max(axis=1))
+
+
+def _is_useless_in_compounds(matched: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """The topics whose names are a common ending or beginning of words, and so make most of all matches."""
+    in_compounds = np.arange(_KINDS) % 3 != WHOLE
+    return matched @ in_compounds > _USELESS_MATCHES * (1 + 3 * right @ in_compounds)

@@ -1,5 +1,6 @@
 """The nearest training papers vote for their labels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar, Self
@@ -8,11 +9,22 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from hmltc.features.csr import from_entries, row_maxima, row_numbers, row_sums, with_values
+from hmltc.features.csr import row_maxima, row_numbers, row_sums, with_values
 from hmltc.features.stem_vectors import Batch
 from hmltc.features.topk import dot_products, sparse_matmul_topk, top_k
-from hmltc.models.wide.sources.base import Candidates, CandidateSource, SearchResult, SourceData, log_scale
+from hmltc.models.wide.mapped import rounded
+from hmltc.models.wide.sources.base import (
+    ENTRY_BYTES,
+    Candidates,
+    CandidateSource,
+    SearchResult,
+    SourceData,
+    log_scale,
+)
 
+_SHARE_OF_MODEL = 0.35
+_ID_BYTES = 32
+_TERMS_PER_PAPER = 120
 _PAPERS_PER_TERM = 200
 _SHORTLIST = 60
 _NEIGHBOURS = 40
@@ -41,8 +53,12 @@ class Neighbours(CandidateSource):
 
     @classmethod
     def fit(cls, data: SourceData) -> Self:
-        postings = top_k(data.vectors.T.tocsr(), _PAPERS_PER_TERM)
-        return cls(postings, data.vectors, data.labels, data.ids)
+        vectors = rounded(top_k(data.vectors, _TERMS_PER_PAPER))
+        # The papers' order is random, so the first are a sample. An entry is stored twice at most.
+        sizes = ENTRY_BYTES * (2 * np.diff(vectors.indptr) + np.diff(data.labels.indptr)) + _ID_BYTES
+        kept = slice(np.searchsorted(sizes.cumsum(), _SHARE_OF_MODEL * data.max_bytes))
+        postings = top_k(vectors[kept].T.tocsr(), _PAPERS_PER_TERM)
+        return cls(postings, vectors[kept], data.labels[kept], data.records.take(np.arange(kept.stop)).ids)
 
     def nearest(self, batch: Batch) -> sparse.csr_array:
         """Papers × training papers: the cosines. The pruned postings give a shortlist, which is scored in full."""
@@ -50,7 +66,7 @@ class Neighbours(CandidateSource):
         cosines = dot_products(batch.vectors, self.vectors, shortlist)
         return top_k(with_values(shortlist, cosines), _NEIGHBOURS)
 
-    def search(self, batch: Batch, top: sparse.csr_array) -> SearchResult:
+    def search(self, batch: Batch, earlier: Sequence[SearchResult]) -> SearchResult:
         nearest = self.nearest(batch)
         votes = sparse_matmul_topk(with_values(nearest, nearest.data**2), self.labels, _PROPOSALS)
         total = row_sums(nearest, nearest.data**2)[row_numbers(votes)]
@@ -60,15 +76,7 @@ class Neighbours(CandidateSource):
 
     def _describe(self, nearest: sparse.csr_array, candidates: Candidates) -> list[np.ndarray]:
         paper = candidates.paper
-        voted = self.labels[nearest.indices]
-        label_counts = np.diff(voted.indptr)
-        # A row for each paper, with an entry for each label of each of its neighbours.
-        neighbour_labels = from_entries(
-            voted.data, voted.indices, voted.indptr[nearest.indptr], voted.shape[1]
-        )
-
-        def votes_by(weights: np.ndarray) -> np.ndarray:
-            return candidates.values_in(with_values(neighbour_labels, np.repeat(weights, label_counts)))
+        label_counts = self.labels.indptr[nearest.indices + 1] - self.labels.indptr[nearest.indices]
 
         def total(weights: np.ndarray) -> np.ndarray:
             return np.maximum(row_sums(nearest, weights), 1e-30)[paper]
@@ -76,15 +84,17 @@ class Neighbours(CandidateSource):
         best = row_maxima(nearest, nearest.data)
         squares = nearest.data**2
         sharp = (nearest.data / best[row_numbers(nearest)]) ** 8
-        votes = votes_by(squares)
-        sharp_votes = votes_by(sharp)
+        weights = np.column_stack(
+            [squares, sharp, np.ones_like(squares), squares / np.maximum(label_counts, 1)]
+        )
+        votes, sharp_votes, counts, split_votes = candidates.through(nearest, self.labels, weights)
         soft_maximum = sharp_votes ** (1 / 8)  # of the cosines of those that have it, as a share of the best
         return [
             log_scale(votes, 0.01),
             np.sqrt(votes / total(squares)),
             np.sqrt(sharp_votes / total(sharp)),
-            np.log1p(votes_by(np.ones_like(squares))),
-            log_scale(votes_by(squares / np.maximum(label_counts, 1)), 0.005),
+            np.log1p(counts),
+            log_scale(split_votes, 0.005),
             soft_maximum * best[paper],
             soft_maximum,
             best[paper],

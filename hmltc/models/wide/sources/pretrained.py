@@ -1,5 +1,6 @@
 """A pretrained sentence encoder's space: the nearest training papers, topics' names and topics' prototypes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -67,7 +68,7 @@ class PretrainedSpace(CandidateSource):
             to_names=to_names,
         )
 
-    def search(self, batch: Batch, top: sparse.csr_array) -> SearchResult:
+    def search(self, batch: Batch, earlier: Sequence[SearchResult]) -> SearchResult:
         assert batch.sentences is not None
         papers = l2_normalise(batch.sentences - self.centre)
         by_name = _nearest(papers, self.names, _PROPOSALS)

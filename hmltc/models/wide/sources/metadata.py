@@ -1,0 +1,139 @@
+"""The labels of the training papers that have the same authors, venue, publisher or class numbers."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+
+from hmltc.data.paper_fields import METADATA_FIELDS
+from hmltc.features.csr import row_maxima, row_numbers, row_sums, with_values
+from hmltc.features.hashing import KeyTable
+from hmltc.features.metadata import field_values
+from hmltc.features.record_keys import RecordKeys
+from hmltc.features.stem_vectors import Batch
+from hmltc.features.topk import sparse_matmul_topk, top_k
+from hmltc.models.wide.sources.base import (
+    ENTRY_BYTES,
+    Candidates,
+    CandidateSource,
+    SearchResult,
+    SourceData,
+    log_scale,
+)
+from hmltc.scoring.explanations.reasons import MetadataReason, metadata_reasons
+
+# The kinds of evidence that the ranker tells apart: a field, and levels of its keys.
+_KINDS = {
+    "author": ("authors", (0, 1)),
+    "author_initial": ("authors", (2,)),
+    "venue": ("venue", (0,)),
+    "publisher": ("publisher", (0,)),
+    "class": ("classes", (0,)),
+    "broad_class": ("classes", (1,)),
+}
+_SHARE_OF_MODEL = 0.08
+_KEY_BYTES = 32
+_TOPICS_PER_KEY = 80
+_SMOOTHING = 2  # papers added to a key's count, so that 4 of 5 say more than 1 of 1
+_SCORED = 80
+_PROPOSALS = 25
+_YEARS_SCALE = 15
+
+
+@dataclass(frozen=True)
+class Metadata(CandidateSource):
+    features: ClassVar = (
+        *(f"{kind}_{feature}" for kind in _KINDS for feature in ("share", "best_share", "papers")),
+        "year_gap",
+    )
+
+    keys: KeyTable
+    kind: np.ndarray  # of each key, as its place in `_KINDS`
+    papers: np.ndarray  # how many have each key
+    shares: sparse.csr_array  # keys × topics: the share of the key's papers that have the topic
+    years: np.ndarray  # the mean of each topic's papers
+
+    @classmethod
+    def fit(cls, data: SourceData) -> Self:
+        record = data.metadata
+        kind = _kinds(record)
+        keys, first, papers = np.unique(record.keys[kind >= 0], return_index=True, return_counts=True)
+        # The commonest keys come first, so that the rarest are the ones to go if the model would be too large.
+        order = np.argsort(-papers, kind="stable")
+        marks = record.marks(KeyTable.of(keys[order]).find(record.keys), len(keys))
+        counts = top_k(marks.T.tocsr() @ data.labels, _TOPICS_PER_KEY)
+        sizes = _KEY_BYTES + ENTRY_BYTES * np.diff(counts.indptr)
+        kept = order[: np.searchsorted(sizes.cumsum(), _SHARE_OF_MODEL * data.max_bytes)]
+        counts = counts[: len(kept)]
+        shares = with_values(counts, counts.data / (papers[kept] + _SMOOTHING)[row_numbers(counts)])
+
+        has_year = data.records.has("year").astype(np.float64)
+        year = data.records.column("year").fill_null(0).to_numpy().astype(np.float64)
+        years = (data.labels.T @ year + year.sum() / max(1, has_year.sum())) / (data.labels.T @ has_year + 1)
+        return cls(
+            KeyTable.of(keys[kept]),
+            kind[kind >= 0][first[kept]],
+            papers[kept].astype(np.float32),
+            shares,
+            years.astype(np.float32),
+        )
+
+    def search(self, batch: Batch, earlier: Sequence[SearchResult]) -> SearchResult:
+        marks = batch.metadata.marks(batch.metadata.find(self.keys), len(self.keys))
+        scores = sparse_matmul_topk(marks, self.shares, _SCORED)
+
+        def quick_scores(candidates: Candidates) -> np.ndarray:
+            return log_scale(candidates.values_in(scores), 0.02)
+
+        return SearchResult(
+            top_k(scores, _PROPOSALS), partial(self._describe, batch, marks), None, quick_scores
+        )
+
+    def _describe(self, batch: Batch, marks: sparse.csr_array, candidates: Candidates) -> list[np.ndarray]:
+        paper = candidates.paper
+        is_kind = self.kind[marks.indices, None] == np.arange(len(_KINDS))
+        sums = candidates.through(marks, self.shares, is_kind)
+        best = candidates.through(marks, self.shares, is_kind, greatest=True)
+        columns = []
+        for kind, is_own in enumerate(is_kind.T):
+            mean = sums[kind] / np.maximum(row_sums(marks, is_own), 1)[paper]
+            papers = row_maxima(marks, np.log1p(self.papers[marks.indices]) * is_own)
+            columns += [log_scale(mean, 0.003), log_scale(best[kind], 0.05), papers[paper]]
+        assert batch.papers is not None
+        year = batch.papers.column("year").fill_null(0).to_numpy()[paper]
+        return [*columns, np.tanh((year - self.years[candidates.topic]) / _YEARS_SCALE) * (year > 0)]
+
+    def reasons(self, batch: Batch, topics: Sequence[np.ndarray]) -> Iterator[list[list[MetadataReason]]]:
+        """For each paper and each of its `topics`, the counts behind the strongest of its values."""
+        assert batch.papers is not None
+        record = batch.metadata
+        rows = record.find(self.keys)
+        values = [field_values(batch.papers, field) for field in METADATA_FIELDS]
+        for paper, columns in enumerate(topics):
+            # A value's keys run from the narrowest to the broadest, and the first that is known speaks for it.
+            known: dict[tuple[int, int], int] = {}
+            for key in range(record.starts[paper], record.starts[paper + 1]):
+                is_broad_class = METADATA_FIELDS[record.field[key]] == "classes" and record.level[key] > 0
+                if rows[key] >= 0 and not is_broad_class:
+                    known.setdefault((record.field[key], record.value[key]), rows[key])
+            own = np.array(list(known.values()), np.int64)
+            papers = self.papers[own]
+            with_topic = np.rint(self.shares[own][:, columns].toarray().T * (papers + _SMOOTHING))
+            yield [
+                metadata_reasons(
+                    (METADATA_FIELDS[field], values[field][value], int(total), int(count))
+                    for (field, value), total, count in zip(known, papers, counts, strict=True)
+                )
+                for counts in with_topic
+            ]
+
+
+def _kinds(record: RecordKeys) -> np.ndarray:
+    """Each key's place in `_KINDS`, or -1."""
+    kinds = np.full(len(record.keys), -1, np.int8)
+    for kind, (field, levels) in enumerate(_KINDS.values()):
+        kinds[(record.field == METADATA_FIELDS.index(field)) & np.isin(record.level, levels)] = kind
+    return kinds
