@@ -69,7 +69,7 @@ def export(options: ExportCommandOptions) -> ExportResult:
     is_path = isinstance(options.out, str | os.PathLike | Location)
     target = Location.of(cast(str, options.out)) if is_path else cast(BinaryIO, options.out)
     records = find_files_with_content(as_paths(options.into))
-    _check(indexes, target, exporter, options)
+    _check(indexes, target, exporter, [*map(Location.of, as_paths(options.into)), *records])
     name = str(target.resolved()) if isinstance(target, Location) else "-"
     is_of_changes = options.changed or options.since is not None
 
@@ -121,7 +121,7 @@ def _check(
     indexes: Sequence[Location],
     target: "Location | BinaryIO",
     exporter: Exporter,
-    options: ExportCommandOptions,
+    records: Sequence[Location],
 ) -> None:
     for index, times in Counter(index.resolved() for index in indexes).items():
         read_manifest(index, "index")
@@ -133,7 +133,7 @@ def _check(
         return
     if any(_is_within(target, index) for index in indexes):
         raise UsageError(f"{target} is inside the index, which it could damage. Choose another output.")
-    if any(_is_within(target, Location.of(path)) for path in as_paths(options.into)):
+    if any(_is_within(target, place) for place in records):
         raise UsageError(f"{target} is among the records of --into, so it stays. Choose another output.")
     if exporter.parts:
         check_output(target.resolved(), "export")

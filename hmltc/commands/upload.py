@@ -114,9 +114,7 @@ def _send(output: Output, server: OpenSearchIndex) -> tuple[list[str], dict[str,
 
 def _report(server: OpenSearchIndex, missing: list[str], failed: dict[str, Refusal], arrived: int) -> None:
     if missing:
-        log.warning(
-            "Some papers have no record in %s, such as %.60r. They are still due.", server.url, missing[0]
-        )
+        log.warning("Some papers have no record in %s, such as %.60r.", server.url, missing[0])
     if failed:
         examples = "".join(f"\n  {id_!r:.60}: {refusal.reason}" for id_, refusal in list(failed.items())[:3])
         raise InputError(

@@ -93,6 +93,10 @@ class Delivery:
             log.warning("%s, so every paper is exported.", doubt)
             if last and self._is_same_catalogue(last) and last.is_in_history(self.version):
                 self.sent_before = last.position
+        for reason in set(self.start.held_back) - set(self.options.held_back):
+            log.warning(
+                "Earlier exports held back %s papers. This one sends their topics.", reason.replace("_", " ")
+            )
         if last and last.out not in (None, out):
             log.warning(
                 "The last export under this bookmark went to %s, and this one goes on from there. If that was not "

@@ -56,6 +56,8 @@ def check_replaceable(out: Location, formats: Iterable[Recogniser], indexes: Seq
 
 def remember_export(out: Location, index: Location) -> None:
     """For an export that its content does not give away: binary MARC looks like the library's own dump."""
+    if not holds_export(out):
+        return
     checksums = [*_checksums(index), file_checksum(out)["xxh3"]]
     with suppress(OSError):  # An index that cannot be written can still be exported.
         (index / _CHECKSUMS).write_json(checksums[-_MOST_CHECKSUMS:])

@@ -16,7 +16,7 @@ _PASSED_OVER = {
     "unfamiliar": "No topics for {papers} that the model cannot judge. Review them, or add --include-unfamiliar.",
     "not_accepted": "No topics for {papers} not accepted. Review them.",
     "withheld": "Withheld: {papers} whose record the model could not read. The catalogue keeps their earlier topics.",
-    "missing": "No record for {papers}, which the next export of changes tries again.",
+    "missing": "No record for {papers}, still due.",
     "left_out": "Left out: {number}. The warnings above say why.",
     "already_indexed": "Left alone: {records} that people have indexed.",
     "deleted": "Passed over: {records} marked as deleted.",
@@ -45,7 +45,10 @@ def show(result: "ExportResult", out: Printer) -> None:
         what = papers_and_removals(result["papers"], result["removed"])
     files = f" ({counted(len(result['files']), 'file')})" if result["files"] else ""
     out.line(f"Exported {what} of {versions}: {result['out']}{files}")
-    out.line(headings(result))
+    is_snapshot = result["since"] is None and not records
+    out.line(
+        f"It holds {counted(result['headings_added'] or 0, 'heading')}." if is_snapshot else headings(result)
+    )
     for line in passed_over({**result, **(records or {})}):
         out.line(line)
     if result["covers_unloaded"]:

@@ -120,7 +120,7 @@ class CatalogueMerge:
             delivery.due = self._due(source)
         query = "SELECT id FROM papers LEFT JOIN records ON record = number WHERE NOT is_removed AND number IS NULL"
         for (id_,) in self._database.execute(f"{query} LIMIT 1"):
-            log.warning("Some papers have no record in --into, such as %.60r. They are still due.", id_)
+            log.warning("Some papers have no record in --into, such as %.60r.", id_)
 
     def record_counts(self) -> RecordCounts:
         counts = self.counts
