@@ -26,7 +26,6 @@ WORKING = [
     "inspect collection.jsonl",
     "taxonomy models/fast",
     "evaluate models/fast sample/papers.jsonl",
-    "rollback index",
 ]
 # Each with the extra that its message must name.
 NEEDING_MORE = {
@@ -35,6 +34,7 @@ NEEDING_MORE = {
     "prepare sample/papers.jsonl --taxonomy sample/taxonomy.tsv --out new-corpus": "spark",
     "concepts corpus --out new-concepts": "spark",
     "classify models/fast collection.jsonl --out new-index": "spark",
+    "rollback index": "spark",
     "demo": "spark",
     "run flow.toml": "spark",
     "sweep sweep.toml": "spark",
@@ -92,6 +92,7 @@ def outcomes(tmp_path_factory):
         [python, "-I", *script] if python else [sys.executable, "-P", *script, *hidden],
         input="\n".join([*WORKING, *NEEDING_MORE]),
         cwd=tmp_path_factory.mktemp("skinny"),
+        env={name: value for name, value in os.environ.items() if name != "MLFLOW_TRACKING_URI"},
         capture_output=True,
         text=True,
         timeout=1200,
@@ -108,12 +109,13 @@ def test_every_command_is_tried():
 @pytest.mark.parametrize("line", WORKING)
 def test_what_works(outcomes, line):
     assert outcomes[line]["code"] == 0, outcomes[line]["printed"]
+    assert "MLflow" not in outcomes[line]["printed"]
 
 
 @pytest.mark.engine
 def test_the_servers_answer(outcomes):
     assert outcomes["serve"]["results"]
-    assert outcomes["review"]["paper"]
+    assert outcomes["review"]["topics"]
 
 
 @pytest.mark.engine
