@@ -19,6 +19,7 @@ _YEAR = re.compile(r"(?<!\d)((?:1[4-9]|20)\d\d)(?:\d{4})?(?!\d)")  # alone, or a
 _LIST_LITERAL = re.compile(r"""\s*\[\s*(?:["'{].*)?\]\s*""", re.DOTALL)
 _NAME_KEYS = ("display_name", "name", "literal", "full_name", "fullName", "title", "value", "@value")
 _CLASS_SEPARATORS = re.compile(r"[;|\n]|,\s*(?=[A-Za-z]?\.?\d)")
+_AFTER_JOURNAL = re.compile(r"[;(\d]|\b[Vv]ol(?:ume)?\b")
 _SCHEME = re.compile(r"([^\W\d][\w-]+):(?!//)\s*(.+)")
 
 _NOBODY = frozenset(("", "anonymous", "[anonymous]", "anon.", "unknown", "[no author name available]"))
@@ -44,11 +45,10 @@ def means_missing(cell: str) -> bool:
 
 def as_text(value: Any) -> str:
     """Any value as one text. A list's entries are parted by semicolons."""
-    if value is None or (
-        isinstance(value, float) and value != value
-    ):  # pandas writes NaN for a missing value,
+    # pandas writes NaN for a missing value, and then the column's integers as floats.
+    if value is None or (isinstance(value, float) and value != value):
         return ""
-    if isinstance(value, float) and value.is_integer():  # and then the column's integers as floats.
+    if isinstance(value, float) and value.is_integer():
         return str(int(value))
     if isinstance(value, list):
         return "; ".join(filter(None, map(as_text, value)))
@@ -76,22 +76,26 @@ def list_literal(cell: str) -> list[Any] | None:
 
 def parse_year(value: Any) -> int | None:
     """The earliest year in a value. Later ones are of a deposit or a revision."""
-    return min(map(int, _YEAR.findall(as_text(value))), default=None)
+    text = value if type(value) is str else as_text(value)
+    return min(map(int, _YEAR.findall(text)), default=None)
 
 
 def parse_name(value: Any) -> str:
     """The name of a journal or a publisher: a text, an object that has a name, or the first of a list."""
+    if type(value) is str and value.isascii():  # nearly all, and there may be dozens in a record
+        text = value.strip()
+        return "" if text.lower() in _MISSING else text
     if isinstance(value, _SEQUENCES):
         return next(filter(None, map(parse_name, value)), "")
     if isinstance(value, dict):
         return parse_name([value.get(key) for key in _NAME_KEYS])
-    text = value.strip() if type(value) is str and value.isascii() else as_text(value)
+    text = as_text(value)
     return "" if means_missing(text) else text
 
 
 def journal_in(citation: Any) -> str:
     """The name at the start of a citation such as `Phys. Rev. D 76, 013009 (2007)`."""
-    return re.split(r"(?i)[;(]|\d|\bvol(?:ume)?\b", parse_name(citation))[0].strip(" ,:")
+    return _AFTER_JOURNAL.split(parse_name(citation), 1)[0].strip(" ,:")
 
 
 def parse_full_text(value: Any) -> str:
@@ -190,8 +194,8 @@ def _as_list(value: Any) -> list[Any] | None:
 
 
 def _author(entry: Any) -> str:
-    if isinstance(entry, list | tuple):  # arXiv's [family, given, suffix]
-        return inverted_name(parse_name(entry[:1]), parse_name(entry[1:2]))
+    if isinstance(entry, _SEQUENCES):  # arXiv's [family, given, suffix]
+        return ", ".join(filter(None, map(parse_name, entry[:2])))
     if not isinstance(entry, dict):
         return parse_name(entry)
     if isinstance(entry.get("author"), dict):  # OpenAlex's authorship

@@ -172,7 +172,11 @@ def _pymarc_record(data: bytes, encoding: str | None) -> pymarc.Record:
         )
     # Many systems write UTF-8 and leave the leader's flag blank. MARC-8's accents are never valid UTF-8.
     is_utf8 = not data.isascii() and "\ufffd" not in data.decode(errors="replace")
-    record = pymarc.Record(data, force_utf8=is_utf8, hide_utf8_warnings=True)
+    # pymarc reads MARC-8 a letter at a time, which is needless where it is plain ASCII without escapes.
+    is_plain = data.isascii() and b"\x1b" not in data
+    record = pymarc.Record(
+        data, force_utf8=is_utf8, hide_utf8_warnings=True, file_encoding="ascii" if is_plain else "iso8859-1"
+    )
     if b"&#x" in data:
         for field in record.fields:
             field.subfields = [Subfield(code, dereferenced(value)) for code, value in field.subfields]

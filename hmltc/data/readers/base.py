@@ -9,7 +9,6 @@ import pyarrow as pa
 from hmltc.core.errors import UsageError, choices_hint
 from hmltc.core.storage import Location
 from hmltc.data.files.text import check_encoding
-from hmltc.data.paper_fields import LIST_FIELDS as LIST_FIELDS
 from hmltc.data.paper_fields import METADATA_FIELDS, SCHEMA
 
 Record = dict[str, Any]  # a row of `RECORDS`
