@@ -95,12 +95,10 @@ def prepare(options: PrepareOptions) -> PrepareResult:
     topics = Taxonomy.load(options.taxonomy, options.language, options.concept_scheme)
     taxonomy = merge.merge_names(topics) if options.merge_names else topics
     resolver = LabelResolver.of(taxonomy, options.branches)
-    given = {"train": options.inputs, "dev": options.dev, "test": options.test}
-    papers = {
-        split: PaperInputs.find(inputs, options.reading)
-        for split, inputs in given.items()
-        if split == "train" or inputs
-    }
+    papers = {"train": PaperInputs.find(options.inputs, options.reading)}
+    for split, given in (("dev", options.dev), ("test", options.test)):
+        if given:
+            papers[split] = PaperInputs.find(given, options.reading)
     label_tables = find_label_tables(options.labels)
     corrections = TrainingCorrections.read(as_paths(options.corrections), taxonomy)
 

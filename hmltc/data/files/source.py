@@ -130,7 +130,7 @@ def _size_and_date(file: Location) -> tuple[int | None, int | None]:
 
 
 def _stamp(places: Iterable[Location], describe: Callable[[Location], object]) -> str:
-    found = []
+    found: list[tuple[str, object]] = []
     for place in places:
         if place.is_folder():
             commit = last_commit(place)  # Files that are not committed are no part of a Delta table.
@@ -150,6 +150,17 @@ def open_bytes(file: Location) -> BinaryIO:
 def head_bytes(file: Location) -> bytes:
     with open_bytes(file) as opened:
         return opened.read(HEAD_BYTES)
+
+
+def tail_bytes(file: Location) -> bytes:
+    """A compressed file is read through for it."""
+    tail = b""
+    with open_bytes(file) as opened:
+        if opened.seekable():
+            opened.seek(max(0, opened.seek(0, io.SEEK_END) - HEAD_BYTES))
+        while block := opened.read(1 << 20):
+            tail = (tail + block)[-HEAD_BYTES:]
+    return tail
 
 
 def compression(file: Location) -> str | None:

@@ -16,6 +16,7 @@ from hmltc.data.files.source import (
     compression,
     head_bytes,
     open_bytes,
+    tail_bytes,
     too_large,
 )
 
@@ -218,12 +219,10 @@ def open_text(file: Location, encoding: str | None = None, start: int = 0, stop:
 
 
 def tail_text(file: Location, encoding: str | None = None) -> str:
-    """The end of a file's text. This reads the whole file."""
-    tail = ""
-    with open_text(file, encoding) as text:
-        while block := text.read(1 << 20):
-            tail = (tail + block)[-HEAD_BYTES:]
-    return tail
+    """The end of a file. Any bytes give a text."""
+    tail = tail_bytes(file)
+    name = encoding or ("ascii" if is_ascii(tail) else detect_encoding(file))
+    return tail.decode(name, "replace").replace("\r", "\n")
 
 
 def ends_with_line_end(file: Location, encoding: str | None = None) -> bool:

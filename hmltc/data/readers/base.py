@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from hmltc.core.errors import UsageError, choices_hint
 from hmltc.core.storage import Location
-from hmltc.data.files.text import check_encoding
+from hmltc.data.files.text import can_split, check_encoding, text_lines
 from hmltc.data.paper_fields import METADATA_FIELDS, SCHEMA
 
 Record = dict[str, Any]  # a row of `RECORDS`
@@ -95,6 +95,22 @@ class Part:
 
 def whole(source: Source, size: int) -> list[Part]:
     return [Part(source)]
+
+
+def split_lines(source: Source, size: int) -> list[Part]:
+    """For a file in which each line stands alone."""
+    total = source.file.info().size
+    if total <= size or not can_split(source.file, source.options.encoding):
+        return whole(source, size)
+    return [Part(source, start, start + size) for start in range(0, total, size)]
+
+
+def lines_of(part: Part) -> Iterator[str]:
+    return text_lines(part.source.file, part.source.options.encoding, part.start, part.stop)
+
+
+def count_lines(part: Part) -> int:
+    return sum(1 for _ in lines_of(part))
 
 
 @dataclass(frozen=True)

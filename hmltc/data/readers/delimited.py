@@ -11,11 +11,21 @@ from hmltc.data.files.source import MAX_RECORD_BYTES, open_bytes
 from hmltc.data.files.table import SEPARATORS, Row, detect_separator, parse_rows
 from hmltc.data.files.text import can_split, head_text
 from hmltc.data.files.wrong_kinds import wrong_kind
-from hmltc.data.readers.base import Format, Part, Record, Source, Survey, in_batches, whole
+from hmltc.data.readers.base import (
+    Format,
+    Part,
+    Record,
+    Source,
+    Survey,
+    count_lines,
+    in_batches,
+    lines_of,
+    split_lines,
+    whole,
+)
 from hmltc.data.readers.fields import bind
 from hmltc.data.readers.headings import ROWS_SEARCHED, Headings, find_headings, likeliest
 from hmltc.data.readers.layouts import WOS_TAGS
-from hmltc.data.readers.lines import count_lines, lines_of, split_lines
 
 _ANNIF_LINE = re.compile(r"[^\t]*\t *(<[a-z]+:[^\s<>]+> *|https?://\S+ *)+\t*")
 _QUOTED_CELL = re.compile(r'(?:^|\t)"(?:[^"\t]|"")*+"(?=\t|$)')

@@ -9,8 +9,7 @@ from hmltc.core.errors import InputError
 from hmltc.data.files.xml import Element, local_name
 from hmltc.data.readers.base import Source
 from hmltc.data.readers.entries import Entry
-from hmltc.data.readers.languages import language_code
-from hmltc.data.readers.translations import TaggedText, TextChoice
+from hmltc.data.readers.translations import TaggedText, TextChoice, language_code
 
 _BLOCKS = frozenset(("p", "br", "div", "li", "sec", "title"))
 _STEP = re.compile(r"""([^/\[\]@{}]+)(?:\[@?([^=\]]+)=["']?([^\]]*?)["']?\])?""")

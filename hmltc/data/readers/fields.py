@@ -26,8 +26,11 @@ _DERIVED_KEYWORDS_NOTE = (
     "have keywords that were made from their topics, so only the topics are read, as labels. "
     "To read the keywords instead, add --field labels="
 )
+_OWN_TOPICS_NOTE = "have topics that hmltc gave them, which are not taken as labels."
 _LANGUAGES_NOTE = "have texts in several languages, of which the title's is read."
 _DELETION_NOTE = "have a value under {!r} that looks like a deletion, and is not heeded. To heed it, add {}"
+_RIVALS = {"keywords": ("labels",), "abstract": ("body",)}
+_OF_AN_INDEX = {"topics", "ranking", "model"}
 _OF_A_TAXONOMY = {
     "parent",
     "parents",
@@ -67,12 +70,9 @@ class Binding:
         self.layout: Layout = layout_of(self._by_key, item_type)
         self._chosen_rules = {field: self._chosen_rule(field, wanted) for field, wanted in chosen.items()}
         self.rules = {field: rule for field in FIELDS if (rule := self._rule(field)).columns}
-        self.notes = self._drop_keywords_from_labels()
-        if (
-            self.rules.keys() - METADATA_FIELDS == {"id"}
-            and "topic" in self._by_key
-            and "labels" not in chosen
-        ):
+        self.notes = self._drop_machine_made()
+        has_only_ids = self.rules.keys() - METADATA_FIELDS == {"id"}
+        if has_only_ids and "topic" in self._by_key and "labels" not in chosen:
             # In a table of labels, as hmltc exports it. Beside a title, `topic` may be anything.
             self.rules["labels"] = Rule(self._columns("labels", "topic"), joined=False)
         # Lists of anything at all have authors and dates, so those do not show what a file holds.
@@ -89,11 +89,19 @@ class Binding:
             dict.fromkeys(column.name for found in self._kept.values() for column in found)
         )
 
-    def _drop_keywords_from_labels(self) -> list[str]:
+    def _drop_machine_made(self) -> list[str]:
+        """Leave out what software made of the papers or of their labels, unless the user named it. Gives notes."""
         has_topics = "topic" in str(self.rules.get("labels", ""))
-        if not (self.layout.has_keywords_from_labels and has_topics) or "keywords" in self._chosen:
-            return []
-        return [_DERIVED_KEYWORDS_NOTE] if self.rules.pop("keywords", None) else []
+        if has_topics and self.layout.has_keywords_from_labels and "keywords" not in self._chosen:
+            return [_DERIVED_KEYWORDS_NOTE] if self.rules.pop("keywords", None) else []
+        # Without texts, an export is a table of labels or corrections, which somebody means to be used.
+        is_own_export = self._by_key.keys() >= _OF_AN_INDEX and bool(
+            self.rules.keys() & {"title", "abstract"}
+        )
+        if has_topics and is_own_export and "labels" not in self._chosen:
+            del self.rules["labels"]
+            return [_OWN_TOPICS_NOTE]
+        return []
 
     def _kept_columns(self, wanted: str) -> list[Column]:
         if is_own_field(wanted):
@@ -145,14 +153,11 @@ class Binding:
     def _present(self, field: str, keys: Sequence[str]) -> list[tuple[Column, ...]]:
         """For each of these keys that the file has, its columns: one, or one per language.
 
-        A column that the user named for the labels is no evidence, and one named for any field is no metadata.
+        A column that the user named for the labels is no evidence, and none is read twice.
         """
-        rivals = self._chosen_rules if field in OPTIONAL_FIELDS else ["labels"] if field == "keywords" else []
-        taken = {
-            str(column)
-            for rival in self._chosen_rules.keys() & rivals
-            for column in self._chosen_rules[rival].columns
-        }
+        rivals = FIELDS if field in OPTIONAL_FIELDS else _RIVALS.get(field, ())
+        rules = [rule for rival, rule in self._chosen_rules.items() if rival in rivals]
+        taken = {str(column) for rule in rules for column in rule.columns}
         found = (self._columns(field, key) for key in keys)
         return [columns for columns in found if columns and taken.isdisjoint(map(str, columns))]
 
@@ -176,14 +181,14 @@ class Binding:
         return ()
 
     def _converter(self, field: str, key: str) -> values.Converter:
+        split = self.layout.split if "." in key else None
         if key in self.layout.converters and key in self.layout.fields.get(field, "").split():
             return self.layout.converters[key]
         if field in OPTIONAL_FIELDS:
             parse = OPTIONAL_FIELDS[field]
             if field == "classes":
                 parse = partial(parse_classes, scheme=CLASS_COLUMNS.get(key, key.rpartition(".")[2]))
-            is_listed = self.layout.split and "." in key
-            return partial(_split_first, self.layout.split, parse) if is_listed else parse
+            return partial(_split_first, split, parse) if split else parse
         if field == "abstract" and key == "abstractinvertedindex":
             return values.uninverted
         if field == "id" and key in ("doi", "pmid"):
@@ -191,7 +196,6 @@ class Binding:
         if field not in LIST_FIELDS:
             return _CONVERTERS[field]
         usual = values.categories if key == "categories" else values.label_list
-        split = self.layout.split if "." in key else None
         return partial(values.entries, field, split or usual)
 
     def described(self) -> dict[str, str]:
@@ -294,6 +298,8 @@ def survey(rows: Iterable[tuple[Binding, Row]], fields: Mapping[str, str]) -> Su
         used = {str(c) for field, rule in binding.rules.items() if field != "classes" for c in rule.columns}
         if _DERIVED_KEYWORDS_NOTE in binding.notes:
             used |= {name for name in row if name.startswith("keywords")}
+        if _OWN_TOPICS_NOTE in binding.notes:
+            used |= {"topics", "direct", "ranking"}
         texts = flattened(row, without=used)
         unused |= dict.fromkeys(texts)
         papers.append(Sampled(record, partial(_texts_under, texts)))

@@ -15,8 +15,7 @@ from hmltc.data.readers.elements import (
     wrong_root,
 )
 from hmltc.data.readers.entries import Entry, EntryReader
-from hmltc.data.readers.languages import language_code
-from hmltc.data.readers.translations import TaggedText, choose_texts
+from hmltc.data.readers.translations import TaggedText, choose_texts, language_code
 
 _ROOTS = ("article", "pmc-articleset", "articles", "article-set", "response")
 _ERRORS = ("error", "Reply")  # efetch puts one in the place of an article that it cannot give

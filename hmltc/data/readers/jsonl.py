@@ -23,15 +23,17 @@ from hmltc.data.readers.base import (
     Record,
     Source,
     Survey,
+    count_lines,
     in_batches,
+    lines_of,
     rejected,
+    split_lines,
     whole,
 )
 from hmltc.data.readers.columns import flattened
 from hmltc.data.readers.fields import Binding, WrongColumnsError, survey
 from hmltc.data.readers.json_shapes import other_shape
 from hmltc.data.readers.layouts import ITEM_TYPES
-from hmltc.data.readers.lines import count_lines, lines_of, split_lines
 from hmltc.data.readers.lookalikes import named_like, valued_like
 
 _ENVELOPES = (

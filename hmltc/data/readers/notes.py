@@ -46,6 +46,9 @@ _AS_A_FIELD = {
     "publisher": "a publisher",
     "body": "a full text",
 }
+_UNREAD_BODY_NOTE = (
+    "this model does not read full texts. It takes the start of one only for a paper that has no abstract."
+)
 _UNFINISHED_NOTE = (
     "the harvest goes on after this page, which ends on a resumptionToken. So it is no whole collection, and a paper "
     "that it lacks does not count as deleted. Fetch all of it with: hmltc harvest URL --out FOLDER"
@@ -70,6 +73,8 @@ def reading_notes(
         bytes_left -= source.file.info().size or 0
         encoding = encoding_of(source, thorough=bytes_left >= 0)
         notes.append((source, source_notes(source, survey_of(source), encoding, fields=fields)))
+    if "body" not in fields:
+        notes += [(source, [_UNREAD_BODY_NOTE]) for source in sources if FORMATS[source.format].is_document]
     notes += [(source, [_UNFINISHED_NOTE]) for source in sources if not source.is_whole]
     notes += [(source, _about(fields, about_some(sentences))) for source, sentences in found]
     return gathered(notes)
@@ -136,6 +141,8 @@ def source_notes(
     if papers:
         notes += _missing_fields(source, papers, counts)
         notes += _shared_ids(survey.papers)
+        if "body" not in fields and any(paper.record["body"] for paper in papers):
+            notes.append(_UNREAD_BODY_NOTE)
         notes += _unused_names(source, survey, papers, fields)
     return notes + _about(fields, survey.remarks)
 
@@ -189,6 +196,8 @@ def _unused_names(
     likely: dict[str, list[str]] = {field: [] for field in open_fields}
     unexplained = []
     for name in survey.unused:
+        if "hmltc" in name.lower():  # where its exports put their topics
+            continue
         fields = [field for field in open_fields if _fits_by_name(field, name, survey, papers)]
         if not fields and not is_of_other_things(name) and not _is_named_like_any(name):
             fields = [field for field in open_fields if _fits_by_values(field, name, survey, papers)]

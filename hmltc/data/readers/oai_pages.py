@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 
 from hmltc.data.files.text import head_text, tail_text
+from hmltc.data.harvest.folder import STATE_FILE
 from hmltc.data.readers.base import Source
 
 _TOKEN = re.compile(r"<(?:[\w.-]+:)?resumptionToken\b[^<>]*(?<!/)>\s*([^<\s][^<]*?)\s*</")
@@ -16,6 +17,13 @@ def unfinished_pages(sources: Sequence[Source]) -> list[Source]:
 
     A page's <request> names the token that it answers. Where the pages do not, one of them must end the list.
     """
+    # A folder of `hmltc harvest` has been checked by its state, and its pages would take long to unpack.
+    harvests = {
+        folder
+        for folder in {source.file.parent for source in sources}
+        if (folder.parent / STATE_FILE).exists()
+    }
+    sources = [source for source in sources if source.file.parent not in harvests]
     encodings = {source.file: source.options.encoding for source in sources}
     issued = {file: _TOKEN.search(tail_text(file, encoding)) for file, encoding in encodings.items()}
     tokens = {file: html.unescape(found[1]) for file, found in issued.items() if found}

@@ -5,7 +5,7 @@ from typing import Any
 
 from hmltc.data.files.formulas import unguard_formula
 from hmltc.data.readers import values
-from hmltc.data.readers.languages import Translations
+from hmltc.data.readers.translations import Translations
 
 
 def dspace_title(cell: Any) -> str | None:

@@ -1,12 +1,33 @@
 """A title and an abstract in one language, where a record has several, with or without language tags."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import chardet
 
-from hmltc.data.readers.languages import language_code
+Translations = Mapping[str, str]  # language tag, or "" for none -> text, in the file's order
+
+# ISO 639-2 codes that do not start with their ISO 639-1 code.
+_TWO_LETTERS = {
+    "bul": "bg",
+    "ces": "cs",
+    "chi": "zh",
+    "cze": "cs",
+    "dut": "nl",
+    "est": "et",
+    "ger": "de",
+    "gre": "el",
+    "ind": "id",
+    "jpn": "ja",
+    "pol": "pl",
+    "por": "pt",
+    "slk": "sk",
+    "slo": "sk",
+    "spa": "es",
+    "swe": "sv",
+    "tur": "tr",
+}
 
 MAX_TRANSLATIONS = 3  # A longer list of texts without language tags holds something else, such as sentences.
 
@@ -72,6 +93,12 @@ class TextChoice(NamedTuple):
     titles: list[str]  # the chosen one, if the record has any
     abstracts: list[str]  # all those in its language
     has_other_languages: bool = False
+
+
+def language_code(tag: str) -> str:
+    """The ISO 639-1 code for a tag such as `en_US` or `eng`; empty if the tag names no language."""
+    code = re.split("[-_]", tag.strip().lower())[0]
+    return "" if code in ("und", "zxx", "mul", "none", "*") else _TWO_LETTERS.get(code, code[:2])
 
 
 def choose_texts(titles: Sequence[TaggedText], abstracts: Sequence[TaggedText]) -> TextChoice:

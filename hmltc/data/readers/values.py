@@ -8,8 +8,7 @@ from typing import Any
 
 from hmltc.data.files.workbook import Converted
 from hmltc.data.metadata import list_literal, means_missing
-from hmltc.data.readers.languages import Translations
-from hmltc.data.readers.translations import MAX_TRANSLATIONS, TaggedText, group_by_language
+from hmltc.data.readers.translations import MAX_TRANSLATIONS, TaggedText, Translations, group_by_language
 
 Converter = Callable[[Any], Any]
 Split = Callable[[str], list[str]]

@@ -9,6 +9,9 @@ from support.pdfs import pdf
 
 import hmltc
 from hmltc.core.errors import InputError
+from hmltc.data.readers.base import ReadOptions
+from hmltc.data.readers.formats import find_sources
+from hmltc.data.readers.notes import reading_notes
 from hmltc.data.readers.pdf import paper_from_pdf
 from hmltc.data.text.clean import MAX_CHARACTERS
 from hmltc.models.classifier.inputs import as_papers
@@ -90,6 +93,13 @@ def test_a_real_pdf_gives_what_its_publishers_xml_does(shared, name):
         found, wanted = (set(re.findall(r"[a-z]{4,}", paper[field])) for paper in (printed, tagged))
         assert len(found & wanted) > least * len(wanted)
         assert len(found & wanted) > (least - 0.1) * len(found)
+
+
+def test_a_model_that_reads_no_full_text_says_so(write):
+    for path in (write(ARTICLE, "bay.pdf"), write("id,title,body\n1,Tides,They rise.\n")):
+        sources = find_sources([path], ReadOptions())
+        assert "does not read full texts" in "".join(reading_notes(sources, ["id", "title", "abstract"]))
+        assert reading_notes(sources) == []
 
 
 def test_the_body_of_jats_is_its_running_text(write):

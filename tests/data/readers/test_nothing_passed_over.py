@@ -198,6 +198,14 @@ def test_what_hmltc_wrote_is_neither_label_nor_evidence(write):
     assert list(hmltc.read(write(marcxml(marc("1", *own, *written))))) == before
 
 
+def test_an_export_of_an_index_gives_no_labels_to_its_own_papers(write):
+    row = {"id": "1", "topics": [{"id": "cs", "score": 0.9}], "ranking": ["cs"], "model": "12ab"}
+    assert hmltc.read(write(lines(row))).labels.to_pylist() == [["cs"]]
+    path = write(lines(row | {"title": "Tides"}))
+    assert hmltc.read(path).labels.to_pylist() == [[]]
+    assert "topics that hmltc gave them" in notes(path) and "could serve" not in notes(path)
+
+
 def test_labels_come_from_every_subject_field_and_from_chains(write):
     subjects = [
         *("600 10$aRoe, Jane,$d1970-", "610 20$aBay Trust.", "611 20$aTide Congress", "630 00$aOdyssey."),
