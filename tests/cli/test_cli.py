@@ -28,9 +28,12 @@ def test_suggest_needs_no_cluster_and_no_torch(cold_cli, model):
     assert not imported & HEAVY
 
 
-def test_suggest_prints_a_tree(cli, model):
+def test_suggest_prints_the_subjects_and_then_their_tree(cli, model):
     lines = cli("suggest", model, "The chromatic number of planar graphs").out.splitlines()
-    assert [line[6:] for line in lines[:2]] == ["Mathematics (math)", "  Graph theory (math.graphs)"]
+    assert lines[1].endswith("  Graph theory (math.graphs)")
+    tree = lines[lines.index("Under their broader topics:") + 1 :]
+    assert tree[0].endswith("Mathematics (math)")
+    assert tree[1].index("Graph theory") == tree[0].index("Mathematics") + 2
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -66,10 +67,12 @@ with tracked("classify", {}, "tonight"):
 """
     start(f"sqlite:///{tmp_path}/runs.db", job).communicate()
     query = "select name, status, value from runs natural join tags where key = 'hmltc.error' and end_time"
-    deadline = time.monotonic() + 60
-    with sqlite3.connect(tmp_path / "runs.db") as store:
-        while len(runs := store.execute(query).fetchall()) < 2 and time.monotonic() < deadline:
-            time.sleep(0.1)
+    deadline = time.monotonic() + 120
+    runs = []
+    while len(runs) < 2 and time.monotonic() < deadline:  # The recorder outlives the job.
+        time.sleep(0.1)
+        with suppress(sqlite3.OperationalError), sqlite3.connect(tmp_path / "runs.db") as store:
+            runs = store.execute(query).fetchall()
     killed, failed = sorted(runs)
     assert failed == ("train mesh/model", "FAILED", "KeyError: 's3://bucket/x'")
     assert killed[:2] == ("classify tonight", "KILLED")
