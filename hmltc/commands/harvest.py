@@ -16,17 +16,17 @@ from hmltc.core.storage import Location
 from hmltc.data.harvest.folder import (
     FORMAT_VERSION,
     STATE_FILE,
-    Merged,
-    Run,
-    Source,
+    HarvestSource,
+    MergeCounts,
     State,
+    UnfinishedRun,
     delete_pages,
     has_records,
     merge_pages,
     read_state,
     save_page,
 )
-from hmltc.data.harvest.repository import ExpiredTokenError, Identity, Page, Repository
+from hmltc.data.harvest.repository import ExpiredTokenError, Page, Repository, RepositoryFacts
 
 log = logging.getLogger(__name__)
 
@@ -88,8 +88,8 @@ def _starting_state(folder: Location, options: HarvestOptions) -> State:
     )
     if stored is None and not is_empty:
         raise UsageError(f"{folder} exists and is not a harvest, so it stays. Choose another output.")
-    earlier = stored["source"] if stored else Source(url="", metadata_prefix="oai_dc", set=None)
-    source = Source(
+    earlier = stored["source"] if stored else HarvestSource(url="", metadata_prefix="oai_dc", set=None)
+    source = HarvestSource(
         url=redact(options.url).rstrip("/?"),
         metadata_prefix=options.metadata_prefix or earlier["metadata_prefix"],
         set=earlier["set"] if options.set is None else options.set or None,
@@ -113,7 +113,7 @@ def _starting_state(folder: Location, options: HarvestOptions) -> State:
 
 
 def _update(
-    folder: Location, state: State, repository: Repository, identity: Identity, full: bool
+    folder: Location, state: State, repository: Repository, identity: RepositoryFacts, full: bool
 ) -> HarvestResult:
     outcomes: Counter[str] = Counter()
     stopped = state["unfinished"]
@@ -125,7 +125,11 @@ def _update(
     # After a run that stopped days ago, the changes since its start are still due.
     since = None if full and not stopped else state["next_since"]
     merged = _run(
-        folder, state, repository, identity, Run(started=identity.now, since=since, token=None, pages=0)
+        folder,
+        state,
+        repository,
+        identity,
+        UnfinishedRun(started=identity.now, since=since, token=None, pages=0),
     )
     outcomes += merged.outcomes
 
@@ -155,13 +159,15 @@ def _update(
     )
 
 
-def _run(folder: Location, state: State, repository: Repository, identity: Identity, run: Run) -> Merged:
+def _run(
+    folder: Location, state: State, repository: Repository, identity: RepositoryFacts, run: UnfinishedRun
+) -> MergeCounts:
     """Fetch the rest of one list of records, and merge it into the folder."""
     try:
         _fetch(folder, state, repository, identity, run)
     except ExpiredTokenError:
         log.info("The repository has forgotten where the list stood, so it is fetched from its start.")
-        run = Run(started=identity.now, since=run["since"], token=None, pages=0)
+        run = UnfinishedRun(started=identity.now, since=run["since"], token=None, pages=0)
         _fetch(folder, state, repository, identity, run)
     merged = merge_pages(folder, is_whole=run["since"] is None)
     state.update(
@@ -172,7 +178,9 @@ def _run(folder: Location, state: State, repository: Repository, identity: Ident
     return merged
 
 
-def _fetch(folder: Location, state: State, repository: Repository, identity: Identity, run: Run) -> None:
+def _fetch(
+    folder: Location, state: State, repository: Repository, identity: RepositoryFacts, run: UnfinishedRun
+) -> None:
     """Each page is saved with the token of the next, so that a run may stop at any moment."""
     source = state["source"]
     since = run["since"] if identity.has_seconds or not run["since"] else run["since"].partition("T")[0]

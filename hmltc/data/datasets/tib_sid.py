@@ -56,7 +56,7 @@ _META = pa.schema(
 _Topic = tuple[str, str, str, str, str]  # under TOPIC_COLUMNS
 
 
-class Converted(NamedTuple):
+class DatasetFiles(NamedTuple):
     tables: dict[str, pa.Table]  # the three splits, and meta
     topics: list[_Topic]
     notes: list[str]
@@ -66,7 +66,7 @@ def is_wanted(path: str) -> bool:
     return bool(_RECORD.search(path)) or path.rpartition("/")[2] == _SUBJECTS
 
 
-def convert(members: Iterable[tuple[str, bytes]], source: str) -> Converted:
+def convert(members: Iterable[tuple[str, bytes]], source: str) -> DatasetFiles:
     """`members` are the path and content of each file that `is_wanted`."""
     rows: dict[str, dict[tuple[str, ...], dict[str, Any]]] = defaultdict(
         dict
@@ -112,7 +112,7 @@ def convert(members: Iterable[tuple[str, bytes]], source: str) -> Converted:
         notes.append(
             f"The copy lacks {_SUBJECTS}, so the taxonomy has only the subjects that the records use."
         )
-    return Converted(tables, sorted((used | listed).values()), notes)
+    return DatasetFiles(tables, sorted((used | listed).values()), notes)
 
 
 def _record(graph: list[dict[str, Any]], subject_names: dict[str, str]) -> dict[str, Any]:

@@ -32,13 +32,13 @@ _DATESTAMP = re.compile(rb"<(?:[\w.-]+:)?datestamp\b[^>]*>([^<]*)")
 _HEADER = re.compile(rb"<(?:[\w.-]+:)?header\b[^>]*>")
 
 
-class Source(TypedDict):
+class HarvestSource(TypedDict):
     url: str  # without its credentials
     metadata_prefix: str
     set: str | None
 
 
-class Run(TypedDict):
+class UnfinishedRun(TypedDict):
     """A run that has not ended."""
 
     started: str  # by the repository's clock
@@ -51,9 +51,9 @@ class State(TypedDict):
     kind: str  # "harvest"
     format_version: int
     complete: bool
-    source: Source
+    source: HarvestSource
     next_since: str | None  # the time from which the next run asks for changes
-    unfinished: Run | None
+    unfinished: UnfinishedRun | None
 
 
 def read_state(folder: Location) -> State | None:
@@ -97,7 +97,7 @@ def delete_pages(folder: Location) -> None:
 
 
 @dataclass
-class Merged:
+class MergeCounts:
     """What the pages did to the folder."""
 
     outcomes: Counter[str] = field(default_factory=Counter)  # added, changed, deleted and unchanged records
@@ -114,7 +114,7 @@ class _Fetched(NamedTuple):
     is_tombstone: bool
 
 
-def merge_pages(folder: Location, is_whole: bool) -> Merged:
+def merge_pages(folder: Location, is_whole: bool) -> MergeCounts:
     """Put each fetched record in the place of the earlier one. If the pages are the whole list, the rest are deleted.
 
     A merge that was interrupted can be run again, since a record that is already in place stays there.
@@ -123,7 +123,7 @@ def merge_pages(folder: Location, is_whole: bool) -> Merged:
         _first(_IDENTIFIER, record): _Fetched(hash(record), _is_tombstone(record))
         for record in _pages(folder)
     }
-    merged = Merged()
+    merged = MergeCounts()
     replaced = set()  # the identifiers that had a record, and not a tombstone
     files = _numbered(folder / _RECORDS)
     for file in files:

@@ -30,7 +30,7 @@ _CONTROLS = re.compile(
 _ROOT = re.compile(rb"<(?:[\w.-]+:)?OAI-PMH[\s>]")
 
 
-class Identity(NamedTuple):
+class RepositoryFacts(NamedTuple):
     now: str  # by the repository's clock
     has_seconds: bool  # in its datestamps, and not only days
     reports_deletions: bool
@@ -62,9 +62,9 @@ class Repository:
     def close(self) -> None:
         self._scythe.close()
 
-    def identify(self) -> Identity:
+    def identify(self) -> RepositoryFacts:
         root = self._ask(verb="Identify")
-        return Identity(
+        return RepositoryFacts(
             now=root.findtext("{*}responseDate", "").strip(),
             has_seconds="hh" in root.findtext(".//{*}granularity", ""),
             reports_deletions=root.findtext(".//{*}deletedRecord", "").strip() != "no",
