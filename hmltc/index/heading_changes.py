@@ -114,7 +114,8 @@ class HeadingComparison:
         )  # For each old row. Nulls if the paper left.
         topics = old["direct"].flatten()
         papers = pc.list_parent_indices(old["direct"]).to_numpy()
-        is_kept = np.isin(*pair_codes(old["direct"], topics, new["direct"], new["direct"].flatten()))
+        old_pairs, new_pairs = pair_codes(old["direct"], topics, new["direct"], new["direct"].flatten())
+        is_kept = np.isin(old_pairs, new_pairs)
         # Catalogues keep the headings of a paper that is withheld.
         is_withheld = as_mask(pc.is_in(old["id"], one_batch(rows, "withheld", _IDS)["id"]))
         is_lost = ~is_kept & ~is_withheld[papers]

@@ -21,6 +21,8 @@ from hmltc.index.writer import Destination, RowMaker, TableWriter, WrittenFile
 from hmltc.scoring.decisions import Scores
 
 _STATE = pa.schema([STORED.field("id"), *EARLIER_STATE])
+_SCHEMAS: dict[str, pa.Schema] = {"rows now": _STATE, "withheld now": SCHEMAS["withheld"]}
+_SCHEMAS.update(SCHEMAS.items())
 _ROW_WEIGHT = 4  # A whole row takes several times the memory of one that is only compared.
 
 
@@ -70,13 +72,13 @@ class Restoration:
         if kind == "rows":
             batches = read_file_rows(self.earlier, data, STORED.names)
         else:
-            batches = data.typed_batches(_schema_of(kind))
+            batches = data.typed_batches(_SCHEMAS[kind])
         for rows in batches:
             yield kind, in_buckets(rows, rows["id"], buckets)
 
     def _restore(self, _bucket: int, grouped: Grouped) -> _RestoredBucket:
         def batch(kind: str) -> pa.RecordBatch:
-            return one_batch(grouped, kind, _schema_of(kind))
+            return one_batch(grouped, kind, _SCHEMAS[kind])
 
         rows = self._restored_rows(batch("rows"), batch("rows now"))
         indexed_now = pa.concat_arrays([batch("rows now")["id"], batch("withheld now")["id"]])
@@ -121,7 +123,3 @@ class Restoration:
         no_scores = sparse.csr_array((len(rows), len(self.maker.policy.taxonomy)), dtype=np.float32)
         has_text = pc.list_value_length(rows["candidates"]).fill_null(0).to_numpy() > 0
         return self.maker.rows(rows, Scores.of_own_labels(no_scores, has_text))
-
-
-def _schema_of(kind: str) -> pa.Schema:
-    return {**SCHEMAS, "rows now": _STATE, "withheld now": SCHEMAS["withheld"]}[kind]

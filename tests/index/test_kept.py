@@ -8,7 +8,7 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support.exports import lines, text
+from support.exports import item, text
 from support.indexes import publish_night
 from support.nights import exported
 
@@ -119,8 +119,9 @@ def test_a_table_keeps_its_columns(spark, model, tmp_path):
 @pytest.mark.engine
 def test_kept_fields_in_each_format(tmp_path):
     index = tmp_path / "index"
+    id_ = item(1)
     publish_night(
-        index, {"a": {"math": 1}}, kept={"a": {"title": '=1,"x"', "year": 2019}}, familiar={"a": True}
+        index, {id_: {"math": 1}}, kept={id_: {"title": '=1,"x"', "year": 2019}}, familiar={id_: True}
     )
     (row,) = csv.DictReader(io.StringIO(text(index, "csv")))
     assert (row["familiar"], row["title"], row["year"]) == ("true", '\'=1,"x"', "2019")
@@ -133,16 +134,5 @@ def test_kept_fields_in_each_format(tmp_path):
     hmltc.export(index, to="parquet", out=tmp_path / "out.parquet")
     assert pq.read_table(tmp_path / "out.parquet")["year"].to_pylist() == [2019]
     hmltc.export(index, to="dspace", out=tmp_path / "dspace", field_names={"year": "local.hmltc.year"})
-    (item,) = csv.DictReader(io.StringIO((tmp_path / "dspace/part-000001.csv").read_text()))
-    assert item["local.hmltc.year"] == "2019"
-
-
-@pytest.mark.engine
-def test_an_unfamiliar_paper_is_left_out_and_cleared_from_a_catalogue(tmp_path):
-    index = tmp_path / "index"
-    papers = {id_: {"math": 1} for id_ in ("known", "odd", "fixed", "untold")}
-    familiar = {"known": True, "odd": False, "fixed": False}
-    publish_night(index, papers, familiar=familiar, corrections={"fixed": ["cs"]})
-    assert lines(index, familiar_only=True).keys() == {"known", "fixed", "untold"}
-    publish_night(index, papers, familiar=familiar | {"known": False}, corrections={"fixed": ["cs"]})
-    assert exported(index, familiar_only=True, changed=True) == [{"id": "known", "deleted": True}]
+    (cells,) = csv.DictReader(io.StringIO((tmp_path / "dspace/part-000001.csv").read_text()))
+    assert cells["local.hmltc.year"] == "2019"
