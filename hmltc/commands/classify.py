@@ -102,7 +102,7 @@ def _prepared(
 
     watched = previous.manifest["watched_fields"] if previous else []
     fields = RecordFields.of(manifest["fields"], chosen.settings.keep, watched)
-    with papers.opened(work / "tables", chosen.settings.keep) as opened:
+    with papers.opened(work / "tables", chosen.settings.keep, ["id", "deleted", *fields.scored]) as opened:
         with runners("Checking the input") as runner_for:
             inputs = HashedInputs.of(opened.sources, fields, runner_for)
         job = ClassifyJob(

@@ -32,6 +32,7 @@ def night_report(
         job.previous,
         job.policy.taxonomy,
         tally,
+        outcome.headings,
         model=job.fingerprint,
         settings=job.settings.in_force,
         settings_changed=job.changed_settings if job.previous else {},

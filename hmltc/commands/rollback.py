@@ -152,6 +152,7 @@ def _restore(earlier: Version, current: Version, undo_corrections: bool) -> Clas
         current,
         earlier.taxonomy,
         contents.tally,
+        headings,
         rolled_back_to=earlier.number,
         model=model,
         settings=settings.in_force,

@@ -199,8 +199,7 @@ class _CorrectionTable:
                     topics.append(topic)
         implied = self._ancestors(topics) if ancestors else set()
         for row, topic in ancestors:
-            had_narrower = any((other["path"] or "").startswith(f"{row['path']} > ") for other in rows)
-            if not had_narrower and topic not in implied:
+            if topic not in implied and not _had_narrower(row, rows):
                 fault = f"{topic!r} is not direct, nor above a topic that is. To give it, set direct to true"
                 self.faults.append((row["line"], fault))
         return list(dict.fromkeys(topics))
@@ -223,6 +222,11 @@ class _CorrectionTable:
         taxonomy = self._resolvers[0].taxonomy
         columns = [taxonomy.column[new] for topic in topics for new in successors(topic, taxonomy)]
         return {taxonomy.ids[column] for column in taxonomy.lineage[columns].indices}
+
+
+def _had_narrower(row: _Row, rows: list[_Row]) -> bool:
+    """Then the exported topic below it was typed over, and its ancestors go with it."""
+    return any((other["path"] or "").startswith(f"{row['path']} > ") for other in rows)
 
 
 def _read_rows(source: Source) -> Iterator[_Row]:

@@ -17,6 +17,7 @@ from hmltc.index.index_versions import Version
 from hmltc.index.matching import as_mask
 from hmltc.index.runner import Emitted, Grouped, TaskRunner, bucket_count, in_buckets, one_batch
 from hmltc.index.stored_rows import STORED, pair_codes, read_file_rows
+from hmltc.index.writer import value_counts
 from hmltc.scoring.decisions import successors
 
 _COMPARED = pa.schema(map(STORED.field, ("id", "status", "direct", "corrected", "text_hash")))
@@ -46,6 +47,10 @@ class LostHeading(NamedTuple):
 class HeadingChanges:
     added: int = 0
     removed: Counter[Cause] = field(default_factory=Counter)
+    added_by_topic: Counter[str] = field(
+        default_factory=Counter
+    )  # Neither of these is counted on a first night.
+    removed_by_topic: Counter[str] = field(default_factory=Counter)
     examples: dict[Cause, list[LostHeading]] = field(default_factory=dict)
     lost_text: int = 0  # papers that had text, and now have none
     lost_text_ids: list[str] = field(default_factory=list)  # the first few
@@ -53,6 +58,8 @@ class HeadingChanges:
     def add(self, other: "HeadingChanges") -> None:
         self.added += other.added
         self.removed.update(other.removed)
+        self.added_by_topic.update(other.added_by_topic)
+        self.removed_by_topic.update(other.removed_by_topic)
         for cause, examples in other.examples.items():
             self.examples[cause] = sorted(self.examples.get(cause, []) + examples)[:_EXAMPLES]
         self.lost_text += other.lost_text
@@ -120,7 +127,10 @@ class HeadingComparison:
         is_withheld = as_mask(pc.is_in(old["id"], one_batch(rows, "withheld", _IDS)["id"]))
         is_lost = ~is_kept & ~is_withheld[papers]
 
-        changes = HeadingChanges(added=len(written["direct"].flatten()) - int(is_kept.sum()))
+        added = value_counts(written["direct"].flatten()) - value_counts(topics.filter(is_kept))
+        changes = HeadingChanges(
+            added.total(), added_by_topic=added, removed_by_topic=value_counts(topics.filter(is_lost))
+        )
         for cause, holds in self._causes(old, new, topics, papers).items():
             entries = np.flatnonzero(is_lost & holds)
             is_lost &= ~holds

@@ -9,6 +9,7 @@ import pyarrow as pa
 from hmltc.core.folders.schemas import IdConflicts, UnmatchedId
 from hmltc.core.storage import Location
 from hmltc.data.taxonomy import Taxonomy
+from hmltc.index.heading_changes import HeadingChanges
 from hmltc.index.index_versions import Version, next_number
 from hmltc.index.writer import RowTally
 from hmltc.scoring.decisions import STATUSES, SuccessionSummary
@@ -16,6 +17,7 @@ from hmltc.scoring.decisions.promise import Promise
 from hmltc.scoring.drift import DriftReport
 
 REPORT = "report.json"
+_MOVES_LISTED = 20
 FATES = (*STATUSES, "unchanged", "duplicate", "deleted", "rejected")  # These add up to `read`.
 _COUNTS = (
     *("read", *FATES, "not_parsed", "cut", "made_id", "unmatched_tombstones"),  # of records
@@ -31,6 +33,15 @@ class TopicShare(TypedDict):
     papers: int
     share: float
     change: float | None  # of the share; None in the first version
+
+
+class HeadingMove(TypedDict):
+    """How many papers gained and lost a topic as one of their own."""
+
+    id: str
+    name: str
+    added: int
+    removed: int
 
 
 class PromiseCheck(TypedDict):
@@ -66,7 +77,8 @@ class ClassifyResult(ReportHeading):
     papers_before: int
     totals: dict[str, int]  # the index's rows by status
     index_totals: dict[str, int]  # its `headings`, and the papers that are `accepted` or `unfamiliar`
-    topics: list[TopicShare]
+    topics: list[TopicShare]  # with the papers of their narrower topics
+    heading_moves: list[HeadingMove]  # the topics that were most often added or removed
     rejects: list[str]  # the first few
     id_conflicts: IdConflicts
     unmatched_tombstones: list[UnmatchedId]  # the first few
@@ -89,7 +101,12 @@ def report_heading(status: Literal["finished", "failed"], index: Location) -> Re
 
 
 def new_report(
-    index: Location, previous: Version | None, taxonomy: Taxonomy, tally: RowTally, **fields: Any
+    index: Location,
+    previous: Version | None,
+    taxonomy: Taxonomy,
+    tally: RowTally,
+    headings: HeadingChanges,
+    **fields: Any,
 ) -> ClassifyResult:
     """On the version after `previous`, whose rows add up to `tally`. `fields` say what the run did."""
     totals: dict[str, int] = {status: tally.totals[status] for status in STATUSES}
@@ -105,6 +122,7 @@ def new_report(
         "papers_before": previous.manifest["papers"] if previous else 0,
         "totals": totals,
         "index_totals": {name: tally.totals[name] for name in ("headings", "accepted", "unfamiliar")},
+        "heading_moves": _heading_moves(headings, taxonomy, previous),
         "topics": topic_shares(+tally.topics, papers, taxonomy, previous),
     }
     return _completed(report)
@@ -121,7 +139,7 @@ def _completed(report: dict[str, Any]) -> ClassifyResult:
         **dict.fromkeys(("rolled_back_to", "promise", "promise_check", "drift")),
         **{name: {} for name in ("settings", "settings_changed", "index_totals", "stage_seconds")},
         **{name: [] for name in ("kept", "rejects", "notes", "corrections_passed_over")},
-        **{name: [] for name in ("unmatched_tombstones", "unmatched_corrections")},
+        **{name: [] for name in ("unmatched_tombstones", "unmatched_corrections", "heading_moves")},
         **dict.fromkeys(("papers_before", "papers_per_second"), 0),
         "id_conflicts": IdConflicts(
             differing_duplicates=0, differing_ids=[], shared_key_papers=0, shared_key_ids=[]
@@ -138,9 +156,7 @@ def topic_shares(
     """Every topic that has papers or had them, those that moved most first."""
     before = previous.manifest["topics"] if previous else {}
     ids = sorted(now.keys() | before.keys())
-    names = _names(ids, taxonomy)
-    if previous and len(names) < len(ids):
-        names = _names(ids, previous.taxonomy) | names
+    names = _names(ids, taxonomy, previous)
     entries = []
     for id_ in ids:
         count = now.get(id_, 0)
@@ -154,9 +170,34 @@ def topic_shares(
     return sorted(entries, key=lambda entry: (-abs(entry["change"] or 0), -entry["papers"]))
 
 
-def _names(ids: list[str], taxonomy: Taxonomy) -> dict[str, str]:
-    """Of those among the ids that the taxonomy has."""
+def _heading_moves(
+    headings: HeadingChanges, taxonomy: Taxonomy, previous: Version | None
+) -> list[HeadingMove]:
+    moves = headings.added_by_topic + headings.removed_by_topic
+    ids = sorted(moves, key=lambda id_: (-moves[id_], id_))[:_MOVES_LISTED]
+    names = _names(ids, taxonomy, previous)
+    return [
+        HeadingMove(
+            id=id_,
+            name=names[id_],
+            added=headings.added_by_topic[id_],
+            removed=headings.removed_by_topic[id_],
+        )
+        for id_ in ids
+    ]
+
+
+def _names(ids: list[str], taxonomy: Taxonomy, previous: Version | None) -> dict[str, str]:
+    """A topic that has left the taxonomy has its name in the version before."""
     columns = taxonomy.columns(pa.array(ids, pa.string()))
     found = columns[columns >= 0]
-    names = taxonomy.name_array.take(found).to_pylist()
-    return dict(zip(taxonomy.id_array.take(found).to_pylist(), names, strict=True))
+    names = dict(
+        zip(
+            taxonomy.id_array.take(found).to_pylist(),
+            taxonomy.name_array.take(found).to_pylist(),
+            strict=True,
+        )
+    )
+    if previous and len(names) < len(ids):
+        return _names(ids, previous.taxonomy, None) | names
+    return names

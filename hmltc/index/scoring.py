@@ -107,7 +107,9 @@ class Scoring:
     def _score(self, entries: Iterable[pa.RecordBatch]) -> Scored:
         classifier = self.model()
         with TableWriter(self.destination, "rows", self.prefix) as writer:
-            for batch in _in_full_batches(entries):
+            # Where few records of a part are wanted, its pieces are tiny, and every batch has a fixed cost.
+            tables = rebatch(map(pa.table, entries), BATCH_ROWS, _BATCH_BYTES)
+            for batch in (batch for table in tables for batch in table.to_batches()):
                 done = 0
                 for scores, signals, evidence in self._assessed(classifier, Papers.cleaned(batch)):
                     own = batch.slice(done, len(scores))
@@ -128,24 +130,6 @@ class Scoring:
         else:
             for batch, scores, signals in classifier.assess_batches(papers):
                 yield scores, signals, pa.nulls(len(batch), EVIDENCE)
-
-
-def _in_full_batches(pieces: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Where few records of a part are wanted, its pieces are tiny, and every batch has a fixed cost."""
-    held: list[pa.RecordBatch] = []
-    rows = 0
-    size = 0
-    for piece in pieces:
-        held.append(piece)
-        rows += len(piece)
-        size += piece.nbytes
-        if rows >= BATCH_ROWS // 2 or size >= _BATCH_BYTES:
-            yield held[0] if len(held) == 1 else pa.concat_batches(held)
-            held = []
-            rows = 0
-            size = 0
-    if rows:
-        yield pa.concat_batches(held)
 
 
 def wanted_by_scan(groups: np.ndarray, file: Location) -> Iterator[Emitted]:

@@ -53,19 +53,19 @@ class RowTally:
 
     def count(self, rows: pa.RecordBatch) -> None:
         """The rows need only the columns `TALLIED`."""
-        self.totals.update(_value_counts(rows["status"]))
+        self.totals.update(value_counts(rows["status"]))
         self.totals["corrected"] += rows["corrected"].true_count
         self.totals["accepted"] += rows["accepted"].true_count
         self.totals["unfamiliar"] += pc.or_(rows["familiar"], rows["corrected"]).false_count
         self.totals["headings"] += len(rows["direct"].flatten())
-        self.topics.update(_value_counts(rows["topics"].flatten().field("id")))
+        self.topics.update(value_counts(rows["topics"].flatten().field("id")))
 
     def count_written(self, rows: pa.RecordBatch, number: int) -> None:
         self.count(rows)
         self.tonight["changed"] += pc.equal(rows["changed_in"], number).true_count
         scored = rows.select(["status", "signals"]).filter(rows["signals"].is_valid())
         if len(scored):
-            self.tonight.update(_value_counts(scored["status"]))
+            self.tonight.update(value_counts(scored["status"]))
             self.drift += DriftSums.of(Signals.unpack(scored["signals"]))
 
     def add(self, other: "RowTally") -> None:
@@ -75,9 +75,11 @@ class RowTally:
         self.drift += other.drift
 
 
-def _value_counts(values: pa.StringArray) -> dict[str, int]:
+def value_counts(values: pa.StringArray) -> Counter[str]:
     counted = pc.value_counts(values)
-    return dict(zip(counted.field("values").to_pylist(), counted.field("counts").to_pylist(), strict=True))
+    return Counter(
+        dict(zip(counted.field("values").to_pylist(), counted.field("counts").to_pylist(), strict=True))
+    )
 
 
 @dataclass(frozen=True)

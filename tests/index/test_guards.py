@@ -89,8 +89,10 @@ def test_ordinary_edits_and_what_the_user_asks_for_pass(library, sample_rows):
     library.night(emptied(sample_rows[:3], "abstract") + tombstones(sample_rows[3:40]), delta=True)
     library.night([{"id": f"book-{number}", "title": "Wolves"} for number in range(30)], delta=True)
     library.night(sample_rows[:50], max_deletions=1)
-    counts = library.night(sample_rows[:50], block=["math", "cs", "bio"])["counts"]
-    assert counts["headings_removed"] > 30
+    report = library.night(sample_rows[:50], block=["math", "cs", "bio"])
+    assert (
+        report["counts"]["headings_removed"] == sum(move["removed"] for move in report["heading_moves"]) > 30
+    )
     assert library.night(sample_rows[:50], forget="block", fields={"abstract": ""})["counts"]["scored"] == 50
 
 

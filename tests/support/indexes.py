@@ -15,6 +15,7 @@ from hmltc.data.taxonomy.tree import Topic
 from hmltc.index.correction_tables import LABELS
 from hmltc.index.corrections import CORRECTIONS, Corrections
 from hmltc.index.digests import recoded_topics
+from hmltc.index.heading_changes import HeadingChanges
 from hmltc.index.index_settings import IndexSettings
 from hmltc.index.index_versions import Version, next_number, publish
 from hmltc.index.matching import EARLIER_STATE
@@ -86,7 +87,9 @@ def publish_night(
         save_taxonomy(destination.folder, taxonomy)
         (destination.folder / CORRECTIONS).write_table(fixes)
         about = {"model": model, "counts": {}, "taxonomy_changes": {}, "seconds": 0.0}
-        report = new_report(index, previous, taxonomy, contents.tally, settings=settings.in_force, **about)
+        report = new_report(
+            index, previous, taxonomy, contents.tally, HeadingChanges(), settings=settings.in_force, **about
+        )
         (destination.folder / REPORT).write_json(report)
         facts = VersionFacts(
             **dict.fromkeys(("inputs", "model_source", "model_facts", "decisions", "snapshot")),

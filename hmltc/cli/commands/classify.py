@@ -140,13 +140,9 @@ def _show_changes(result: "ClassifyResult", out: Printer) -> None:
         f"{counts['changed'] - counts['added']:,} changed, {counts['removed']:,} removed; "
         f"{counted(counts['headings_added'], 'heading')} added, {counts['headings_removed']:,} removed."
     )
-    rows = [
-        (topic["id"], topic["name"], topic["papers"], f"{topic['share']:6.1%}", f"{100 * change:+.1f} points")
-        for topic in result["topics"][:5]
-        if abs(change := topic["change"] or 0) >= 0.001
-    ]
-    if rows:
-        out.table(("topic", "name", "papers", "share", "moved"), rows)
+    if moves := result["heading_moves"][:5]:
+        rows = [(move["id"], move["name"], move["added"], move["removed"]) for move in moves]
+        out.table(("heading", "name", "added to", "removed from"), rows)
 
 
 def _show_acceptance(result: "ClassifyResult", out: Printer) -> None:

@@ -111,7 +111,8 @@ class ClassifyOptions(ReadingOptions):
         ),
     ] = None
     forget: Annotated[
-        str | Sequence[str], Option("drop a setting that the index remembers, such as block", "OPTION")
+        str | Sequence[str],
+        Option("drop a setting that the index remembers, such as block, precision or field", "OPTION"),
     ] = ()
     max_rejects: MaxRejects = MAX_REJECTS
     max_deletions: Annotated[
