@@ -30,8 +30,11 @@ def middle(runs: list[Measurement]) -> Measurement:
     return sorted(runs, key=lambda run: run.seconds)[len(runs) // 2]
 
 
-def export(index: str, *options: str) -> Measurement:
-    return hmltc("export", index, "--to", "jsonl", "--out", "topics.jsonl", *options)
+def export(index: str) -> Measurement:
+    """The file is then removed, as after a load. The first export of changes is that of the whole index."""
+    run = hmltc("export", index, "--to", "jsonl", "--out", "topics.jsonl", "--changed")
+    Path("topics.jsonl").unlink()
+    return run
 
 
 def write_delta(papers: Path, night: int) -> Path:
@@ -61,7 +64,7 @@ def nights(model: Path, papers: Path, index: str, repeats: int) -> dict[str, Mea
     exports = []
     for night in range(repeats):
         deltas.append(noted(f"{index}, delta", classify(write_delta(papers, night), "--delta")))
-        exports.append(noted(f"{index}, changed", export(index, "--changed")))
+        exports.append(noted(f"{index}, changed", export(index)))
     return runs | {"delta": middle(deltas), "changed": middle(exports)}
 
 

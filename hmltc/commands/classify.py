@@ -1,5 +1,6 @@
 """`hmltc classify`."""
 
+import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,6 +30,8 @@ from hmltc.tracking.locating import model_folder
 from hmltc.tracking.models import is_mlflow_uri
 from hmltc.tracking.runs import short_name, tracked
 from hmltc.web.reviews.corrections import MergedCorrections, merge_corrections
+
+log = logging.getLogger(__name__)
 
 
 @command(ClassifyOptions)
@@ -83,8 +86,6 @@ def _prepared(
     options: ClassifyOptions, index: Location, work: Location
 ) -> Iterator[tuple[ClassifyJob, MergedCorrections]]:
     """Open all that the options name. The copies of any Spark tables last until the block ends."""
-    from hmltc.engines.spark.runner import runners
-
     previous = Version.current_if_any(index, thorough=not options.delta)
     model = model_folder(options.model)
     manifest = check_model(model)
@@ -98,7 +99,13 @@ def _prepared(
     if stored is not None and "corrections" in options.forgotten():
         stored = stored.slice(0, 0)
     tonight = read_corrections(options.corrections, [chosen.policy.taxonomy, topics.taxonomy])
+    if faults := tonight.passed_over:
+        log.warning("Passed over %d of the corrections; the first is at %s", len(faults), faults[0])
     corrections = merge_corrections(index, stored, tonight, chosen.policy.taxonomy)
+
+    from hmltc.engines.spark.runner import (
+        runners,
+    )  # Late, so that a wrong argument does not wait for pyspark.
 
     watched = previous.manifest["watched_fields"] if previous else []
     fields = RecordFields.of(manifest["fields"], chosen.settings.keep, watched)

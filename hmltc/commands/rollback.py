@@ -105,9 +105,12 @@ def _earlier_version(current: Version, wanted: int | None) -> Version:
             "classify --keep-versions sets how many stay."
         )
     if wanted is not None and wanted not in kept:
+        dated = (
+            f"{number} ({Version.numbered(current.index, number).manifest['created']})" for number in kept
+        )
         raise UsageError(
-            f"{current.index} is at version {current.number}, and can go back to {', '.join(map(str, kept))}; "
-            f"not to {wanted}."
+            f"{current.index} is at version {current.number}, and cannot go back to {wanted}. "
+            f"It keeps {', '.join(dated)}."
         )
     earlier = Version.numbered(current.index, kept[-1] if wanted is None else wanted)
     earlier.check()

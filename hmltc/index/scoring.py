@@ -11,22 +11,25 @@ from hmltc.core.errors import InputError
 from hmltc.core.storage import Location
 from hmltc.data.papers import Papers, rebatch
 from hmltc.data.readers.base import BATCH_ROWS
+from hmltc.features.csr import select
 from hmltc.index.data_files import IndexFile, new_file
 from hmltc.index.inputs import ReadingTask
 from hmltc.index.matching import EARLIER_STATE, ROW_BITS
 from hmltc.index.record_fields import RecordFields
 from hmltc.index.runner import GROUP, Emitted, Grouped, ModelLoader
 from hmltc.index.scans import Scan, Scanner
-from hmltc.index.stored_evidence import explained_batches
 from hmltc.index.stored_rows import EVIDENCE, with_columns
 from hmltc.index.writer import Destination, RowMaker, TableWriter, WrittenFile
 from hmltc.models.classifier import Classifier
-from hmltc.scoring.decisions import Scores, pack, unpack
+from hmltc.scoring.decisions import Decider, Scores, pack, unpack, with_ancestors
 from hmltc.scoring.drift import Signals
+from hmltc.scoring.explanations.explain import ScoredBatch
+from hmltc.scoring.explanations.phrases import Phrases
 
 _FAST_PAPERS_PER_TASK = 25_000
 _SLOW_PAPERS_PER_TASK = (50, 2_000)  # the least and the most
 _TASKS_PER_CORE = 4
+_WORDS_KEPT = 5
 _BATCH_BYTES = 32 << 20
 
 
@@ -125,11 +128,38 @@ class Scoring:
 
     def _assessed(self, classifier: Classifier, papers: Papers) -> Iterator[tuple[Scores, Signals, pa.Array]]:
         if self.explain:
-            for batch, scores, evidence in explained_batches(classifier, papers):
+            for batch, scores, evidence in _explained_batches(classifier, papers):
                 yield scores, classifier.signals(batch, scores), evidence
         else:
             for batch, scores, signals in classifier.assess_batches(papers):
                 yield scores, signals, pa.nulls(len(batch), EVIDENCE)
+
+
+def _explained_batches(
+    classifier: Classifier, papers: Papers
+) -> Iterator[tuple[Papers, Scores, pa.ListArray]]:
+    """Each batch with its candidates and its evidence. Like the candidates, that serves any later threshold."""
+    for part in papers.batches(classifier.batch_size):
+        batch = ScoredBatch.of(classifier, part)
+        scores = batch.scores()
+        topics = _topics_to_explain(scores, classifier.decider)
+        evidence = []
+        for columns, phrases in zip(topics, batch.phrases(topics), strict=True):
+            ids = classifier.taxonomy.id_array.take(columns).to_pylist()
+            evidence.append([{"id": id_, "words": _words(phrases, n)} for n, id_ in enumerate(ids)])
+        yield part, scores, pa.array(evidence, EVIDENCE)
+
+
+def _topics_to_explain(scores: Scores, decider: Decider) -> list[np.ndarray]:
+    """For each paper, all that some threshold could assign, and the first of its ranking."""
+    topics = select(scores.probabilities, decider.is_reachable(scores, places=1))
+    if decider.own_labels:
+        topics = with_ancestors(topics, decider.taxonomy)
+    return np.split(topics.indices, topics.indptr[1:-1])
+
+
+def _words(phrases: Phrases, topic: int) -> list[str]:
+    return [phrases.spelling(phrase) for phrase, _ in phrases.best(topic)[:_WORDS_KEPT]]
 
 
 def wanted_by_scan(groups: np.ndarray, file: Location) -> Iterator[Emitted]:

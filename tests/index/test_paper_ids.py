@@ -1,8 +1,9 @@
-"""One paper under two spellings of its id, and tombstones that match none."""
+"""Which record is which paper: spellings of an id, control numbers, tombstones, and the order of files."""
 
 import unicodedata
 
 import pytest
+from support.catalogue_files import harvest, marc, marcxml
 from support.nights import directs, exported
 
 import hmltc
@@ -53,6 +54,33 @@ def test_numbered_files_of_changes_are_applied_in_the_order_of_their_numbers(lib
     write_jsonl(tmp_path / "changes/delta-10.jsonl", [{"id": "new", "deleted": True}])
     for given in (tmp_path / "changes", sorted((tmp_path / "changes").iterdir())):
         assert hmltc.classify(library.model, given, out=library.index, delta=True)["papers"] == 200
+
+
+def test_two_agencies_records_with_one_control_number_are_two_papers(library, tmp_path, monkeypatch):
+    def night(*records, **options):
+        (tmp_path / "records.xml").write_text(marcxml(*records))
+        counts = hmltc.classify(library.model, tmp_path / "records.xml", out=tmp_path / "marc", **options)[
+            "counts"
+        ]
+        return counts["scored"], sorted(directs(tmp_path / "marc"))
+
+    monkeypatch.setattr("hmltc.index.runner.BUCKET_ROWS", 0.1)
+    first = marc("123", "245 00$aPlanar graphs", agency="DLC")
+    second = marc("123", "245 00$aBlack holes", agency="OCoLC")
+    assert night(first) == (1, ["123"])
+    assert night(second, delta=True) == (1, ["(OCoLC)123", "123"])
+    assert night(second, first) == (0, ["(OCoLC)123", "123"])
+    assert night(second, max_deletions=1) == (0, ["(OCoLC)123"])
+
+
+def test_a_page_of_a_harvest_deletes_nothing_by_absence(library, tmp_path):
+    records = [f"<dc><title>Planar graphs {number}</title></dc>" for number in range(20)]
+    (tmp_path / "page.xml").write_text(harvest(*records))
+    hmltc.classify(library.model, tmp_path / "page.xml", out=tmp_path / "oai")
+    token = "<resumptionToken>more</resumptionToken></ListRecords>"
+    (tmp_path / "page.xml").write_text(harvest(*records[:-1]).replace("</ListRecords>", token))
+    report = hmltc.classify(library.model, tmp_path / "page.xml", out=tmp_path / "oai")
+    assert (report["papers"], report["counts"]["unproved"]) == (20, 1)
 
 
 def test_the_index_records_where_its_ids_came_from(library, sample_rows, tmp_path):

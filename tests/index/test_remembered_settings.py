@@ -149,3 +149,12 @@ def test_an_index_of_an_earlier_release_remembers_its_last_run_and_has_direct_sc
     with pytest.raises(InputError, match="abstract is missing from 11"):
         hmltc.classify(folder / "models/fast", folder / "titles.jsonl", out=folder / "index")
     assert Version.current(folder / "index").number == 3
+
+
+def test_classify_gives_no_advice_about_labels(library, tmp_path):
+    (tmp_path / "new.csv").write_text(
+        "id,title,abstract,subject_terms,mesh\nnew,Wolves,They hunt elk.,Ecology,Wolves\n"
+    )
+    assert [note for note in hmltc.inspect(tmp_path / "new.csv")["notes"] if "labels" in note]
+    notes = hmltc.classify(library.model, tmp_path / "new.csv", out=library.index, delta=True)["notes"]
+    assert not [note for note in notes if "labels" in note]

@@ -110,7 +110,7 @@ def test_what_cannot_be_rolled_back_is_refused(library, tmp_path):
     with pytest.raises(UsageError, match="keeps no version before"):
         hmltc.rollback(library.index)
     library.night([], delta=True)
-    with pytest.raises(UsageError, match="can go back to 1; not to 7"):
+    with pytest.raises(UsageError, match=r"cannot go back to 7. It keeps 1 \(20"):
         hmltc.rollback(library.index, to=7)
     with pytest.raises(InputError, match="does not exist"):
         hmltc.rollback(tmp_path / "typo")

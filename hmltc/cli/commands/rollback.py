@@ -22,5 +22,8 @@ def show(result: "RollbackResult", out: Printer) -> None:
     for note in report["notes"]:
         out.line(f"Note: {note}")
     show_version(report, out)
+    if not report["counts"]["changed"] and not report["counts"]["removed"]:
+        out.line("No paper differs between the two. To go further back, name the version with --to.")
+        return
     out.line("To repair the catalogue, export with --changed.")
     out.line("What was good in the undone runs comes back with the next snapshot, or with their deltas.")
