@@ -38,12 +38,14 @@ def trained(data: Path, name: str) -> hmltc.Classifier:
     return hmltc.load(name)
 
 
-def print_weights(model: hmltc.Classifier, file: Path) -> None:
-    table = pq.read_table(file)
-    papers = Papers.cleaned(table)
+def print_weights(model: hmltc.Classifier, data: Path) -> None:
+    """To a model of titles, the abstracts of its own collection are long texts too."""
+    papers = Papers.cleaned(pq.read_table(data / "pmc-mesh/dev.parquet"))
     long_texts = model.scorer.long_texts
     if long_texts.titles_only:
-        papers = Papers.concat([papers, Papers.cleaned(table.drop_columns("body"))])
+        papers = Papers.concat(
+            [papers, Papers.cleaned(pq.read_table(data / "medline-mesh/dev.parquet")[:400])]
+        )
     examples = passage_examples(model.scorer, papers, label_matrix(papers, model.taxonomy))
     print(np.round(long_texts.fitted(*examples).weights, 2).tolist())
 
@@ -59,7 +61,7 @@ def main() -> None:
     for name in LEARNED_FROM:
         model = trained(given.data / "medline-mesh", name)
         if given.fit_weights:
-            print_weights(model, given.data / "pmc-mesh/dev.parquet")
+            print_weights(model, given.data)
             continue
         row = {"nDCG@20, learned from": name}
         for heading, fields in GIVEN.items():

@@ -1,4 +1,4 @@
-"""`wide` beside Omikuji Bonsai on two large vocabularies: quality, time, memory and size, and each source's worth.
+"""`wide` beside Omikuji Bonsai and PECOS XR-Linear on two large vocabularies: quality, time, memory and size, and each source's worth.
 
 Each part saves its figures in the work folder, so an interrupted run goes on where it stopped.
 """

@@ -30,16 +30,16 @@ class RecordKeys:
     @classmethod
     def of(cls, papers: Papers, fields: Sequence[str] = METADATA_FIELDS) -> Self:
         nothing = np.zeros(0, np.int32)
-        columns = [(np.zeros(0, np.uint64), nothing, nothing, nothing, nothing)]
+        columns: list[tuple[np.ndarray, ...]] = [(np.zeros(0, np.uint64), nothing, nothing, nothing, nothing)]
         for name in fields:
             if not papers.has(name).any():
                 continue
             found = field_keys(papers, name)
             value, level = np.nonzero(found.keys)
-            field = METADATA_FIELDS.index(name)
+            number = METADATA_FIELDS.index(name)
             # A series may be called like a publisher.
-            keys = found.keys[value, level] + np.uint64(field)
-            columns.append((keys, found.paper[value], np.full(len(keys), field), value, level))
+            keys = found.keys[value, level] + np.uint64(number)
+            columns.append((keys, found.paper[value], np.full(len(keys), number), value, level))
         keys, paper, field, value, level = map(np.concatenate, zip(*columns, strict=True))
         order = np.argsort(paper, kind="stable")
         starts = np.searchsorted(paper[order], np.arange(len(papers) + 1))

@@ -78,7 +78,7 @@ class TermIndex:
         return from_entries(counts.astype(np.float32), cells & 0xFFFFFFFF, starts, len(self))
 
 
-class Occurrences(NamedTuple):
+class TermOccurrences(NamedTuple):
     first: np.ndarray  # token
     last: np.ndarray
     paper: np.ndarray
@@ -138,7 +138,7 @@ class Batch:
         counts = self.words.counts
         return from_entries(counts.data, counts.indices, counts.indptr[::2], counts.shape[1])
 
-    def occurrences(self, terms: int) -> Occurrences:
+    def occurrences(self, terms: int) -> TermOccurrences:
         """Where the first so many terms stand, for explanations."""
         keys, first, last = self.words.terms()
         term = self.terms.table.find(keys)
@@ -148,4 +148,4 @@ class Batch:
         _, cell, repeats = np.unique(
             paper.astype(np.int64) * terms + term[known], return_inverse=True, return_counts=True
         )
-        return Occurrences(first[known], last[known], paper, term[known], repeats[cell])
+        return TermOccurrences(first[known], last[known], paper, term[known], repeats[cell])

@@ -30,7 +30,7 @@ _BLOCK_ROWS = 8192
 
 
 @dataclass(frozen=True)
-class _Checkpoint:
+class _EncoderCheckpoint:
     keys: KeyTable  # of the rows, since another fit has other terms
     weights: QuantisedTable
     squares: np.ndarray
@@ -57,9 +57,9 @@ class DualEncoder:
         weights.sub_(0.5).mul_(2 * _INITIAL_RANGE)
         self._table = AdagradTable(weights, torch.ones(len(weights), device=options.device))
         if options.warm_start is not None:
-            self._restore(load_mapped(options.warm_start, _Checkpoint))
+            self._restore(load_mapped(options.warm_start, _EncoderCheckpoint))
 
-    def _restore(self, checkpoint: _Checkpoint) -> None:
+    def _restore(self, checkpoint: _EncoderCheckpoint) -> None:
         earlier = checkpoint.keys.find(self._row_keys)
         known = np.flatnonzero(earlier >= 0)
         for first in range(0, len(known), _BLOCK_ROWS):
@@ -72,7 +72,9 @@ class DualEncoder:
         table = quantise_in_blocks(lambda rows: self._table.weights[rows].cpu().numpy(), len(self._row_keys))
         if self._options.checkpoint is not None:
             squares = self._table.squares.cpu().numpy()
-            save_mapped(self._options.checkpoint, _Checkpoint(KeyTable.of(self._row_keys), table, squares))
+            save_mapped(
+                self._options.checkpoint, _EncoderCheckpoint(KeyTable.of(self._row_keys), table, squares)
+            )
         return table
 
     def embed(self, inputs: sparse.csr_array) -> np.ndarray:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
 
 from hmltc.core.arrays import load_arrays, save_arrays
 from hmltc.core.errors import InputError
@@ -13,8 +12,7 @@ from hmltc.core.storage import Location
 from hmltc.data.corpus import Selection
 from hmltc.data.papers import Papers
 from hmltc.features.analysis import Analyser, StemmedTexts
-from hmltc.features.hashing import KeyTable
-from hmltc.features.stem_vectors import TermIndex, count_terms
+from hmltc.features.stem_vectors import TermIndex
 from hmltc.models.plan import FitContext
 from hmltc.models.wide.examples import label_matrix, ranker_examples, train_shortlist, with_sparse_copies
 from hmltc.models.wide.first_day import fixed_weights
@@ -27,6 +25,7 @@ from hmltc.models.wide.ranker import Ranker
 from hmltc.models.wide.retriever import Retriever, Shortlist, Statistics
 from hmltc.models.wide.sources.base import PretrainedVectors, SourceData
 from hmltc.models.wide.sources.table import SOURCES
+from hmltc.models.wide.term_counts import counts_without
 from hmltc.models.wide.topic_names import TopicNames
 
 SHORTLIST = "shortlist"  # a folder that a fold's fit may leave
@@ -126,13 +125,14 @@ class SourceFitter:
         vectors = self._pretrained_vectors()
         if vectors is not None:
             vectors = replace(vectors, papers=np.delete(vectors.papers, slice(fold.start, fold.stop), axis=0))
+        counts = counts_without(self.term_counts.read_table(), fold_papers, self.analyser, self.least_papers)
         data = SourceData(
             texts=texts or [self.analyser.papers(training)],
             records=training,
             labels=label_matrix(training, taxonomy),
             names=self._names,
             name_index=self._name_index,
-            terms=self._terms(fold_papers, len(training)),
+            terms=TermIndex.of(counts, len(training), self.most_terms),
             parents=taxonomy.parents,
             options=options,
             fields=self.fields,
@@ -167,18 +167,6 @@ class SourceFitter:
 
     def _pretrained_vectors(self) -> PretrainedVectors | None:
         return None if self.sentences is None else load_mapped(self.sentences, PretrainedVectors)
-
-    def _terms(self, held_out: Papers, papers: int) -> TermIndex:
-        """Take the fold's papers out of the counts, or their rare terms would be known as no new paper's are."""
-        counts = self.term_counts.read_table()
-        table = KeyTable.of(counts["key"].to_numpy().view(np.uint64))
-        remaining = counts["papers"].to_numpy().copy()
-        for batch in held_out.batches(_TRAINING_BATCH):
-            own = count_terms(self.analyser.papers(batch))
-            rows = table.find(own["key"].to_numpy().view(np.uint64))
-            np.subtract.at(remaining, rows[rows >= 0], own["papers"].to_numpy()[rows >= 0])
-        counts = counts.set_column(counts.schema.get_field_index("papers"), "papers", pa.array(remaining))
-        return TermIndex.of(counts.filter(remaining >= self.least_papers), papers, self.most_terms)
 
 
 def fit_ranker(seed: int, context: FitContext) -> dict[str, float]:

@@ -16,14 +16,14 @@ from hmltc.models.wide.linear_ranker import fit_logistic
 from hmltc.models.wide.sources.base import distinct_cells
 
 _OPENING_CHARACTERS = 6000  # An abstract that is longer is a full text.
-_LEAD_CHARACTERS = 2000  # of a body, which stand in for a missing abstract
 _LEAST_ABSTRACT_SHARE = 0.05
 _TITLE_BYTES = 120
 _MOST_TITLE_PASSAGES = 96
 _FLOOR = 0.002  # the score of a topic that was no candidate
+_REFERENCE_LABELS = 150_000  # about as many as the models had for which the weights below were set
 _PRIOR_STRENGTH = 10
 # Of `pooled_features`, with the bias last. `python benchmarks/full_texts.py DATA --fit-weights` prints them.
-_WEIGHTS = (0.25, 0.4, 0.3, 0.4, 0.3, -0.1, -0.3)
+_WEIGHTS = (0.24, 0.33, 0.42, 0.19, 0.33, -0.11, -0.14)
 _TITLE_WEIGHTS = (0.25, 0.4, 0.3, 0.4, 0.3, -0.1, -0.3)
 
 
@@ -41,46 +41,31 @@ class LongTexts:
     weights: list[float]
 
     @classmethod
-    def like(cls, sample: Papers | None) -> Self:
-        """For a model that learns from papers like these, or from none."""
-        if sample is None:
-            return cls(False, list(_WEIGHTS))
-        has_abstract = sample.has("abstract") | sample.has("body")
-        titles_only = bool(has_abstract.sum() < _LEAST_ABSTRACT_SHARE * len(sample))
+    def of(cls, *, titles_only: bool) -> Self:
         return cls(titles_only, list(_TITLE_WEIGHTS if titles_only else _WEIGHTS))
 
     def openings(self, papers: Papers) -> Papers:
         """The papers, cut to what the sources read in one piece."""
-        abstracts = papers.abstracts
-        if not self._is_long(papers).any() and not papers.has("body").any():
+        if not self.has_passages(papers).any():
             return papers
-        leads = pc.utf8_slice_codeunits(papers.bodies, 0, _LEAD_CHARACTERS)
-        abstracts = pc.if_else(
-            papers.has("abstract"), pc.utf8_slice_codeunits(abstracts, 0, _OPENING_CHARACTERS), leads
-        )
+        abstracts = pc.utf8_slice_codeunits(papers.with_lead_as_abstract().abstracts, 0, _OPENING_CHARACTERS)
         nothing = pa.repeat("", len(papers))
-        if self.titles_only:
-            titles = pc.if_else(
-                papers.has("title"), papers.titles, pc.utf8_slice_codeunits(abstracts, 0, _TITLE_BYTES)
-            )
-            return papers.replace(title=titles, abstract=nothing, body=nothing)
-        return papers.replace(abstract=abstracts, body=nothing)
+        if not self.titles_only:
+            return papers.replace(abstract=abstracts, body=nothing)
+        first_words = pc.utf8_slice_codeunits(abstracts, 0, _TITLE_BYTES)
+        titles = pc.if_else(papers.has("title"), papers.titles, first_words)
+        return papers.replace(title=titles, abstract=nothing, body=nothing)
 
     def passages(self, papers: Papers) -> PassagePapers:
         abstracts = pc.if_else(self._is_long(papers), papers.abstracts, "")
         in_turn = np.arange(2 * len(papers)).reshape(2, -1).T.ravel()
         texts = pa.concat_arrays([abstracts, papers.bodies]).take(in_turn)
-        found = (
-            split_passages(texts, _TITLE_BYTES, _MOST_TITLE_PASSAGES)
-            if self.titles_only
-            else split_passages(texts)
-        )
+        sizes = (_TITLE_BYTES, _MOST_TITLE_PASSAGES) if self.titles_only else ()
+        found = split_passages(texts, *sizes)
         paper, is_of_body = np.divmod(found.row, 2)
         nothing = pa.repeat("", len(papers))
         copies = papers.replace(abstract=nothing, body=nothing).take(paper)
-        copies = (
-            copies.replace(title=found.texts) if self.titles_only else copies.replace(abstract=found.texts)
-        )
+        copies = copies.replace(**{"title" if self.titles_only else "abstract": found.texts})
         return PassagePapers(copies, found._replace(row=paper), is_of_body == 1)
 
     def has_passages(self, papers: Papers) -> np.ndarray:
@@ -99,6 +84,11 @@ class LongTexts:
         if self.titles_only:
             return papers.has("abstract")
         return pc.utf8_length(papers.abstracts).to_numpy() > _OPENING_CHARACTERS
+
+
+def has_only_titles(sample: Papers) -> bool:
+    has_more = sample.has("abstract") | sample.has("body")
+    return bool(has_more.mean() < _LEAST_ABSTRACT_SHARE)
 
 
 def pooled_features(
@@ -124,10 +114,11 @@ def pooled_features(
     first_passages = np.searchsorted(paper, np.arange(openings.shape[0] + 1))
     by_paper = from_entries(named.data, named.indices, named.indptr[first_passages], named.shape[1])
     naming_share = values_at(by_paper, row, pairs.indices) / counts
+    scale = _REFERENCE_LABELS / max(examples.sum(), _REFERENCE_LABELS)
     features = [
         *(logit(_FLOOR + (1 - 2 * _FLOOR) * scores) for scores in (opening, mean, highest)),
         naming_share > 0,
         np.sqrt(naming_share),
-        np.log1p(examples[pairs.indices]),  # A common topic scores well in some passage by chance.
+        np.log1p(scale * examples[pairs.indices]),  # A common topic scores well in some passage by chance.
     ]
     return pairs, np.column_stack(features)

@@ -39,11 +39,8 @@ def save_mapped(folder: Location, record: Any) -> None:
 
 def load_mapped(folder: Location, kind: type[Record]) -> Record:
     types = get_type_hints(kind)
-    values = {
-        field.name: _load_field(folder, field.name, types[field.name])
-        for field in fields(kind)
-        if field.default is not None
-    }  # type: ignore[arg-type]
+    required = [field.name for field in fields(kind) if field.default is not None]  # type: ignore[arg-type]
+    values = {name: _load_field(folder, name, types[name]) for name in required}
     if (folder / _OPTIONAL).exists():
         for name in (folder / _OPTIONAL).read_json():
             values[name] = _load_field(folder, name, get_args(types[name])[0])

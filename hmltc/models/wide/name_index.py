@@ -107,10 +107,10 @@ class NameIndex:
         keys, word, is_ending, sizes = compound_parts(words.stems, _SHORTEST_PART)
         phrase = self.phrases.find(keys)
         named = np.flatnonzero(phrase >= 0)
-        is_sought = (
-            self._is_name(phrase[named]) if self.in_compounds is None else self.in_compounds[phrase[named]]
-        )
-        named = named[is_sought]
+        if self.in_compounds is None:
+            named = named[self._is_name(phrase[named])]
+        else:
+            named = named[self.in_compounds[phrase[named]]]
         end_of_word = 2 * word[named] + is_ending[named]
         longest = np.zeros(2 * len(words.stems), np.int32)
         np.maximum.at(longest, end_of_word, sizes[named])

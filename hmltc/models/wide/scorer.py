@@ -93,7 +93,7 @@ class WideScorer:
         if self.long_texts is None:
             return iter(reasons(self.retriever, papers, topics))
         found = reasons(self.retriever, self.long_texts.openings(papers), topics)
-        for paper in np.flatnonzero(self.long_texts.has_passages(papers)):
+        for paper in np.flatnonzero(self.long_texts.has_passages(papers)).tolist():
             passages = self.long_texts.passages(papers.take(np.array([paper])))
             scores = self.score_whole(passages.papers)
             add_passages(found[paper], self.retriever, passages, scores, topics[paper])

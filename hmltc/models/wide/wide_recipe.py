@@ -6,8 +6,6 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from pydantic import Field, field_validator, model_validator
 
 from hmltc.core.errors import choices_hint
@@ -18,8 +16,7 @@ from hmltc.data.paper_fields import METADATA_FIELDS
 from hmltc.data.papers import Papers
 from hmltc.data.text.languages import SNOWBALL
 from hmltc.features.analysis import Analyser
-from hmltc.features.stem_vectors import COUNTS_SCHEMA, count_terms
-from hmltc.models.base import Fitted, Preprocessor, Recipe, Training
+from hmltc.models.base import Fitted, Recipe, Training
 from hmltc.models.costs import CorpusSize, Cost
 from hmltc.models.plan import Fit
 from hmltc.models.preprocessing import InProcess
@@ -28,7 +25,7 @@ from hmltc.models.sentences.settings import EncoderSettings
 from hmltc.models.sentences.vectors import SentenceVectors
 from hmltc.models.wide import first_day
 from hmltc.models.wide.fits import SHORTLIST, SourceFitter, fit_ranker
-from hmltc.models.wide.long_texts import LongTexts
+from hmltc.models.wide.long_texts import LongTexts, has_only_titles
 from hmltc.models.wide.mapped import load_mapped, save_mapped
 from hmltc.models.wide.minibatches import LearningOptions
 from hmltc.models.wide.on_dev import field_gains, fit_passage_weights
@@ -38,7 +35,8 @@ from hmltc.models.wide.scorer import FORMAT_VERSION, PretrainedWideScorer, WideS
 from hmltc.models.wide.sources import linear
 from hmltc.models.wide.sources.base import PretrainedVectors
 from hmltc.models.wide.sources.table import PRETRAINED, SOURCES
-from hmltc.models.wide.splits import LEAST_RANKER_PAPERS, Slice, folds, train_and_dev
+from hmltc.models.wide.splits import LEAST_RANKER_PAPERS, folds, train_and_dev
+from hmltc.models.wide.term_counts import count_corpus
 from hmltc.models.wide.topic_names import bare_names
 
 log = logging.getLogger(__name__)
@@ -56,6 +54,7 @@ _UNLABELLED_PAPERS = 10_000
 _LEAST_FIELD_PAPERS = 50
 _THRESHOLD_PAPERS = 200  # A smaller dev split sets a worse threshold than the folds do.
 _COMMON_TOPIC_PAPERS = 5
+_OPENING_WORDS = 900  # No source reads more of a paper.
 _WORDS_PER_TOPIC = 10
 _BYTES_PER_VECTOR = 6000  # of 384 numbers, with the copies that a fit makes
 
@@ -73,9 +72,9 @@ class WideRecipe(Recipe):
     )
     metadata: bool = Field(True, description="Whether to use authors, venue, publisher, year and classes.")
     max_megabytes: int = Field(
-        500,
+        1000,
         ge=1,
-        description="The most room for what the model learns from the papers. The topics' names come on top.",
+        description="The most room for what the model learns from the papers. Names and an encoder come on top.",
     )
     terms: int = Field(
         1_500_000, ge=1, le=20_000_000, description="The most stems and pairs of stems to keep."
@@ -141,7 +140,7 @@ class WideRecipe(Recipe):
 
     def estimate(self, size: CorpusSize) -> Cost:
         # The constants are from the runs in docs/benchmarks.md.
-        words = size.labelled * size.words_per_paper
+        words = size.labelled * min(size.words_per_paper, _OPENING_WORDS)
         width = self._width(size.labelled)
         source_fits = 0.5 + len(folds(size.labelled))
         per_fit = 8e-6 * words * width / 256 + 3e-4 * size.labelled + 2e-5 * size.topics
@@ -186,9 +185,8 @@ class WideRecipe(Recipe):
             for metric in ("candidates_per_paper", "candidate_recall"):
                 details[metric] = round(float(np.mean([fold.metrics[metric] for fold in folds_done])), 3)
             if fitter.is_large:
-                retriever = replace(
-                    retriever, shortlist=load_mapped(done["fold-1"].folder / SHORTLIST, Shortlist)
-                )
+                shortlist = load_mapped(done["fold-1"].folder / SHORTLIST, Shortlist)
+                retriever = replace(retriever, shortlist=shortlist)
             ranker = load_mapped(done["ranker"].folder, Ranker)
             threshold = done["ranker"].metrics["threshold"]
         else:
@@ -229,23 +227,22 @@ class WideRecipe(Recipe):
         """Count the training papers' terms, unless an earlier run did."""
         corpus = job.corpus
         papers_per_topic = train.topic_counts(own=True)
-        sample = corpus.papers("train").head(_SAMPLE_PAPERS)
-        long_texts = LongTexts.like(train.head(_SAMPLE_PAPERS) if len(train) >= LEAST_RANKER_PAPERS else None)
+        labelled_sample = train.head(_SAMPLE_PAPERS)
+        has_folds = len(train) >= LEAST_RANKER_PAPERS
+        long_texts = LongTexts.of(titles_only=has_folds and has_only_titles(labelled_sample))
+        openings = long_texts.openings(corpus.papers("train").head(_SAMPLE_PAPERS))
         names_in_use = corpus.taxonomy.name_array.filter(papers_per_topic >= _COMMON_TOPIC_PAPERS)
-        analyser = Analyser.learn(
-            long_texts.openings(sample), bare_names(corpus.taxonomy), names_in_use, self.languages
-        )
+        analyser = Analyser.learn(openings, bare_names(corpus.taxonomy), names_in_use, self.languages)
 
-        words = len(train) * CorpusSize.of(corpus).words_per_paper
+        words = len(train) * len(analyser.papers(openings).codes) / max(1, len(openings))
         least = 1 if words < _FEW_WORDS else 2
-        counts = (
-            job.work / f"terms-{fingerprint(FORMAT_VERSION, train.fingerprint, asdict(analyser))}.parquet"
-        )
+        key = fingerprint(FORMAT_VERSION, train.fingerprint, asdict(analyser))
+        counts = job.work / f"terms-{key}.parquet"
         if not counts.exists():
             preprocessor = job.preprocessor() if job.preprocessor and words >= _SPARK_WORDS else InProcess()
-            counts.write_table(_count_terms(preprocessor, train, analyser, long_texts, least))
+            counts.write_table(count_corpus(preprocessor, train, analyser, long_texts, least))
 
-        fields = self._metadata_fields(train)
+        fields = self._metadata_fields(labelled_sample)
         sources = self._sources(len(train), papers_per_topic, fields)
         max_bytes = 1e6 * self.max_megabytes
         return SourceFitter(
@@ -266,11 +263,10 @@ class WideRecipe(Recipe):
     def _width(self, labelled: int) -> int:
         return self.width or (256 if labelled >= _WIDE_EMBEDDING_PAPERS else 128)
 
-    def _metadata_fields(self, train: Selection) -> tuple[str, ...]:
+    def _metadata_fields(self, sample: Papers) -> tuple[str, ...]:
         """Those that enough of the training papers have for the ranker to learn their worth."""
         if not self.metadata or (self.sources is not None and "metadata" not in self.sources):
             return ()
-        sample = train.head(_SAMPLE_PAPERS)
         return tuple(field for field in METADATA_FIELDS if sample.has(field).sum() >= _LEAST_FIELD_PAPERS)
 
     def _sources(self, labelled: int, papers_per_topic: np.ndarray, fields: tuple[str, ...]) -> list[str]:
@@ -287,7 +283,10 @@ class WideRecipe(Recipe):
             wanted = set(first_day.SOURCES)
         if not fields:
             wanted.discard("metadata")
-        wanted = wanted - {PRETRAINED} if self.pretrained is None else wanted | {PRETRAINED}
+        if self.pretrained is None:
+            wanted.discard(PRETRAINED)
+        else:
+            wanted.add(PRETRAINED)
         return [source for source in SOURCES if source in wanted]
 
 
@@ -297,23 +296,3 @@ def _encode(job: Training, train: Selection, dev: Selection, vectors: SentenceVe
     folder = job.work / f"sentences-{fingerprint(train.fingerprint, vectors.encoder.description)}"
     save_mapped(folder, PretrainedVectors(encoded.train, encoded.others))
     return folder
-
-
-def _count_terms(
-    preprocessor: Preprocessor, train: Selection, analyser: Analyser, long_texts: LongTexts, least: int
-) -> pa.Table:
-    if not len(train):
-        return COUNTS_SCHEMA.empty_table()
-    held_out = pa.array([], pa.string())
-    if isinstance(train, Slice):
-        # Spark reads whole files, so its tasks are told which papers are held out.
-        rest = Slice.of(train, train.stop, len(train.corpus.labelled("train")))
-        held_out = rest.head(len(rest)).ids
-    return preprocessor.sum_by_key(
-        train, partial(_count_batch, analyser, long_texts, held_out), COUNTS_SCHEMA, least
-    )
-
-
-def _count_batch(analyser: Analyser, long_texts: LongTexts, held_out: pa.Array, papers: Papers) -> pa.Table:
-    kept = papers.take(~pc.is_in(papers.ids, held_out).to_numpy(zero_copy_only=False))
-    return count_terms(analyser.papers(long_texts.openings(kept)))

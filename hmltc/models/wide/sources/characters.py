@@ -70,15 +70,16 @@ class Characters(CandidateSource):
         return SearchResult(proposals, describe)
 
     def _in_text(self, batch: Batch, titles: sparse.csr_array, candidates: Candidates) -> list[np.ndarray]:
-        matrices = map(kernel_arrays, (titles, batch.word_counts, batch.words.grams, self.forms))
-        overlaps = gram_overlaps(
-            *matrices,
+        cosine, *shares = gram_overlaps(
+            kernel_arrays(titles),
+            kernel_arrays(batch.word_counts),
+            kernel_arrays(batch.words.grams),
+            kernel_arrays(self.forms),
             read_only(self.first_forms),
             kernel_arrays(self.name_shares),
             kernel_arrays(candidates.pairs),
             GRAM_BUCKETS,
         )
-        cosine, *shares = overlaps
         return [
             cosine,
             row_maxima(candidates.pairs, cosine)[candidates.paper],

@@ -32,7 +32,7 @@ from hmltc.features.weighting import idf, l2_normalise, tfidf
 from hmltc.models.wide.sources.base import Attributions, Candidates, CandidateSource, SearchResult, SourceData
 
 SCALE = 22.0  # from cosines to logits
-_SHARE_OF_MODEL = 0.35
+_SHARE_OF_MODEL = 0.32
 _LEAST_PAPERS = 4  # A rarer input would learn little more than its own papers.
 _TERMS = (60_000, 300_000)  # the bounds on how many have a row
 _METADATA_WEIGHT = 0.7

@@ -118,9 +118,8 @@ class Names(CandidateSource):
     ) -> list[np.ndarray]:
         # Most matches are of topics that no source proposed, so keep only the candidates' from here on.
         numbers = with_values(candidates.pairs, np.arange(1, candidates.pairs.nnz + 1, dtype=np.float32))
-        candidate_of_cell = (
-            values_at(numbers, row_numbers(sums.cells), sums.cells.indices).astype(np.int64) - 1
-        )
+        number_of_cell = values_at(numbers, row_numbers(sums.cells), sums.cells.indices)
+        candidate_of_cell = number_of_cell.astype(np.int64) - 1
         cells = np.flatnonzero(candidate_of_cell >= 0)
         kept = np.flatnonzero(candidate_of_cell[sums.cell_of_match] >= 0)
         candidate = candidate_of_cell[sums.cell_of_match[kept]]

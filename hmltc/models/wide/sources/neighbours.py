@@ -22,7 +22,7 @@ from hmltc.models.wide.sources.base import (
     log_scale,
 )
 
-_SHARE_OF_MODEL = 0.35
+_SHARE_OF_MODEL = 0.33
 _ID_BYTES = 32
 _TERMS_PER_PAPER = 120
 _PAPERS_PER_TERM = 200

@@ -50,11 +50,10 @@ class Related(CandidateSource):
         follows = with_values(together, together.data / papers[row_numbers(together)])
         implies = with_values(together, together.data / papers[together.indices])
         parents = with_values(data.parents, np.ones(data.parents.nnz))
-        links = (
-            within_bytes(rounded(top_k(each, _PARTNERS)), _SHARE_OF_MODEL / 2 * data.max_bytes)
-            for each in (follows, implies)
-        )
-        return cls(*links, parents)
+        max_bytes = _SHARE_OF_MODEL / 2 * data.max_bytes
+        follows = within_bytes(rounded(top_k(follows, _PARTNERS)), max_bytes)
+        implies = within_bytes(rounded(top_k(implies, _PARTNERS)), max_bytes)
+        return cls(follows, implies, parents)
 
     def search(self, batch: Batch, earlier: Sequence[SearchResult]) -> SearchResult:
         return SearchResult(

@@ -10,7 +10,7 @@ from hmltc.models.wide.sources.names import Names
 from hmltc.models.wide.sources.neighbours import Neighbours
 from hmltc.models.wide.sources.pretrained import PretrainedSpace
 from hmltc.models.wide.sources.related import Related
-from hmltc.models.wide.sources.usage import Usage
+from hmltc.models.wide.sources.usage import NameUsage
 
 PRETRAINED = "pretrained"  # The setting of this name turns it on.
 SOURCES: dict[str, type[CandidateSource]] = {
@@ -23,5 +23,5 @@ SOURCES: dict[str, type[CandidateSource]] = {
     "names": Names,
     "characters": Characters,
     "related": Related,
-    "usage": Usage,
+    "usage": NameUsage,
 }

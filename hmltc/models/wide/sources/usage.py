@@ -19,7 +19,7 @@ _PRIOR_PAPERS = 3
 
 
 @dataclass(frozen=True)
-class Usage(CandidateSource):
+class NameUsage(CandidateSource):
     features: ClassVar = ("commonness", "ubiquity", "title_share", "repeats")
 
     values: np.ndarray  # features × topics
