@@ -1,25 +1,27 @@
-"""`wide` beside Omikuji Bonsai and PECOS XR-Linear on two large vocabularies: quality, time, memory and size, and each source's worth.
+"""`wide` beside Omikuji and PECOS on two large vocabularies: quality, time, memory, size and its sources' worth.
 
 Each part saves its figures in the work folder, so an interrupted run goes on where it stopped.
 """
 
 import json
 import sys
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
-from measure import arguments, cpu_seconds, hmltc, measured, print_table, work_in
+from measure import arguments, hmltc, measured, print_table, work_in
+from threadpoolctl import threadpool_limits
 from wide_sources import without_each_source
 
 from hmltc import Taxonomy, load
 
 HERE = Path(__file__).absolute().parent
 SETS = ("tib-sid", "medline-mesh")
-TIMED_PAPERS = 8192
 
 Rankings = dict[str, list[str]]
 
@@ -48,12 +50,16 @@ def run_wide(data: Path, prepared: dict[str, float]) -> dict[str, Any]:
     assert training.json["recipe"] == "wide"
     papers = pq.read_table(data / "test.parquet", columns=["id", "title", "abstract"])
     model = load("wide")
-    rows = model.predict(papers, limit=20)
-    timed = papers.slice(0, TIMED_PAPERS)
+    model.predict(papers.slice(0, 10))  # This loads the kernels.
+    # One pass, since a second would find every word's stem remembered.
+    with threadpool_limits(1):
+        started = time.process_time()
+        rows = model.predict(papers, limit=20)
+        seconds = time.process_time() - started
     figures = {
         "Training, CPU s": round(prepared["cpu_seconds"] + training.cpu_seconds),
         "Training, peak GB": round(max(prepared["peak_gb"], training.peak_gb), 1),
-        "Papers per CPU s": round(len(timed) / cpu_seconds(lambda: model.predict(timed))),
+        "Papers per CPU s": round(len(papers) / seconds),
         "Model, MB": megabytes(Path("wide")),
         "Micro-F1 of direct": round(100 * hmltc("evaluate", "wide", "corpus").json["direct_micro_f1"], 1),
         "suggest from cold, s": round(hmltc("suggest", "wide", papers["title"][0].as_py()).seconds, 1),
@@ -76,6 +82,17 @@ def run_omikuji() -> dict[str, Any]:
         "Model, MB": megabytes(Path("omikuji")),
     }
     return {"figures": figures, "rankings": omikuji_rankings(Path("omikuji.npz"), Taxonomy.load("corpus"))}
+
+
+def run_pecos(data: Path, python: Path) -> dict[str, Any]:
+    """It gets the papers as JSON, since its environment has no Arrow."""
+    for split in ("train", "test"):
+        papers = pq.read_table(data / f"{split}.parquet", columns=["id", "title", "abstract", "labels"])
+        Path(f"{split}.json").write_text(json.dumps(papers.to_pylist()))
+    run = measured([python, HERE / "peer_pecos.py", "train.json", "test.json", "pecos-run.json"])
+    result = json.loads(Path("pecos-run.json").read_text())
+    result["figures"] |= {"Training, peak GB": round(run.peak_gb, 1), "Model, MB": megabytes(Path("pecos"))}
+    return result
 
 
 def omikuji_rankings(file: Path, taxonomy: Taxonomy) -> Rankings:
@@ -101,12 +118,14 @@ def quality(rankings: Rankings, papers: list[dict[str, Any]]) -> dict[str, Any]:
     }
 
 
-def compare(data: Path) -> None:
+def compare(data: Path, pecos: Path | None) -> None:
     prepared = saved(Path("prepare.json"), partial(prepare, data))
     runs = {
         "wide": saved(Path("wide.json"), partial(run_wide, data, prepared)),
         "Omikuji Bonsai": saved(Path("omikuji.json"), run_omikuji),
     }
+    if pecos is not None:
+        runs["PECOS XR-Linear"] = saved(Path("pecos.json"), partial(run_pecos, data, pecos))
     every_paper = pq.read_table(data / "test.parquet").to_pylist()
     # `prepare` keeps one of several papers with the same text.
     kept = [paper for paper in every_paper if paper["id"] in runs["Omikuji Bonsai"]["rankings"]]
@@ -125,13 +144,44 @@ def compare(data: Path) -> None:
         )
 
 
+def with_metadata(data: Path) -> list[dict[str, Any]]:
+    """One model that learned from `meta.parquet` too, on the test papers with their metadata and without."""
+    meta = {row["id"]: row for row in pq.read_table(data / "meta.parquet").to_pylist()}
+    Path("meta").mkdir(exist_ok=True)
+    for split in ("train", "dev", "test"):
+        rows = pq.read_table(
+            data / f"{split}.parquet", columns=["id", "title", "abstract", "labels"]
+        ).to_pylist()
+        papers = pa.Table.from_pylist([row | meta[row["id"]] for row in rows])
+        pq.write_table(papers, f"meta/{split}.parquet")
+    splits = ["meta/train.parquet", "--dev", "meta/dev.parquet"]
+    hmltc("prepare", *splits, "--taxonomy", data / "taxonomy.tsv", "--out", "meta/corpus")
+    hmltc("train", "meta/corpus", "--out", "meta/model")
+    model = load("meta/model")
+    results = []
+    for name, given in {
+        "its metadata": papers,
+        "text alone": papers.select(["id", "title", "abstract"]),
+    }.items():
+        ranked = model.predict(given, limit=20).select(["id", "ranking"]).to_pydict()
+        results.append({"Given": name} | quality(dict(zip(*ranked.values(), strict=True)), rows))
+    return results
+
+
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--sets", nargs="+", default=SETS, choices=SETS)
+    parser.add_argument(
+        "--pecos",
+        type=lambda path: Path(path).absolute(),
+        help="the Python that has PECOS: see peer_pecos.py",
+    )
     given = parser.parse_args()
     for name in given.sets:
         work_in(given.work / "wide" / name)
-        compare(given.data / name)
+        compare(given.data / name, given.pecos)
+        if (given.data / name / "meta.parquet").exists():
+            print_table(saved(Path("meta.json"), partial(with_metadata, given.data / name)))
         print_table(saved(Path("sources.json"), partial(without_each_source, "corpus", "sources")))
 
 

@@ -24,7 +24,7 @@ _REFERENCE_LABELS = 150_000  # about as many as the models had for which the wei
 _PRIOR_STRENGTH = 10
 # Of `pooled_features`, with the bias last. `python benchmarks/full_texts.py DATA --fit-weights` prints them.
 _WEIGHTS = (0.24, 0.33, 0.42, 0.19, 0.33, -0.11, -0.14)
-_TITLE_WEIGHTS = (0.25, 0.4, 0.3, 0.4, 0.3, -0.1, -0.3)
+_TITLE_WEIGHTS = (0.36, 0.68, 0.4, -0.02, 0.55, -0.33, 2.22)
 
 
 class PassagePapers(NamedTuple):
