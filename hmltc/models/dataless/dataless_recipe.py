@@ -12,7 +12,7 @@ from pydantic import Field, model_validator
 from hmltc.core.errors import InputError, UsageError
 from hmltc.core.folders import fingerprint
 from hmltc.data.corpus import Corpus
-from hmltc.data.files.source import stamp
+from hmltc.data.files.source import content_stamp
 from hmltc.data.papers import Papers
 from hmltc.data.readers.base import ReadOptions, Source
 from hmltc.data.readers.formats import find_sources
@@ -65,10 +65,9 @@ class DatalessRecipe(Recipe):
         return self
 
     def inputs(self, corpus: Corpus) -> dict[str, str]:
-        """A knowledge base may be too large to hash, so it is known by its files' sizes and times."""
         if self.knowledge_base is None:
             return {}
-        return {"knowledge_base": stamp(source.file for source in self._sources())}
+        return {"knowledge_base": content_stamp(source.file for source in self._sources())}
 
     def estimate(self, size: CorpusSize) -> Cost:
         words = size.papers * size.words_per_paper

@@ -37,7 +37,7 @@ def sample_index(version: Version, sources: Sequence[Source], size: int) -> Inde
     scored = [batch["text_hash"].drop_null().to_numpy() for batch in read_rows(version, ["text_hash"])]
     hashes, rows_per_hash = np.unique(np.concatenate([np.zeros(0, np.int64), *scored]), return_counts=True)
     is_in_inputs = np.zeros(len(hashes), dtype=bool)
-    texts = _lowest_texts(_indexed_texts(sources, hashes, is_in_inputs), size)
+    texts = _lowest_texts(_indexed_texts(sources, version.manifest["fields"], hashes, is_in_inputs), size)
     if texts is None:
         raise InputError(
             f"None of the papers of {version.index} is in the inputs. "
@@ -54,21 +54,23 @@ def sample_index(version: Version, sources: Sequence[Source], size: int) -> Inde
     )
 
 
-def _indexed_texts(sources: Sequence[Source], hashes: np.ndarray, is_found: np.ndarray) -> Iterator[pa.Table]:
+def _indexed_texts(
+    sources: Sequence[Source], fields: Sequence[str], hashes: np.ndarray, is_found: np.ndarray
+) -> Iterator[pa.Table]:
     """Each text that has one of these sorted hashes, once. Marks them in `is_found`."""
     passed_over = 0
     with progress.task("Reading the papers") as task:
         for records in (batch for source in sources for batch in read_part(Part(source))):
             is_paper = pc.and_not(records["problem"].is_null(), records["deleted"])
             papers = records.filter(is_paper.to_numpy(zero_copy_only=False) & Papers.of(records).has_text())
-            own = text_hashes(papers)
+            own = text_hashes(papers, fields)
             positions = np.searchsorted(hashes, own)
             indexed = np.flatnonzero(np.searchsorted(hashes, own, side="right") > positions)
             passed_over += len(papers) - len(indexed) + len(records) - records["problem"].null_count
             indexed = indexed[np.unique(own[indexed], return_index=True)[1]]
             new = indexed[~is_found[positions[indexed]]]
             is_found[positions[new]] = True
-            texts = Papers.of(papers).take(new).table.select(TEXT_COLUMNS)
+            texts = Papers.of(papers).take(new).with_lead_as_abstract().table.select(TEXT_COLUMNS)
             yield texts.append_column("text_hash", pa.array(own[new]))
             task.advance(len(records))
             task.detail = f"{task.done:,.0f} read"
