@@ -19,7 +19,7 @@ from hmltc.features import kernels
 class Terms:
     """Each occurrence of a term in a batch. Stop words are left out, and a pair stays within one text.
 
-    A paper's texts are its title, its keywords and last its abstract.
+    A paper's texts are its title, its keywords and last its abstract, or else the start of its body.
     """
 
     keys: np.ndarray
@@ -28,6 +28,7 @@ class Terms:
 
     @classmethod
     def of(cls, papers: Papers, tokeniser: int) -> "Terms":
+        papers = papers.with_lead_as_abstract()
         rows = np.arange(len(papers))
         keyword_counts = pc.list_value_length(papers.keywords).to_numpy()
         paper_of_text = np.concatenate([rows, np.repeat(rows, keyword_counts), rows])

@@ -16,7 +16,7 @@ from hmltc.features.weighting import idf
 
 _MAX_COUNTED_TERMS = 12_000_000
 _PAIR_WEIGHT = 0.6  # A pair partly repeats what its two words say.
-_FEW_PAPERS = 1000  # Among so few, a term seen once may be all there is to know a topic by.
+_FEW_PAPERS = 3000  # Among so few, a term seen once may be all there is to know a topic by.
 _BATCH_PAPERS = 4096
 
 

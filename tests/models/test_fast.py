@@ -1,7 +1,7 @@
 import subprocess
 import sys
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice, pairwise
 
 import numpy as np
@@ -11,20 +11,17 @@ import torch
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import average_precision_score
+from support.examples import Given, learn_fast
 
 from hmltc.core.arrays import load_arrays, save_arrays
 from hmltc.core.errors import InputError
 from hmltc.core.storage import Location
-from hmltc.data.corpus import Corpus
 from hmltc.data.papers import Papers
 from hmltc.data.taxonomy.tree import Taxonomy, Topic
 from hmltc.data.text.keys import word_keys
 from hmltc.features.quantised import QuantisedTable
 from hmltc.features.vocabulary import Vocabulary
 from hmltc.models.adagrad import AdagradTable
-from hmltc.models.base import Training
-from hmltc.models.fast.fast_recipe import FastRecipe
-from hmltc.models.plan import LocalRunner
 from hmltc.models.term_model import shards as shards_module
 from hmltc.models.term_model.blend import _average_precision, best_network_share
 from hmltc.models.term_model.learn import _NetworkHead, _TwoLayerHead
@@ -43,23 +40,8 @@ TAXONOMY = Taxonomy([Topic("all", "All"), *(Topic(id_, id_, ("all",)) for id_ in
 LEAVES = [TAXONOMY.column[id_] for id_ in WORDS]
 
 
-@dataclass
-class Given:
-    papers: Papers
-    targets: np.ndarray
-    fingerprint: str = "given"
-
-    def __len__(self):
-        return len(self.papers)
-
-    def examples(self, size):
-        for number, batch in enumerate(self.papers.batches(size)):
-            yield batch, sparse.csr_array(self.targets[number * size :][:size], dtype=np.float32)
-
-
 def labelled(rows):
-    papers = Papers.from_dicts(rows)
-    return Given(papers, TAXONOMY.closed(TAXONOMY.matrix(papers.labels)).toarray())
+    return Given.of(rows, TAXONOMY)
 
 
 def drawn(count, seed=0, keywords=False):
@@ -74,9 +56,7 @@ def texts(*abstracts):
 
 
 def fit(path, train, dev=None, **settings):
-    folder = Location.of(path)
-    job = Training(Corpus(folder, {}, TAXONOMY), LocalRunner(folder / "fits", use_gpu=False), folder, None)
-    return FastRecipe(**settings).learn(job, train, dev or labelled([]))[0]
+    return learn_fast(path, TAXONOMY, train, dev or labelled([]), **settings)[0]
 
 
 def accuracy(scorer, given):
@@ -275,8 +255,9 @@ def test_keywords_are_used_when_present_and_not_missed_when_absent(tmp_path):
 
 def test_soft_targets_are_learned_as_probabilities(tmp_path):
     given = labelled(drawn(300))
-    scores = fit(tmp_path, Given(given.papers, given.targets * 0.6), epochs=15).score(given.papers)
-    assert scores[given.targets > 0].mean() == pytest.approx(0.6, abs=0.06)
+    new = labelled(drawn(90, seed=1))
+    scores = fit(tmp_path, Given(given.papers, given.targets * 0.6), epochs=15).score(new.papers)
+    assert scores[new.targets > 0].mean() == pytest.approx(0.6, abs=0.06)
 
 
 def test_the_seed_alone_decides_the_result(scorer, train, tmp_path):
@@ -370,7 +351,7 @@ def test_neighbours_vote_only_where_dev_papers_show_a_gain(tmp_path):
     scorer = fit(tmp_path / "a", habits, dev, epochs=3)
     without = fit(tmp_path / "a", habits, dev, epochs=3, neighbours=False)
     test = labelled(by_habit(300, 3))
-    assert without.knn is None and not without.gives_reasons
+    assert without.knn is None
     assert accuracy(scorer, test) > 0.85 > accuracy(without, test)
     assert fit(tmp_path / "b", labelled(drawn(90)), labelled(drawn(510, seed=1))).knn is None
 

@@ -89,6 +89,7 @@ def test_names_alone_classify_the_sample_with_sensible_scores(tmp_path, taxonomy
     best = fitted.scorer.score(papers)[:, taxonomy.is_leaf].max(axis=1)
     assert accuracy(fitted, taxonomy, papers) > 0.85
     assert np.mean(best >= 0.35) > 0.9
+    assert (best >= fitted.thresholds[taxonomy.is_leaf].max()).all()
     assert np.mean(best > 0.99) < 0.5
     assert (fitted.scorer.kind, len(fitted.train), len(fitted.dev)) == ("fast", 0, 0)
     assert fitted.trained.all()

@@ -7,11 +7,11 @@ weights are drawn toward a prior, which is all there is where nothing is known.
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.optimize import minimize
 from scipy.special import expit
 
 from hmltc.features.concepts.matcher import Occurrences
 from hmltc.features.concepts.words import MAX_WORDS
+from hmltc.features.logistic import fit_logistic
 
 # Each feature's weight before any learning: for a single word, and for a phrase.
 PRIOR = {
@@ -142,13 +142,4 @@ def _fit_logistic(features: np.ndarray, known: np.ndarray, prior: np.ndarray) ->
         return prior
     # The negatives together weigh as much as the positives, so with few positives the prior dominates.
     sample_weight = np.where(known, 1, known.sum() / (~known).sum())
-
-    def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        logits = features @ weights
-        offset = weights - prior
-        log_loss = sample_weight @ (np.logaddexp(0, logits) - known * logits)
-        penalty = _PRIOR_STRENGTH / 2 * offset @ offset
-        gradient = features.T @ (sample_weight * (expit(logits) - known)) + _PRIOR_STRENGTH * offset
-        return log_loss + penalty, gradient
-
-    return minimize(loss_and_gradient, prior, jac=True, method="L-BFGS-B").x
+    return fit_logistic(features, known, prior, _PRIOR_STRENGTH, sample_weight)

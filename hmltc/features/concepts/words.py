@@ -101,7 +101,8 @@ class Words:
 
     @classmethod
     def of(cls, papers: Papers, tokeniser: int = CONCEPT_TOKENISER) -> "Words":
-        """Each paper is read as its title, its keywords and then its abstract."""
+        """Each paper is read as its title, its keywords and then its abstract, or else the start of its body."""
+        papers = papers.with_lead_as_abstract()
         rows = np.arange(len(papers))
         keywords = papers.keywords
         keyword_rows = np.repeat(rows, pc.list_value_length(keywords).to_numpy())

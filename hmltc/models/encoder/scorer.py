@@ -19,7 +19,7 @@ from hmltc.models.sentences.encoder import paper_texts
 from hmltc.models.sentences.vectors import SentenceVectors
 from hmltc.models.term_model.scorer import FastScorer
 from hmltc.scoring.explanations.contributions import Contributions
-from hmltc.scoring.explanations.reasons import Reason, neighbour_reasons
+from hmltc.scoring.explanations.reasons import Reason, merge_reasons, neighbour_reasons
 
 FORMAT_VERSION = 1
 _BLEND = "blend.json"
@@ -92,6 +92,10 @@ class EncoderScorer:
         return [outputs.fast, outputs.head, self.stored.probabilities(outputs.nearest, sharpness)]
 
     @property
+    def fields(self) -> tuple[str, ...]:
+        return self.fast.fields
+
+    @property
     def tokeniser(self) -> int:
         return self.fast.vocabulary.tokeniser
 
@@ -101,9 +105,12 @@ class EncoderScorer:
 
     def reasons(self, papers: Papers, topics: Sequence[np.ndarray]) -> Iterator[list[Reason]]:
         nearest = self.stored.nearest(self.encode(papers), self.fast.vocabulary.vectors(papers))
-        for paper, columns in enumerate(topics):
+        for paper, (columns, of_fast) in enumerate(
+            zip(topics, self.fast.reasons(papers, topics), strict=True)
+        ):
             by_topic = neighbours_by_topic(nearest, self.stored.targets, paper, columns)
-            yield neighbour_reasons(self.stored.ids, by_topic)
+            pairs = zip(neighbour_reasons(self.stored.ids, by_topic), of_fast, strict=True)
+            yield [merge_reasons(pair) for pair in pairs]
 
     def save(self, folder: Location) -> None:
         self.vectors.save(folder / "encoder")

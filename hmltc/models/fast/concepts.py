@@ -46,6 +46,7 @@ class ConceptClusters:
 
     def added_to(self, papers: Papers) -> Papers:
         """Append a token such as `concept12x` to the abstract for each occurrence of a concept."""
+        papers = papers.with_lead_as_abstract()
         found = self.concepts.matcher.match(papers)
         clusters = pa.array(self.cluster_of[found.concept]).cast(pa.string())
         tokens = pc.binary_join_element_wise("concept", clusters, "x", "")
@@ -82,6 +83,10 @@ class FastConceptsScorer:
 
     def score(self, papers: Papers) -> np.ndarray:
         return self.fast.score(self.clusters.added_to(papers))
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return self.fast.fields
 
     @property
     def tokeniser(self) -> int:

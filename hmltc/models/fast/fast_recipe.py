@@ -4,11 +4,12 @@ import logging
 from dataclasses import replace
 from typing import Any, ClassVar
 
-import numpy as np
-
+from hmltc.core import progress
+from hmltc.data.paper_fields import METADATA_FIELDS
 from hmltc.models.base import Examples, Training
 from hmltc.models.term_model.blend import tune_knn
 from hmltc.models.term_model.last_stage import MIN_DEV_PAPERS, with_last_stage
+from hmltc.models.term_model.metadata_training import count_metadata, tune_metadata
 from hmltc.models.term_model.neighbours import KnnClassifier
 from hmltc.models.term_model.scorer import FastScorer
 from hmltc.models.term_model.term_model_recipe import TermModelRecipe
@@ -23,11 +24,27 @@ class FastRecipe(TermModelRecipe):
     """The term model, fitted to the labels of the training papers."""
 
     name: ClassVar[str] = "fast"
+    is_taught: ClassVar[bool] = False
 
     neighbours: bool | None = None  # whether the nearest training papers vote; by dev results, if not given
+    metadata: bool = (
+        True  # whether to use the authors, venue, publisher, year and classes that the corpus has
+    )
 
     def learn(self, job: Training, train: Examples, dev: Examples) -> tuple[FastScorer, dict[str, Any]]:
         scorer, details = super().learn(job, train, dev)
+        fields = [name for name in METADATA_FIELDS if name in job.corpus.fields]
+        if not (self.metadata and fields):
+            return scorer, details
+        with progress.task("Learning from metadata"):
+            stage = count_metadata(train, fields, len(job.taxonomy))
+            stage, gains = tune_metadata(stage, scorer.text_logits, dev, self.seed)
+        return replace(scorer, metadata=stage), details | {"field_gains": gains}
+
+    def learn_short_texts(
+        self, job: Training, train: Examples, dev: Examples
+    ) -> tuple[FastScorer, dict[str, Any]]:
+        scorer, details = super().learn_short_texts(job, train, dev)
         knn = self._fit_knn(scorer, train, dev)
         details["neighbour_share"] = knn.share if knn else 0.0
         return with_last_stage(replace(scorer, knn=knn), dev, job.taxonomy), details
@@ -53,7 +70,3 @@ class FastRecipe(TermModelRecipe):
             100 * gain,
         )
         return knn
-
-    def regularisation_strength(self, n_examples: int) -> float:
-        """With many papers, mixup and adversarial steps only do harm."""
-        return float(np.interp(n_examples, [15_000, 80_000], [1, 0]))

@@ -13,6 +13,7 @@ from hmltc.core.errors import InputError
 from hmltc.core.folders import fingerprint
 from hmltc.core.storage import Location
 from hmltc.core.versioning import check_format_version
+from hmltc.data.paper_fields import TEXT_COLUMNS
 from hmltc.data.papers import Papers
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.features.weighting import l2_normalise
@@ -41,7 +42,7 @@ class Description(TypedDict):
 def paper_texts(papers: Papers) -> list[str]:
     """Keywords stand before the abstract, whose end may be cut off."""
     texts = []
-    for paper in papers:
+    for paper in papers.with_lead_as_abstract().table.select(TEXT_COLUMNS).to_pylist():
         parts = (paper["title"], "; ".join(paper["keywords"]), paper["abstract"])
         texts.append(". ".join(filter(None, parts)))
     return texts

@@ -13,7 +13,9 @@ from scipy.special import expit
 
 from hmltc.data.papers import Papers
 from hmltc.data.taxonomy import Taxonomy
+from hmltc.features.csr import select
 from hmltc.features.quantised import QuantisedTable
+from hmltc.features.vocabulary import Vocabulary
 from hmltc.models.base import Examples, batch_size
 from hmltc.models.term_model.kernels import SCORE_FLOOR
 from hmltc.models.term_model.parts import LinearModel
@@ -32,7 +34,8 @@ def with_last_stage(scorer: FastScorer, dev: Examples, taxonomy: Taxonomy) -> Fa
     if len(dev) < MIN_DEV_PAPERS:
         return scorer
     parents = first_parents(taxonomy)
-    names = _name_vectors(scorer, taxonomy)
+    names = name_vectors(scorer.vocabulary, taxonomy)
+    names = select(names, names.indices < len(scorer.linear.rows))
     inputs = []
     truth = []
     for papers, targets in islice(dev.examples(batch_size(len(taxonomy))), _BATCHES):
@@ -81,13 +84,10 @@ def context_features(logits: np.ndarray, trained: np.ndarray, parents: np.ndarra
     return [of_parent, below[:, :-1], below[:, parents] - scores, np.broadcast_to(of_all, scores.shape)]
 
 
-def _name_vectors(scorer: FastScorer, taxonomy: Taxonomy) -> sparse.csr_array:
-    """Topics × terms, from each topic's name and description, within the terms that the linear part has."""
+def name_vectors(vocabulary: Vocabulary, taxonomy: Taxonomy) -> sparse.csr_array:
+    """Topics × terms, from each topic's name and description."""
     papers = Papers.from_dicts({"title": topic.name, "abstract": topic.description} for topic in taxonomy)
-    vectors = scorer.vocabulary.vectors_in_batches(papers)
-    vectors.data *= vectors.indices < len(scorer.linear.rows)
-    vectors.eliminate_zeros()
-    return vectors
+    return vocabulary.vectors_in_batches(papers)
 
 
 def _with_added(linear: LinearModel, weights: sparse.csr_array) -> LinearModel:

@@ -51,8 +51,7 @@ def vectorising_cost(papers: int, size: CorpusSize) -> Cost:
 
 def fitting_cost(schedule: TermSchedule, papers: int, size: CorpusSize) -> Cost:
     width = schedule.width or size.topics
-    output_weights = (schedule.width or 0) * (size.topics + schedule.second_layer)
-    output_weights += schedule.second_layer * size.topics
+    output_weights = _output_weights(schedule, size.topics)
     terms_per_paper = size.words_per_paper * _TERMS_PER_WORD
     # Term frequencies follow Zipf's law, so a table of the commonest terms still covers much of a paper.
     coverage = min(1, (schedule.terms / expected_terms(papers, size)) ** 0.2)
@@ -61,7 +60,17 @@ def fitting_cost(schedule: TermSchedule, papers: int, size: CorpusSize) -> Cost:
         rows_per_paper * width * _PER_TABLE_WEIGHT + size.topics * _PER_LOGIT + output_weights * _PER_PRODUCT
     )
     per_step = _PER_STEP + schedule.batch * per_paper + output_weights * _PER_OUTPUT_WEIGHT
-    table_bytes = 9 * schedule.terms * width  # float32, then a scaled copy and its int8 form
-    output_bytes = 16 * output_weights  # with its gradient and Adam's two moments
+    return Cost(schedule.steps * per_step, fitting_memory(schedule, size.topics, papers, terms_per_paper))
+
+
+def fitting_memory(schedule: TermSchedule, topics: int, papers: int, terms_per_paper: float) -> float:
+    table_bytes = (
+        9 * schedule.terms * (schedule.width or topics)
+    )  # float32, then a scaled copy and its int8 form
+    output_bytes = 16 * _output_weights(schedule, topics)  # with its gradient and Adam's two moments
     vector_bytes = 16 * min(papers, MAX_PAPERS_IN_MEMORY) * terms_per_paper  # as shards, and stacked
-    return Cost(schedule.steps * per_step, BASE_MEMORY + table_bytes + output_bytes + vector_bytes)
+    return BASE_MEMORY + table_bytes + output_bytes + vector_bytes
+
+
+def _output_weights(schedule: TermSchedule, topics: int) -> int:
+    return (schedule.width or 0) * (topics + schedule.second_layer) + schedule.second_layer * topics

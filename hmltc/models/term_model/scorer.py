@@ -6,23 +6,27 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
+from scipy.special import expit
 
 from hmltc.core.arrays import load_versioned, save_versioned
 from hmltc.core.compiled import read_only
 from hmltc.core.errors import InputError
 from hmltc.core.storage import Location
+from hmltc.data.paper_fields import TEXT_COLUMNS
 from hmltc.data.papers import Papers
 from hmltc.features.knn import neighbours_by_topic
 from hmltc.features.terms import Terms
 from hmltc.features.vocabulary import Vocabulary
 from hmltc.models.term_model import kernels
+from hmltc.models.term_model.metadata import MetadataStage
 from hmltc.models.term_model.neighbours import KnnClassifier
 from hmltc.models.term_model.parts import LinearModel, ShallowNetwork, network_class
+from hmltc.models.term_model.passages import PassagePooling, scored_passages
 from hmltc.scoring.explanations.contributions import Contributions
-from hmltc.scoring.explanations.reasons import Reason, neighbour_reasons
+from hmltc.scoring.explanations.reasons import Reason, neighbour_reasons, passage_reasons
 from hmltc.scoring.explanations.terms import term_contributions
 
-# Version 1 has no context, neighbours or second layer. Version 2 names no tokeniser.
+# Version 1 has no context, neighbours or second layer. Version 2 has no tokeniser, pooling or metadata.
 FORMAT_VERSION = 3
 _FILE = "fast.safetensors"
 
@@ -36,7 +40,7 @@ class TopicContext:
 
 
 # The arrays of a part are stored as "PART.FIELD".
-_STORED_PARTS = ("vocabulary", "linear", "network", "context")
+_STORED_PARTS = ("vocabulary", "linear", "network", "context", "pooling")
 
 
 @dataclass(frozen=True)
@@ -53,22 +57,58 @@ class FastScorer:
     trained: np.ndarray
     context: TopicContext | None = None
     knn: KnnClassifier | None = None
+    pooling: PassagePooling | None = None
+    metadata: MetadataStage | None = None
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return (
+            *TEXT_COLUMNS,
+            *(self.metadata.fields if self.metadata else ()),
+            *(["body"] if self.pooling else []),
+        )
 
     def score(self, papers: Papers) -> np.ndarray:
-        return self.score_terms(Terms.of(papers, self.tokeniser))
+        return self.score_terms(Terms.of(papers, self.tokeniser), papers)
 
-    def score_terms(self, terms: Terms) -> np.ndarray:
+    def score_terms(self, terms: Terms, papers: Papers | None = None) -> np.ndarray:
         """`score` for a caller that has tokenised the papers already. Overwrites `terms.keys`."""
-        vectors = self.vocabulary.unsorted_vectors(terms)
-        trained = self.trained.astype(np.float32)
-        scores = self.blended_logits(vectors)
-        if self.context is not None:
-            kernels.add_context(
-                scores, trained, read_only(self.context.parents), read_only(self.context.weights)
-            )
-        kernels.to_scores(scores, trained)
-        scores[np.diff(vectors.indptr) == 0] = 0
+        papers = papers or Papers.from_dicts(
+            [{}] * (len(terms.first_texts) - 1)
+        )  # until the classifier gives them
+        scores, has_terms = self._with_passages(*self._term_logits(terms), papers)
+        if self.metadata is not None:
+            self.metadata.update(scores, papers)
+        kernels.to_scores(scores, self.trained.astype(np.float32))
+        scores[~has_terms] = 0
         return scores
+
+    def short_text_logits(self, papers: Papers) -> tuple[np.ndarray, np.ndarray]:
+        """The logits by title, keywords and abstract, and whether each paper has a known term."""
+        return self._term_logits(Terms.of(papers, self.tokeniser))
+
+    def text_logits(self, papers: Papers) -> np.ndarray:
+        """The logits by all of the text, before metadata."""
+        return self._with_passages(*self.short_text_logits(papers), papers)[0]
+
+    def _term_logits(self, terms: Terms) -> tuple[np.ndarray, np.ndarray]:
+        vectors = self.vocabulary.unsorted_vectors(terms)
+        logits = self.blended_logits(vectors)
+        if self.context is not None:
+            trained = self.trained.astype(np.float32)
+            kernels.add_context(
+                logits, trained, read_only(self.context.parents), read_only(self.context.weights)
+            )
+        return logits, np.diff(vectors.indptr) > 0
+
+    def _with_passages(
+        self, logits: np.ndarray, has_terms: np.ndarray, papers: Papers
+    ) -> tuple[np.ndarray, np.ndarray]:
+        if self.pooling is not None:
+            for own in scored_passages(self.short_text_logits, papers):
+                logits[own.paper] = self.pooling.pool(logits[own.paper], own.logits)
+                has_terms[own.paper] = True
+        return logits, has_terms
 
     def blended_logits(self, vectors: sparse.csr_array) -> np.ndarray:
         share = np.float32(self.network_share)
@@ -85,22 +125,34 @@ class FastScorer:
 
     @property
     def gives_reasons(self) -> bool:
-        return self.knn is not None
+        return any((self.knn, self.metadata, self.pooling))
 
     def reasons(self, papers: Papers, topics: Sequence[np.ndarray]) -> Iterator[list[Reason]]:
-        assert self.knn is not None
-        nearest = self.knn.nearest(self.vocabulary.vectors(papers))
-        for paper, columns in enumerate(topics):
-            yield neighbour_reasons(
-                self.knn.ids, neighbours_by_topic(nearest, self.knn.targets, paper, columns)
-            )
+        found = [[Reason(names=[], neighbours=[]) for _ in columns] for columns in topics]
+        if self.knn is not None:
+            nearest = self.knn.nearest(self.vocabulary.vectors(papers))
+            for paper, columns in enumerate(topics):
+                by_topic = neighbours_by_topic(nearest, self.knn.targets, paper, columns)
+                found[paper] = neighbour_reasons(self.knn.ids, by_topic)
+        if self.metadata is not None:
+            for reasons, by_topic in zip(found, self.metadata.reasons(papers, topics), strict=True):
+                for reason, values in zip(reasons, by_topic, strict=True):
+                    if values:
+                        reason["metadata"] = values
+        if self.pooling is not None:
+            has_body = papers.has("body")
+            for own in scored_passages(self.short_text_logits, papers):
+                if has_body[own.paper]:
+                    for reason, topic in zip(found[own.paper], topics[own.paper], strict=True):
+                        reason["passages"] = passage_reasons(own.start, own.end, expit(own.logits[:, topic]))
+        return iter(found)
 
     @property
     def tokeniser(self) -> int:
         return self.vocabulary.tokeniser
 
     def contributions(self, papers: Papers, topics: Sequence[np.ndarray]) -> Iterator[Contributions]:
-        """Parts of the logit, apart from what neighbours and context add."""
+        """Parts of the logit, apart from what neighbours, context, passages and metadata add."""
         return term_contributions(self.vocabulary, self._term_weights, papers, topics)
 
     def _term_weights(self, terms: np.ndarray, values: np.ndarray, topics: np.ndarray) -> np.ndarray:
@@ -122,6 +174,8 @@ class FastScorer:
         if self.knn is not None:
             arrays["has_voters"] = np.asarray(True)
             self.knn.save(folder)
+        if self.metadata is not None:
+            arrays |= {f"metadata.{name}": array for name, array in self.metadata.to_arrays().items()}
         save_versioned(folder / _FILE, FORMAT_VERSION, arrays)
 
     @classmethod
@@ -139,6 +193,12 @@ class FastScorer:
             }
             if "context.weights" in arrays:
                 parts["context"] = _load_part(TopicContext, "context", arrays)
+            if "pooling.weights" in arrays:
+                parts["pooling"] = _load_part(PassagePooling, "pooling", arrays)
+            if "metadata.prior" in arrays:
+                parts["metadata"] = MetadataStage.from_arrays(
+                    {name.removeprefix("metadata."): array for name, array in arrays.items()}
+                )
             if "has_voters" in arrays:
                 parts["knn"] = KnnClassifier.load(folder)
             return cls(**parts, network_share=arrays["network_share"].item(), trained=arrays["trained"])

@@ -4,7 +4,7 @@ import logging
 import math
 from dataclasses import asdict, replace
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -15,13 +15,17 @@ from hmltc.core.folders import fingerprint
 from hmltc.models.base import Examples, Fitted, Recipe, Training, batch_size
 from hmltc.models.costs import CorpusSize, Cost
 from hmltc.models.plan import Fit, FitContext
+from hmltc.models.term_model import ridge
 from hmltc.models.term_model.blend import best_network_share
+from hmltc.models.term_model.last_stage import name_vectors
 from hmltc.models.term_model.parts import LinearModel, network_class
+from hmltc.models.term_model.passages import PassagePooling
 from hmltc.models.term_model.schedule import (
     WEIGHTS,
     TermSchedule,
     expected_terms,
     fitting_cost,
+    fitting_memory,
     vectorising_cost,
 )
 from hmltc.models.term_model.scorer import FastScorer
@@ -34,6 +38,8 @@ _FEW_LINEAR_TERMS = 20_000  # Below this, the linear part lacks most of the word
 
 class TermModelRecipe(Recipe):
     """A linear model and a shallow network over words and pairs of words, blended by dev results."""
+
+    is_taught: ClassVar[bool] = True  # whether its targets are a teacher's scores, and not labels
 
     terms: int = Field(300_000, ge=1, le=20_000_000)
     linear_weights: int = Field(50_000_000, ge=1)
@@ -62,6 +68,14 @@ class TermModelRecipe(Recipe):
 
     def learn(self, job: Training, train: Examples, dev: Examples) -> tuple[FastScorer, dict[str, Any]]:
         """A scorer that gives the targets of `train`, which may be a teacher's scores, and its details."""
+        scorer, details = self.learn_short_texts(job, train, dev)
+        pooling = PassagePooling.fit(scorer.short_text_logits, dev, scorer.trained, scorer.linear.bias)
+        return replace(scorer, pooling=pooling), details
+
+    def learn_short_texts(
+        self, job: Training, train: Examples, dev: Examples
+    ) -> tuple[FastScorer, dict[str, Any]]:
+        """The part of `learn` that serves titles, keywords and abstracts."""
         topics = len(job.taxonomy)
         key = fingerprint("vector shards", FORMAT_VERSION, train.fingerprint, self.terms)
         shards, vocabulary = VectorShards.write(job.work / key, train, topics, self.terms)
@@ -72,11 +86,21 @@ class TermModelRecipe(Recipe):
             )
         schedules = self._schedules(shards.papers, shards.terms, topics)
         self._warn_of_few_terms(schedules["linear"].terms, shards.terms, topics)
-        fits = [
-            Fit(name, partial(_learn_on_worker, shards, schedule), [key, asdict(schedule)])
-            for name, schedule in schedules.items()
-        ]
-        done = job.run(fits)
+        fits = {}
+        for name, schedule in schedules.items():
+            work = partial(_learn_on_worker, shards, schedule)
+            memory = int(fitting_memory(schedule, topics, shards.papers, shards.terms_per_paper))
+            fits[name] = Fit(name, work, [key, asdict(schedule)], small=True, memory=memory)
+        if shards.papers <= ridge.MAX_PAPERS:
+            names = name_vectors(vocabulary, job.taxonomy)[:, : schedules["linear"].terms]
+            work = partial(ridge.learn_ridge, shards, vocabulary, names, job.taxonomy.lineage)
+            fits["linear"] = replace(
+                fits["linear"],
+                work=work,
+                inputs=[key, "ridge", names.shape],
+                needs_torch=False,
+            )
+        done = job.run(list(fits.values()))
         network = load_arrays(done["network"].folder / WEIGHTS)
         scorer = FastScorer(
             vocabulary=vocabulary,
@@ -96,7 +120,8 @@ class TermModelRecipe(Recipe):
         batch = min(max(16, papers // 64), 512, batch_size(topics))
         steps_per_epoch = math.ceil(papers / batch)
         epochs_for_size = min(40, 1200 / math.sqrt(papers))
-        strength = self.regularisation_strength(papers)
+        # A teacher's scores are smooth already. With many papers, mixup and adversarial steps only do harm.
+        strength = 0.0 if self.is_taught else regularisation_strength(papers)
         linear = TermSchedule(
             seed=self.seed,
             terms=min(terms, max(1, self.linear_weights // topics)),
@@ -125,10 +150,6 @@ class TermModelRecipe(Recipe):
         )
         return {"linear": linear, "network": network}
 
-    def regularisation_strength(self, n_examples: int) -> float:
-        """From 0 to 1. A teacher's scores are smooth already."""
-        return 0.0
-
     def _warn_of_few_terms(self, kept: int, terms: int, topics: int) -> None:
         if kept < min(terms // 2, _FEW_LINEAR_TERMS):
             log.warning(
@@ -138,8 +159,15 @@ class TermModelRecipe(Recipe):
             )
 
 
+def regularisation_strength(n_examples: int) -> float:
+    """From 1 for a small corpus to 0 for a large one."""
+    return float(np.interp(n_examples, [15_000, 80_000], [1, 0]))
+
+
 def _default_network_share(papers: int) -> float:
     """The network's share where dev papers do not say otherwise. It grows with the training set."""
+    if papers <= ridge.MAX_PAPERS:
+        return 0.15
     return float(np.interp(math.log10(papers), [2, 4, 5], [0.2, 0.4, 0.6]))
 
 

@@ -1,10 +1,13 @@
 """The settings of the `weak` recipe, and how it is fitted."""
 
 import logging
+from dataclasses import replace
 from functools import partial
 from typing import ClassVar
 
+import numpy as np
 from pydantic import Field
+from scipy.special import expit, logit
 
 from hmltc.core import progress
 from hmltc.core.errors import InputError
@@ -24,6 +27,8 @@ from hmltc.models.self_training.views import WeightedViews, covered_classes, ini
 from hmltc.models.sentences.settings import EncoderSettings
 from hmltc.models.sentences.vectors import SentenceVectors
 from hmltc.models.splits import given_dev, open_examples
+from hmltc.models.term_model import ridge
+from hmltc.models.term_model.scorer import FastScorer
 from hmltc.models.term_model.term_model_recipe import TermModelRecipe
 from hmltc.models.weak.views import (
     TextVectors,
@@ -38,6 +43,11 @@ log = logging.getLogger(__name__)
 
 _TEACHER_VERSION = 3  # Soft labels that an earlier teacher left in the work folder are not used.
 _WEIGHT_BESIDE_ENCODER = 0.5  # of the views that are learned from the sample
+# With too few dev papers to tune on. The teacher shares one unit of score among the leaves, so theirs are low.
+_LEAST_DEV_PAPERS = 10
+_LEAF_THRESHOLD = 0.07
+_INNER_THRESHOLD = 0.5
+_TEMPERING = 0.45
 _REMEDY = "Add examples, or descriptions in the papers' language."
 
 
@@ -83,7 +93,13 @@ class WeakRecipe(Recipe):
         student = self.student.model_copy(update={"seed": (self.seed + self.student.seed) % 2**31})
         scorer, details = student.learn(job, examples, dev)
         details["taught_papers"] = len(examples)
-        return Fitted(scorer, open_examples(job.corpus), dev, scorer.trained, details=details)
+        thresholds = None
+        if len(dev) < _LEAST_DEV_PAPERS:
+            thresholds = np.where(job.taxonomy.is_leaf, _LEAF_THRESHOLD, _INNER_THRESHOLD).astype(np.float32)
+            if len(examples) <= ridge.MAX_PAPERS:
+                scorer = _tempered(scorer)
+                thresholds = expit(_temper(logit(thresholds)))
+        return Fitted(scorer, open_examples(job.corpus), dev, scorer.trained, thresholds, details=details)
 
     def _teacher_key(self, job: Training) -> str:
         sources = self.inputs(job.corpus)
@@ -131,6 +147,23 @@ class WeakRecipe(Recipe):
         if self.pretrained is None:
             return None
         return SentenceVectors.prepare(self.pretrained, self.encoding, job.work, "leave it out")
+
+
+def _temper(logits: np.ndarray) -> np.ndarray:
+    """Logits drawn toward that of the leaves' threshold."""
+    pivot = float(logit(_LEAF_THRESHOLD))
+    return pivot + _TEMPERING * (logits - pivot)
+
+
+def _tempered(scorer: FastScorer) -> FastScorer:
+    """Ridge regression is all but certain of the papers that it was fitted to, which are the user's collection."""
+    linear = replace(
+        scorer.linear, scales=_TEMPERING * scorer.linear.scales, bias=_temper(scorer.linear.bias)
+    )
+    arrays = vars(scorer.network)
+    outputs = {name: _TEMPERING * arrays[name] for name in ("output", "second_output") if name in arrays}
+    network = replace(scorer.network, bias=_temper(scorer.network.bias), **outputs)
+    return replace(scorer, linear=linear, network=network)
 
 
 def _examples_after(corpus: Corpus, skip: int) -> SoftLabels:

@@ -10,6 +10,7 @@ from hmltc.data.papers import Papers
 
 _NEIGHBOURS_SHOWN = 3
 _METADATA_SHOWN = 3
+_PASSAGES_SHOWN = 3
 _OWNERS = {"authors": "author", "classes": "class"}
 
 
@@ -76,3 +77,11 @@ def metadata_reasons(counts: Iterable[tuple[str, str, int, int]]) -> list[Metada
 def neighbour_reasons(ids: pa.Array, by_topic: Sequence[np.ndarray]) -> list[Reason]:
     """A reason for each topic, from `knn.neighbours_by_topic` and the training papers' ids."""
     return [Reason(names=[], neighbours=ids.take(rows[:_NEIGHBOURS_SHOWN]).to_pylist()) for rows in by_topic]
+
+
+def passage_reasons(start: np.ndarray, end: np.ndarray, scores: np.ndarray) -> list[PassageReason]:
+    """The best of a body's passages, by their scores for one topic."""
+    best = np.argsort(-scores, kind="stable")[:_PASSAGES_SHOWN]
+    return [
+        PassageReason(start=int(start[n]), end=int(end[n]), score=round(float(scores[n]), 4)) for n in best
+    ]

@@ -8,13 +8,14 @@ from typing import Any, Literal, Self, TypedDict
 import numpy as np
 import pyarrow.compute as pc
 
+from hmltc.data.paper_fields import TEXT_COLUMNS
 from hmltc.data.papers import Papers
 from hmltc.data.text.keys import word_keys
 from hmltc.data.text.tokens import TOKENISER, fold_plurals
 from hmltc.features.concepts.words import Words
 from hmltc.scoring.explanations.contributions import SEPARATOR, by_paper
 
-TextField = Literal["title", "keywords", "abstract"]
+TextField = Literal["title", "keywords", "abstract", "body"]
 
 
 class Span(TypedDict):
@@ -28,6 +29,7 @@ class Wording:
     """One paper's words in reading order: the title, the keywords and then the abstract."""
 
     texts: list[str]
+    last_field: TextField  # The start of the body stands in for a missing abstract.
     begin: np.ndarray  # in characters of `text`
     end: np.ndarray
     keys: np.ndarray  # the same whatever the case and number
@@ -45,10 +47,19 @@ class Wording:
         is_content = words.is_content()
         is_unspaced = words.is_unspaced()
         offset = 1  # `Words` puts a line break before the first text.
-        for paper, own in zip(papers, by_paper(words.paper, len(papers)), strict=True):
+        rows = papers.with_lead_as_abstract().table.select(TEXT_COLUMNS).to_pylist()
+        has_lead = papers.has("body") & ~papers.has("abstract")
+        for paper, is_lead, own in zip(rows, has_lead, by_paper(words.paper, len(papers)), strict=True):
             texts = [paper["title"], *paper["keywords"], paper["abstract"]]
+            last_field: TextField = "body" if is_lead else "abstract"
             yield cls(
-                texts, begin[own] - offset, end[own] - offset, keys[own], is_content[own], is_unspaced[own]
+                texts,
+                last_field,
+                begin[own] - offset,
+                end[own] - offset,
+                keys[own],
+                is_content[own],
+                is_unspaced[own],
             )
             offset += sum(len(text) + len(SEPARATOR) for text in texts)
 
@@ -64,7 +75,7 @@ class Wording:
         start = int(self.begin[first])
         end = int(self.end[last])
         offsets: dict[TextField, int] = {
-            "abstract": len(self.text) - len(self.texts[-1]),
+            self.last_field: len(self.text) - len(self.texts[-1]),
             "keywords": len(self.texts[0]) + len(SEPARATOR),
             "title": 0,
         }

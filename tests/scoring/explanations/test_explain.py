@@ -127,8 +127,7 @@ def test_suggest_shows_names_neighbours_and_direct_topics(cli, monkeypatch):
     assert (result["direct"], result["ranking"]) == (["lung cancer"], ["lung cancer"])
     assert result["reasons"]["lung"] == {"names": ["Bronchoma"], "neighbours": ["on lung cancer"]}
     shown = cli(*line).out
-    assert "0.67  Bronchoma (lung cancer)" in shown
+    assert "0.67  Bronchoma (lung cancer)" in shown and "· names that match: Bronchoma" in shown
     assert "· nearest papers that have it: on lung cancer" in shown
-    assert "Direct topics: Bronchoma" in shown
     assert shown.count("Bronchoma (lung cancer), as above") == 1
     assert cli(*line[:-1], 0).code == 2

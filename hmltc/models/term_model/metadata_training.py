@@ -1,0 +1,167 @@
+"""Counting the training papers' metadata, and learning on dev papers how far to trust it.
+
+The counts hold no dev paper, so no paper sees its own labels through its authors. The first half of the dev
+papers fits the correction, and the second half measures what each field gains.
+"""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+
+from hmltc.data.papers import Papers
+from hmltc.features.label_counts import LabelCounts
+from hmltc.models.base import Examples, batch_size
+from hmltc.models.term_model.metadata import (
+    SOURCE_FEATURES,
+    SOURCES,
+    TEXT_FEATURES,
+    Correction,
+    MetadataStage,
+    stage_keys,
+)
+
+log = logging.getLogger(__name__)
+
+_COUNTED_AT_ONCE = 32_768
+_MOST_KEYS = 2_000_000  # With their counts, about 200 MB.
+_MOST_DEV_PAPERS = 24_000
+_USUAL_WEIGHTS = (0.15, 0.35, 0.0, -0.2)  # for `SOURCE_FEATURES`, where there are too few dev papers to tell
+_PRECISION = 10.0  # of the Gaussian prior around the first weights
+_HIDDEN_UNITS = 16
+_PAPERS_FOR_HIDDEN_UNITS = 2000
+_FIELD_DROPOUT = 0.15  # so that a record which lacks a field is scored well too
+_STEPS = 2000
+_BATCH = 1024
+_RATE = 0.02
+
+
+@dataclass(frozen=True)
+class _Sample:
+    """The candidates of the dev papers that have a known value."""
+
+    features: np.ndarray
+    logits: np.ndarray
+    truth: np.ndarray
+    positives: int  # among all topics of these papers
+
+
+def count_metadata(train: Examples, fields: Sequence[str], topics: int) -> MetadataStage:
+    """A stage with the usual weights."""
+    counts = LabelCounts.empty(topics)
+    totals = np.zeros(topics)
+    for papers, targets in train.examples(_COUNTED_AT_ONCE):
+        counts = counts.plus(
+            [LabelCounts.of(stage_keys(papers, name), targets) for name in fields], _MOST_KEYS
+        )
+        totals += targets.sum(axis=0)
+    prior = ((totals + 0.5) / (len(train) + 1)).astype(np.float32)
+    sources = sum(SOURCES[name] for name in fields)
+    linear = np.array([0] * len(TEXT_FEATURES) + [*_USUAL_WEIGHTS] * sources, np.float32)
+    nothing = np.zeros(0, np.float32)
+    correction = Correction(
+        linear, np.zeros(1, np.float32), nothing.reshape(len(linear), 0), nothing, nothing
+    )
+    return MetadataStage(tuple(fields), counts, prior, correction)
+
+
+def tune_metadata(
+    stage: MetadataStage, text_logits: Callable[[Papers], np.ndarray], dev: Examples, seed: int
+) -> tuple[MetadataStage, dict[str, float]]:
+    """The fitted stage, and its gains in points of micro-F1: of all fields, and of each beside the others."""
+    half = min(len(dev), _MOST_DEV_PAPERS) // 2
+    if not half:
+        return stage, {}
+    fitting, measuring = (_sample(stage, text_logits, *batch) for batch in islice(dev.examples(half), 2))
+    if len(fitting.truth):
+        units = _HIDDEN_UNITS if half >= _PAPERS_FOR_HIDDEN_UNITS else 0
+        stage = replace(stage, correction=_fit(stage, fitting, units, np.random.default_rng(seed)))
+
+    field_of_feature = _field_of_feature(stage.fields)
+    whole = _best_f1(measuring, stage.correction(measuring.features))
+    text_alone = _best_f1(measuring, 0)
+    gains = {"all": whole - text_alone}
+    for number, name in enumerate(stage.fields):
+        others = measuring.features * (field_of_feature != number)
+        gains[name] = whole - (
+            _best_f1(measuring, stage.correction(others)) if len(stage.fields) > 1 else text_alone
+        )
+    points = {name: round(100 * gain, 2) for name, gain in gains.items()}
+    by_field = ", ".join(f"{name} {points[name]:+.1f}" for name in stage.fields)
+    log.info(
+        f"On dev papers that have it, metadata changes F1 by {points['all']:+.1f} points. "
+        f"Beside the others: {by_field}."
+    )
+    return stage, points
+
+
+def _sample(
+    stage: MetadataStage,
+    text_logits: Callable[[Papers], np.ndarray],
+    papers: Papers,
+    targets: sparse.csr_array,
+) -> _Sample:
+    parts = []
+    positives = 0
+    size = batch_size(targets.shape[1])
+    for number, batch in enumerate(papers.batches(size)):
+        logits = text_logits(batch)
+        cells, features = stage.candidates(logits, batch)
+        is_true = targets[number * size : (number + 1) * size].toarray().ravel() >= 0.5
+        parts.append((features.copy(), logits.ravel()[cells], is_true[cells]))
+        positives += is_true.reshape(logits.shape)[np.unique(cells // logits.shape[1])].sum()
+    features, logits, truth = map(np.concatenate, zip(*parts, strict=True))
+    return _Sample(features, logits, truth, positives)
+
+
+def _field_of_feature(fields: Sequence[str]) -> np.ndarray:
+    """The number of each feature's field, or -1 for those of the text."""
+    sizes = [len(TEXT_FEATURES), *(len(SOURCE_FEATURES) * SOURCES[name] for name in fields)]
+    return np.repeat(np.arange(-1, len(fields)), sizes)
+
+
+def _fit(stage: MetadataStage, sample: _Sample, units: int, rng: np.random.Generator) -> Correction:
+    """By Adam on the log loss, at a rate that falls to 0. It is too small a fit to send to a worker."""
+    inputs = len(stage.correction.linear)
+    first = replace(
+        stage.correction,
+        hidden=rng.normal(0, inputs**-0.5, (inputs, units)).astype(np.float32),
+        hidden_bias=np.zeros(units, np.float32),
+        output=np.zeros(units, np.float32),
+    )
+    fitted = Correction(*(array.copy() for array in vars(first).values()))
+    means = {name: np.zeros_like(array) for name, array in vars(first).items()}
+    squares = {name: np.zeros_like(array) for name, array in vars(first).items()}
+    field_of_feature = _field_of_feature(stage.fields)
+    size = min(_BATCH, len(sample.truth))
+    for step in range(_STEPS):
+        batch = rng.integers(len(sample.truth), size=size)
+        is_kept = rng.random((size, len(stage.fields) + 1)) > _FIELD_DROPOUT
+        is_kept[:, -1] = True
+        features = sample.features[batch] * is_kept[:, field_of_feature]
+        errors = (expit(sample.logits[batch] + fitted(features)) - sample.truth[batch]) / size
+        hidden = fitted.units(features)
+        hidden_errors = errors[:, None] * fitted.output * (hidden > 0)
+        gradients = {
+            "linear": errors @ features,
+            "bias": errors.sum(),
+            "hidden": features.T @ hidden_errors,
+            "hidden_bias": hidden_errors.sum(axis=0),
+            "output": errors @ hidden,
+        }
+        for name, weights in vars(fitted).items():
+            gradient = gradients[name] + _PRECISION / len(sample.truth) * (weights - vars(first)[name])
+            means[name] += 0.1 * (gradient - means[name])
+            squares[name] += 0.01 * (gradient**2 - squares[name])
+            weights -= _RATE * (1 - step / _STEPS) * means[name] / (np.sqrt(squares[name]) + 1e-8)
+    return fitted
+
+
+def _best_f1(sample: _Sample, corrections: np.ndarray | float) -> float:
+    """Micro-F1 at the best threshold."""
+    hits = np.cumsum(sample.truth[np.argsort(-(sample.logits + corrections))])
+    return float((2 * hits / (np.arange(1, len(hits) + 1) + sample.positives)).max(initial=0))
