@@ -40,8 +40,7 @@ class ScoredPapers:
         self.uncertainty = np.concatenate([uncertainty(candidates) for candidates in batches])
         self.id_keys = papers.id_keys()
         self.is_in_inputs = np.ones(len(papers), dtype=bool)
-        self.is_corrected = np.zeros(len(papers), dtype=bool)
-        self.papers = papers.take
+        self.texts = papers.take
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """`hmltc review`."""
 
-import getpass
 import logging
 import os
 import secrets
@@ -9,20 +8,22 @@ from functools import partial
 from typing import TypedDict
 
 from hmltc.commands.load import load
-from hmltc.commands.options.base import OnePath, as_inputs, as_paths, refuse
+from hmltc.commands.options.base import as_inputs, as_paths, refuse
 from hmltc.commands.options.command import command
 from hmltc.commands.options.servers import ReviewOptions, token_faults
 from hmltc.core.errors import HmltcError
 from hmltc.core.storage import Location
 from hmltc.data.readers.formats import find_sources
+from hmltc.index.index_settings import reading_of
 from hmltc.index.index_versions import Version
 from hmltc.models.classifier import Classifier
 from hmltc.web.guard import AccessRules, is_loopback
 from hmltc.web.reviews.api import MAX_BYTES, review_routes
-from hmltc.web.reviews.collection import IndexedPapers
+from hmltc.web.reviews.journal import Journal
 from hmltc.web.reviews.session import ReviewSession
 from hmltc.web.reviews.workspace import Workspace
-from hmltc.web.server import application, listening_socket, running, url_of, wait_for_interrupt
+from hmltc.web.server import application, listening_socket, serve_until_interrupted, url_of
+from hmltc.web.views import MarcCoding
 
 log = logging.getLogger(__name__)
 
@@ -59,25 +60,27 @@ def review(options: ReviewOptions) -> ReviewResult:
         for note in session.status()["notes"]:
             log.warning("%s", note)
         url = url_of(listener)
-        with running(application("review.html", review_routes(session), rules), listener) as server:
-            (options.on_ready or log.warning)(f"{url}?token={rules.token}" if rules.token else url)
-            wait_for_interrupt(server)
+        announce = partial(
+            options.on_ready or log.warning, f"{url}?token={rules.token}" if rules.token else url
+        )
+        serve_until_interrupted(application("review.html", review_routes(session), rules), listener, announce)
     return ReviewResult(index=str(Location.of(options.index)), url=url, decisions=session.decisions_made)
 
 
 def open_session(options: ReviewOptions) -> ReviewSession:
     """All of `review` but its server."""
     given_model = load(options.model) if options.model else None
-    open_version = partial(_open_version, options, as_paths(options.inputs), given_model)
-    return ReviewSession(Location.of(options.index), open_version, options.reviewer or _user_name())
+    open_version = partial(_open_version, options, given_model)
+    return ReviewSession(Location.of(options.index), open_version, options.reviewer or "")
 
 
 def _open_version(
-    options: ReviewOptions, inputs: list[OnePath], given_model: Classifier | None, version: Version
+    options: ReviewOptions, given_model: Classifier | None, version: Version, journal: Journal
 ) -> Workspace:
     version.check()
-    papers = IndexedPapers(version, find_sources(inputs, options.reading))
-    return Workspace(papers, _model_of(version, given_model))
+    sources = find_sources(as_paths(options.inputs), reading_of(version, options.reading))
+    coding = MarcCoding(options.scheme, options.uri_prefix, options.agency)
+    return Workspace(version, sources, journal, _model_of(version, given_model), coding)
 
 
 def _model_of(version: Version, given: Classifier | None) -> Classifier | None:
@@ -103,9 +106,3 @@ def _token(options: ReviewOptions) -> str | None:
         refuse(list(token_faults(token)))
         return token
     return None if is_loopback(options.host) and not options.allow_host else secrets.token_urlsafe(24)
-
-
-def _user_name() -> str:
-    with suppress(KeyError, OSError):  # A container's user may have no name.
-        return getpass.getuser()
-    return ""

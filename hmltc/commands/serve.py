@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TypedDict
 
@@ -20,9 +21,11 @@ from hmltc.core.storage import Location
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.data.taxonomy.columns import owners
 from hmltc.web.guard import AccessRules
-from hmltc.web.server import application, listening_socket, running, url_of, wait_for_interrupt
+from hmltc.web.server import application, listening_socket, serve_until_interrupted, url_of
 from hmltc.web.serving.annif_api import AnnifApi
-from hmltc.web.serving.projects import Project
+from hmltc.web.serving.projects import Project, Projects
+from hmltc.web.serving.try_page import try_routes
+from hmltc.web.views import MarcCoding
 
 log = logging.getLogger(__name__)
 
@@ -58,16 +61,18 @@ def serve(options: ServeOptions) -> ServeResult:
     with listening_socket(options.host, options.port) as listener:
         projects = load_projects(options)
         url = url_of(listener)
-        with running(serving_application(projects, options), listener) as server:
-            (options.on_ready or log.warning)(url)
-            wait_for_interrupt(server)
+        announce = partial(options.on_ready or log.warning, url)
+        serve_until_interrupted(serving_application(projects, options), listener, announce)
     return ServeResult(url=url, projects=[project.id for project in projects])
 
 
 def serving_application(projects: Sequence[Project], options: ServeOptions) -> ASGIApp:
     origins = tuple(origin.rstrip("/").lower() for origin in as_inputs(options.allow_origin))
-    rules = AccessRules(options.host, options.max_bytes, tuple(as_inputs(options.allow_host)), origins)
-    return application("try.html", AnnifApi(projects).routes, rules)
+    hosts = tuple(as_inputs(options.allow_host))
+    rules = AccessRules(options.host, options.max_bytes, hosts, origins, max_pdf_bytes=options.max_pdf_bytes)
+    served = Projects(projects)
+    coding = MarcCoding(options.scheme, options.uri_prefix)
+    return application("try.html", [*AnnifApi(served).routes, *try_routes(served, coding)], rules)
 
 
 def load_projects(options: ServeOptions) -> list[Project]:

@@ -6,6 +6,7 @@ from hmltc.commands.options.base import as_paths
 from hmltc.commands.options.command import command
 from hmltc.commands.options.themes import ThemesOptions
 from hmltc.data.readers.formats import find_sources
+from hmltc.index.index_settings import reading_of
 from hmltc.index.index_versions import Version
 from hmltc.scoring.drift import load_profile
 from hmltc.web.discovery.results import ThemesResult, save_themes
@@ -37,7 +38,7 @@ def themes(options: ThemesOptions) -> ThemesResult:
     version.check()
     profile = load_profile(version.folder)
     taxonomy = version.taxonomy
-    sources = find_sources(as_paths(options.inputs), options.reading)
+    sources = find_sources(as_paths(options.inputs), reading_of(version, options.reading))
     sample = sample_index(version, sources, options.sample)
     result = ThemesResult(
         version=version.number,

@@ -13,7 +13,7 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from hmltc.web.messages import problem
+from hmltc.web.messages import PDF, media_type, problem
 
 _HEADERS = {
     # A page can load and run only this server's own files, whatever a paper's text may hold.
@@ -34,6 +34,7 @@ class AccessRules:
     other_hosts: tuple[str, ...] = ()  # further names by which it is reached, as through a proxy
     other_origins: tuple[str, ...] = ()  # sites whose pages may call it
     token: str | None = None
+    max_pdf_bytes: int = 0  # of a body that is a PDF, if that may be larger
 
 
 def is_loopback(host: str) -> bool:
@@ -53,14 +54,15 @@ class Guard:
             self._names.add(socket.gethostname().lower())
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope)
         received = 0
 
         async def receive_within_limit() -> Message:
             nonlocal received
             message = await receive()
             received += len(message.get("body", b""))
-            if received > self._rules.max_bytes:  # A chunked body does not say its length ahead.
-                raise HTTPException(413, self._too_large)
+            if received > self._max_bytes(request):  # A chunked body does not say its length ahead.
+                raise HTTPException(413, self._too_large(request))
             return message
 
         async def send_with_headers(message: Message) -> None:
@@ -68,12 +70,16 @@ class Guard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        answer = self._own_answer(Request(scope)) or self._app
+        answer = self._own_answer(request) or self._app
         await answer(scope, receive_within_limit, send_with_headers)
 
-    @property
-    def _too_large(self) -> str:
-        return f"A request may hold up to {self._rules.max_bytes:,} bytes."
+    def _max_bytes(self, request: Request) -> int:
+        rules = self._rules
+        return rules.max_pdf_bytes if media_type(request) == PDF and rules.max_pdf_bytes else rules.max_bytes
+
+    def _too_large(self, request: Request) -> str:
+        what = "PDF" if media_type(request) == PDF else "request"
+        return f"A {what} may hold up to {self._max_bytes(request):,} bytes."
 
     def _own_answer(self, request: Request) -> Response | None:
         host = request.headers.get("host", "")
@@ -81,8 +87,8 @@ class Guard:
             return problem(400, f"This server does not answer to the name {host!r}. See --allow-host.")
         if request.method not in _READING_METHODS and self._is_from_another_site(request):
             return problem(403, "A page of another site may not send this request.")
-        if int(request.headers.get("content-length", 0)) > self._rules.max_bytes:
-            return problem(413, self._too_large)
+        if int(request.headers.get("content-length", 0)) > self._max_bytes(request):
+            return problem(413, self._too_large(request))
         return _token_answer(request, self._rules.token) if self._rules.token else None
 
     def _is_own_name(self, name: str) -> bool:

@@ -3,7 +3,7 @@
 import socket
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -80,8 +80,9 @@ def running(app: ASGIApp, listener: socket.socket) -> Iterator[threading.Thread]
         thread.join()
 
 
-def wait_for_interrupt(server: threading.Thread) -> None:
+def serve_until_interrupted(app: ASGIApp, listener: socket.socket, on_ready: Callable[[], None]) -> None:
     """Ctrl-C is the usual way to end a server, and no failure."""
-    with suppress(KeyboardInterrupt):
+    with running(app, listener) as server, suppress(KeyboardInterrupt):
+        on_ready()
         while server.is_alive():
             time.sleep(0.2)

@@ -4,18 +4,21 @@ import json
 import shutil
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import hmltc
 from hmltc.commands.options.servers import ReviewOptions
 from hmltc.commands.review import open_session
+from hmltc.core.storage import Location
 from hmltc.web.guard import AccessRules
 from hmltc.web.reviews.api import MAX_BYTES, review_routes
+from hmltc.web.reviews.journal import Journal
 from hmltc.web.server import application, listening_socket, running, url_of
 from support.nights import without_spark
 
 SAMPLE = Path(hmltc.__file__).parent / "sample"
+RELEASES = Path(__file__).parents[1] / "releases"
+MODEL = RELEASES / "0.2.0/models/fast"  # of the sample. It is stored, so no test has to train it.
 MARKUP = '<img src=x onerror="document.title=1">'
 ODD_ID = f"a/b?c#d {MARKUP}"
 # The first letter takes two units in a JavaScript string.
@@ -39,28 +42,30 @@ class Reviewable:
     def session(self, **options):
         return open_session(ReviewOptions(self.index, self.papers, **{"model": self.model, **options}))
 
+    def classify(self, **options):
+        with without_spark():
+            return hmltc.classify(self.model, self.papers, out=self.index, **options)
 
-@cache
-def _classified(model):
-    folder = model.parent / "to-review"
-    folder.mkdir()
+    def copy(self, folder):
+        index = shutil.copytree(self.index, folder / "index")
+        return Reviewable(index, Path(shutil.copy(self.papers, folder)), self.model)
+
+    def saved(self):
+        """By paper, the topics of the decision that counts."""
+        latest = Journal(Location.of(self.index)).latest()
+        return {paper: set(decision.topics) for paper, decision in latest.items()}
+
+
+def write_sample(folder):
+    """41 papers with no labels, and their index."""
     lines = (SAMPLE / "papers.jsonl").read_text().splitlines()
-    rows = [{**json.loads(line), "labels": []} for line in lines[:-5:5]]
-    (folder / "papers.jsonl").write_text(
-        "".join(json.dumps(row) + "\n" for row in [*rows, ODD_PAPER, RECIPE])
-    )
+    rows = [*({**json.loads(line), "labels": []} for line in lines[:-5:5]), ODD_PAPER, RECIPE]
+    (folder / "papers.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     taxonomy = (SAMPLE / "taxonomy.tsv").read_text()
     (folder / "taxonomy.tsv").write_text(f"{taxonomy}odd\t\tOdd {MARKUP}\n")
-    papers = folder / "papers.jsonl"
-    with without_spark():
-        hmltc.classify(model, papers, out=folder / "index", taxonomy=folder / "taxonomy.tsv", explain=True)
-    return folder
-
-
-def copy_to_review(model, folder):
-    """41 papers with no labels, and their index. Only the first call classifies them."""
-    shutil.copytree(_classified(model), folder)
-    return Reviewable(folder / "index", folder / "papers.jsonl", model)
+    reviewable = Reviewable(folder / "index", folder / "papers.jsonl", MODEL)
+    reviewable.classify(taxonomy=folder / "taxonomy.tsv", explain=True)
+    return reviewable
 
 
 @contextmanager

@@ -6,13 +6,14 @@ import subprocess
 import sys
 
 import pytest
-from support.reviews import ODD_ID
+from support.reviews import MODEL, ODD_ID
 
 import hmltc
 from hmltc.core.storage import Location
 from hmltc.web.reviews.journal import Journal
 
 
+@pytest.mark.engine
 def test_review_prints_its_address_and_ends_with_a_summary(http, reviewable):
     command = [sys.executable, "-m", "hmltc", "review", reviewable.index, reviewable.papers, "--port", "0"]
     # A process that a shell started in the background has inherited that SIGINT is ignored.
@@ -20,8 +21,9 @@ def test_review_prints_its_address_and_ends_with_a_summary(http, reviewable):
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=heed_interrupts) as process:
         try:
             url = re.search(r"http://127\.0\.0\.1:\d+/(?= )", process.stdout.readline())[0]
-            decision = {"id": "1", "paper": ODD_ID, "topics": ["math"], "reviewer": "one"}
-            assert http.post(f"{url}api/decide", json=decision).json() == {"others": []}
+            decision = {"id": "1", "paper": ODD_ID, "topics": ["math"], "reviewer": "one", "seen": ""}
+            assert http.post(f"{url}api/decide", json=decision).ok
+            assert http.post(f"{url}api/decide", json=decision | {"id": "2"}).status_code == 409
             saved = Journal(Location.of(reviewable.index)).latest()[ODD_ID]
             assert (saved.topics, saved.rejected, saved.reviewer) == (("math",), ("math.graphs",), "one")
         finally:
@@ -30,26 +32,25 @@ def test_review_prints_its_address_and_ends_with_a_summary(http, reviewable):
     assert process.returncode == 0
 
 
-@pytest.fixture
-def stop_at_once(monkeypatch):
-    for name in ("review", "serve"):
-        monkeypatch.setattr(f"hmltc.commands.{name}.wait_for_interrupt", lambda server: None)
+def interrupt(*_):
+    raise KeyboardInterrupt
 
 
-def test_a_review_that_others_can_reach_gets_a_token(http, reviewable, stop_at_once):
+def test_a_review_that_others_can_reach_gets_a_token(http, reviewable):
     answers = []
 
     def visit(url):
         answers.extend(http.get(address).status_code for address in (url.partition("?token=")[0], url))
         http.cookies.clear()
+        interrupt()
 
     hmltc.review(reviewable.index, reviewable.papers, port=0, allow_host="subjects.example", on_ready=visit)
     assert answers == [401, 200]
 
 
-def test_serve_names_its_projects_and_refuses_two_with_one_id(cli, model, stop_at_once):
-    assert cli("serve", model, f"other={model}", "--port", 0, "--json").json["projects"] == ["model", "other"]
-    refused = cli("serve", model, model, "--port", 0)
+def test_serve_names_its_projects_and_refuses_two_with_one_id(cli):
+    assert hmltc.serve([MODEL, f"other={MODEL}"], port=0, on_ready=interrupt)["projects"] == ["fast", "other"]
+    refused = cli("serve", MODEL, MODEL, "--port", 0)
     assert (refused.code, "Give one an id" in refused.err) == (2, True)
 
 

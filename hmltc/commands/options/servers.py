@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Annotated
 
 from hmltc.commands.options.base import OnePath, Option, Options, Paths, as_inputs
+from hmltc.commands.options.export import Agency, Scheme, UriPrefix, marc_option_faults
 from hmltc.commands.options.shared import IndexPath, InputPaths, ReadingOptions
 
 _LISTENING = "where to listen"
@@ -36,8 +37,11 @@ class ReviewOptions(ReadingOptions):
         Option("the index's model, which gives the evidence", "MODEL", unset="where classify found it"),
     ] = None
     reviewer: Annotated[
-        str | None, Option("the name that the page offers for decisions", "NAME", unset="your user name")
+        str | None, Option("the name that the page offers for decisions", "NAME", unset="the page asks")
     ] = None
+    scheme: Scheme = None
+    uri_prefix: UriPrefix = None
+    agency: Agency = None
     port: Port = 5050
     host: Host = "127.0.0.1"
     allow_host: OtherHosts = ()
@@ -55,6 +59,7 @@ class ReviewOptions(ReadingOptions):
     def other_faults(self) -> Iterator[str]:
         yield from super().other_faults()
         yield from _host_faults(self.host, self.allow_host)
+        yield from marc_option_faults(self)
         if self.token is not None:
             yield from token_faults(self.token)
 
@@ -76,6 +81,9 @@ class ServeOptions(Options):
         OnePath | None, Option("a file with the topics' names in each language", "FILE", "the model's names")
     ] = None
     max_bytes: Annotated[int, Option("refuse a larger request", "N", minimum=1)] = 2_000_000
+    max_pdf_bytes: Annotated[int, Option("refuse a larger PDF", "N", minimum=1)] = 50_000_000
+    scheme: Scheme = None
+    uri_prefix: UriPrefix = None
     port: Port = 5000
     host: Host = "127.0.0.1"
     allow_host: OtherHosts = ()
@@ -86,6 +94,7 @@ class ServeOptions(Options):
 
     def other_faults(self) -> Iterator[str]:
         yield from _host_faults(self.host, self.allow_host)
+        yield from marc_option_faults(self)
         if len(as_inputs(self.language)) > 1 and not self.taxonomy:
             yield "A model has its topics' names in one language. For several, give their file as --taxonomy."
         for origin in as_inputs(self.allow_origin):

@@ -1,79 +1,113 @@
 """The requests that the page of `review` makes."""
 
+import threading
 from typing import Annotated
 
 from pydantic import BaseModel, Field
-from starlette.concurrency import run_in_threadpool
-from starlette.requests import Request
-from starlette.responses import JSONResponse
+from starlette.exceptions import HTTPException
 from starlette.routing import Route
 
-from hmltc.web.messages import read_json
-from hmltc.web.reviews.journal import ReviewDecision
+from hmltc.web.messages import get_route, post_route
+from hmltc.web.reviews.journal import Conflict, ReviewDecision
+from hmltc.web.reviews.paper_view import PaperView
 from hmltc.web.reviews.queues import QueueName
-from hmltc.web.reviews.session import ReviewSession
+from hmltc.web.reviews.session import ReviewSession, ReviewStatus
+from hmltc.web.reviews.workspace import DecisionFilter
 
 MAX_BYTES = 1_000_000
-_LONGEST_QUERY = 300
 
 _Name = Annotated[str, Field(max_length=100)]
+_Query = Annotated[str, Field(max_length=1000)]
 
 
-class _NextRequest(BaseModel):
-    queue: QueueName
+class _AboutTopic(BaseModel):
     topic: str | None = None
+
+
+class _Lookup(_AboutTopic):
+    id: str
+
+
+class _NextPaper(_AboutTopic):
+    queue: QueueName
     tab: _Name = ""
     passed: list[str] = []
 
 
-class _DecideRequest(BaseModel):
-    id: Annotated[_Name, Field(min_length=1)]  # made by the page, so that it can safely try again
+class _Search(BaseModel):
+    q: _Query = ""
+
+
+class _ListPage(BaseModel):
+    offset: int = Field(0, ge=0)
+    limit: int = Field(100, ge=1, le=1000)
+
+    @property
+    def part(self) -> slice:
+        return slice(self.offset, self.offset + self.limit)
+
+
+class _PaperSearch(_Search, _ListPage):
+    pass
+
+
+class _DecisionSearch(DecisionFilter, _ListPage):
+    pass
+
+
+class _PaperTopics(BaseModel):
     paper: str
     topics: tuple[str, ...]
+
+
+class _NewDecision(_PaperTopics):
+    id: Annotated[_Name, Field(min_length=1)]  # made by the page, so that it can safely try again
+    seen: str  # the id of the paper's latest decision when it was shown, or empty
     reviewer: _Name = ""
     queue: QueueName | None = None
 
 
-class _WithdrawRequest(BaseModel):
+class _NewWithdrawal(BaseModel):
     paper: str
     decision: _Name
     reviewer: _Name = ""
 
 
 def review_routes(session: ReviewSession) -> list[Route]:
-    """Starlette runs a plain function in a thread."""
+    workspace = session.workspace
 
-    def status(request: Request) -> JSONResponse:
-        return JSONResponse(session.status(request.query_params.get("topic")))
+    def status(asked: _AboutTopic) -> ReviewStatus:
+        threading.Thread(target=session.follow_index, daemon=True).start()
+        return session.status(asked.topic)
 
-    def paper(request: Request) -> JSONResponse:
-        return JSONResponse(session.paper(request.query_params.get("id", "")))
+    def next_paper(asked: _NextPaper) -> PaperView | None:
+        return workspace().next_paper(asked.queue, asked.topic, asked.tab, asked.passed)
 
-    def topics(request: Request) -> JSONResponse:
-        return JSONResponse(session.find_topics(request.query_params.get("q", "")[:_LONGEST_QUERY]))
+    def decide(asked: _NewDecision) -> None:
+        try:
+            session.decide(
+                ReviewDecision(**asked.model_dump(exclude={"seen"}, exclude_none=True)), asked.seen
+            )
+        except Conflict as error:
+            raise HTTPException(409, str(error)) from None
 
-    async def next_paper(request: Request) -> JSONResponse:
-        asked = await read_json(request, _NextRequest)
-        found = await run_in_threadpool(session.next_paper, asked.queue, asked.topic, asked.tab, asked.passed)
-        return JSONResponse(found)
-
-    async def decide(request: Request) -> JSONResponse:
-        asked = await read_json(request, _DecideRequest)
-        others = await run_in_threadpool(
-            session.decide, ReviewDecision(**asked.model_dump(exclude_none=True))
-        )
-        return JSONResponse({"others": [{"id": other.id, "reviewer": other.reviewer} for other in others]})
-
-    async def withdraw(request: Request) -> JSONResponse:
-        asked = await read_json(request, _WithdrawRequest)
-        await run_in_threadpool(session.withdraw, asked.paper, asked.decision, asked.reviewer)
-        return JSONResponse({})
+    def withdraw(asked: _NewWithdrawal) -> None:
+        session.withdraw(asked.paper, asked.decision, asked.reviewer)
 
     return [
-        Route("/api/status", status),
-        Route("/api/paper", paper),
-        Route("/api/topics", topics),
-        Route("/api/next", next_paper, methods=["POST"]),
-        Route("/api/decide", decide, methods=["POST"]),
-        Route("/api/withdraw", withdraw, methods=["POST"]),
+        get_route("/api/status", _AboutTopic, status),
+        get_route("/api/paper", _Lookup, lambda asked: workspace().paper(asked.id, asked.topic)),
+        get_route("/api/papers", _PaperSearch, lambda asked: workspace().find_papers(asked.q, asked.part)),
+        get_route(
+            "/api/decisions", _DecisionSearch, lambda asked: workspace().find_decisions(asked, asked.part)
+        ),
+        get_route("/api/topic", _Lookup, lambda asked: workspace().topics.card(asked.id)),
+        get_route("/api/topics", _Search, lambda asked: workspace().find_topics(asked.q)),
+        post_route("/api/next", _NextPaper, next_paper),
+        post_route(
+            "/api/headings", _PaperTopics, lambda asked: workspace().added_headings(asked.paper, asked.topics)
+        ),
+        post_route("/api/marc", _PaperTopics, lambda asked: workspace().marc(asked.paper, asked.topics)),
+        post_route("/api/decide", _NewDecision, decide),
+        post_route("/api/withdraw", _NewWithdrawal, withdraw),
     ]

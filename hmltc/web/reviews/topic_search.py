@@ -25,7 +25,7 @@ class TopicSearch:
     """Scans one column of folded texts, so there is no index to build."""
 
     def __init__(self, taxonomy: Taxonomy, uses: np.ndarray) -> None:
-        """Of equally good matches, topics with more `uses` come first, and then shorter texts."""
+        """Of equally good matches, names come before synonyms, then topics with more `uses`, then shorter texts."""
         every_topic = np.arange(len(taxonomy))
         self._names = _Entries(
             pa.concat_arrays([taxonomy.name_array, taxonomy.other_names_array.flatten()]),
@@ -48,7 +48,7 @@ class TopicSearch:
 
     def _matches(self, query: str) -> Iterator[TopicMatch]:
         """Best first: the whole text, its start, the starts of its words, any part of it, and part of an id."""
-        typed, *other_spellings = _folded(pa.array([query, *spellings(query)])).to_pylist()
+        typed, *other_spellings = search_form(pa.array([query, *spellings(query)])).to_pylist()
         yield from self._ids.written(query)
         if not typed.strip():
             yield from self._names.written(query)
@@ -72,9 +72,10 @@ class _Entries:
         spelled_out = pc.utf8_lower(texts.filter(has_umlaut))
         for letter, letters in _UMLAUTS.items():
             spelled_out = pc.replace_substring(spelled_out, letter, letters)
-        folded = _folded(pa.concat_arrays([texts, spelled_out]))
+        folded = search_form(pa.concat_arrays([texts, spelled_out]))
         entries = np.concatenate([np.arange(len(texts)), pc.indices_nonzero(has_umlaut).cast(pa.int64())])
-        order = np.lexsort((pc.binary_length(folded).to_numpy(), -uses[columns[entries]]))
+        is_alternative = entries >= len(uses)  # The texts start with each topic's own.
+        order = np.lexsort((pc.binary_length(folded).to_numpy(), -uses[columns[entries]], is_alternative))
         self._texts = texts
         self._columns = columns
         self._table = pa.record_batch({"folded": folded, "entry": entries}).take(order)
@@ -101,7 +102,7 @@ def _containing(rows: pa.RecordBatch, parts: list[str]) -> pa.RecordBatch:
     return rows
 
 
-def _folded(texts: pa.StringArray) -> pa.StringArray:
+def search_form(texts: pa.StringArray) -> pa.StringArray:
     """Words in lower case and without accents, each after one space. `+` and `#` stay, for "C++" and "C#"."""
     plain = pc.replace_substring_regex(pc.utf8_normalize(texts, "NFKD"), r"\p{Mn}+", "")
     plain = pc.replace_substring(pc.utf8_lower(plain), "ß", "ss")

@@ -1,165 +1,227 @@
-"""All that `review` derives from one version of an index, and the journal's decisions in its terms."""
+"""All that the page of `review` can ask of one version of an index."""
 
-import threading
-import time
-from collections.abc import Collection, Mapping, Sequence
-from typing import TypedDict
+from collections.abc import Collection, Sequence
+from typing import NotRequired, TypedDict
 
 import numpy as np
+from pydantic import AwareDatetime, BaseModel
 
-from hmltc.index.corrections import CORRECTIONS
+from hmltc.core.errors import UsageError
+from hmltc.data.readers.base import Source
+from hmltc.index.index_settings import policy_of
+from hmltc.index.index_versions import Version
 from hmltc.models.classifier import Classifier
-from hmltc.scoring.decisions import successors
 from hmltc.web.reviews.collection import IndexedPapers
-from hmltc.web.reviews.corrections import file_times
-from hmltc.web.reviews.journal import ReviewDecision
-from hmltc.web.reviews.precision import PrecisionEstimate, estimate_precision
+from hmltc.web.reviews.decisions import PaperDecisions
+from hmltc.web.reviews.history import Change, change, current_ids
+from hmltc.web.reviews.journal import Journal, ReviewDecision
+from hmltc.web.reviews.marc_records import MarcRecords
+from hmltc.web.reviews.paper_search import PaperSearch
+from hmltc.web.reviews.paper_view import PaperView, PaperViewer
+from hmltc.web.reviews.precision import policy_fingerprint
 from hmltc.web.reviews.queues import QueueName, Queues
 from hmltc.web.reviews.topic_search import TopicSearch
-from hmltc.web.views import ShownText, ShownTopic, TopicLabel, shown_text, shown_topics, topic_label
+from hmltc.web.views import Heading, MarcCoding, TopicLabel
 
-_LEASE_SECONDS = 600
 _FOUND_TOPICS = 12
-
-
-class PastDecision(TypedDict):
-    id: str
-    reviewer: str
-    time: str
-    topics: list[str]  # their names
-
-
-class PaperView(ShownText):
-    id: str
-    topics: list[ShownTopic]
-    history: list[PastDecision]  # oldest first
-    corrected: bool
-    unfamiliar: bool
-    text_changed: bool  # since it was scored
+_LISTED_TITLE = 200
 
 
 class FoundTopic(TopicLabel):
     matched: str  # the name, synonym or id
 
 
+class ListedPaper(TypedDict):
+    id: str
+    title: str
+    decision: Change | None  # the latest, against the model's topics
+
+
+class PaperList(TypedDict):
+    total: int
+    papers: list[ListedPaper]  # the part that was asked for
+    reviewers: NotRequired[list[str]]  # These two come with a list of decisions, for its filters.
+    topic: NotRequired[TopicLabel | None]
+
+
+class MarcView(TypedDict):
+    lines: list[str]
+    note: str
+
+
+class DecisionFilter(BaseModel):
+    reviewer: str | None = None
+    since: AwareDatetime | None = None
+    before: AwareDatetime | None = None
+    topic: str | None = None  # that was kept, added or rejected; or one below it
+
+
 class Workspace:
-    """`decisions` are always those that count, by paper. Threads may share it."""
+    """Threads may share it."""
 
-    def __init__(self, papers: IndexedPapers, classifier: Classifier | None) -> None:
-        self.papers = papers
-        self.classifier = classifier
-        self._queues = Queues(papers)
-        uses = np.bincount(papers.direct.indices, minlength=len(papers.taxonomy))
-        self._search = TopicSearch(papers.taxonomy, uses)
-        self._file_times = file_times((papers.version.folder / CORRECTIONS).read_table())
-        self._rows: dict[str, int] = {}  # of the papers with a decision; -1 if one has left the index
-        self._leases: dict[int, tuple[str, float]] = {}  # by row, the tab that was last given it, and when
-        self._queue_lock = threading.Lock()
-        self._model_lock = threading.Lock()
-
-    def next_row(
+    def __init__(
         self,
-        queue: QueueName,
-        topic: str | None,
-        decisions: Mapping[str, ReviewDecision],
-        tab: str,
-        passed: Collection[str],
-    ) -> int | None:
-        """The queue's first paper but those `passed`. Those that other tabs were given come last."""
-        decided = self._decided_rows(decisions)
-        is_waiting = self._queues.members(queue, topic, self._mask(decided))
-        is_waiting &= ~self._mask(self.papers.numbers(passed))
-        if queue == "reviewed":
-            return self._queues.first(queue, is_waiting, decided)
-        with self._queue_lock:
-            now = time.monotonic()
-            self._leases = {
-                row: lease for row, lease in self._leases.items() if now - lease[1] < _LEASE_SECONDS
-            }
-            is_free = is_waiting & ~self._mask(
-                [row for row, lease in self._leases.items() if lease[0] != tab]
+        version: Version,
+        sources: Sequence[Source],
+        journal: Journal,
+        classifier: Classifier | None,
+        coding: MarcCoding,
+    ) -> None:
+        self.version = version
+        self._has_model = classifier is not None
+        self._papers = IndexedPapers(version, sources, classifier and policy_of(version, classifier.decider))
+        self._decisions = PaperDecisions(self._papers, journal)
+        self._viewer = PaperViewer(self._papers, self._decisions, classifier)
+        self.topics = self._viewer.topics
+        self._queues = Queues(self._papers)
+        self._paper_search = PaperSearch(self._papers)
+        uses = np.bincount(self._papers.direct_scores.indices, minlength=len(version.taxonomy))
+        self._topic_search = TopicSearch(version.taxonomy, uses)
+        self._marc = MarcRecords(version, sources, coding)
+        # This compiles the kernels and imports what they need, before any thread can race another to it.
+        self._viewer.view(int(self._papers.is_in_inputs.argmax()))
+
+    def notes(self) -> list[str]:
+        papers = self._papers
+        notes = []
+        if lacking := int((~papers.is_in_inputs).sum()):
+            notes.append(
+                f"The inputs have no text for {lacking:,} of the index's {len(papers):,} papers, "
+                "so those are in no queue."
             )
-            row = self._queues.first(queue, is_free if is_free.any() else is_waiting, decided)
-            if row is not None:
-                self._leases[row] = (tab, now)
-            return row
+        if not self._has_model and not self.version.manifest["evidence"]:
+            notes.append(
+                "No evidence is marked, since the index's model was not found. Name it with --model."
+            )
+        return notes
 
-    def waiting(self, topic: str | None, decisions: Mapping[str, ReviewDecision]) -> dict[QueueName, int]:
-        """The number of papers in each queue. That of a topic is there only if one is given."""
-        is_decided = self._mask(self._decided_rows(decisions))
-        names: list[QueueName] = ["uncertain", "unfamiliar", "random", "reviewed"]
+    def waiting(self, topic: str | None) -> dict[str, int]:
+        """The number of papers in each queue that the index has, and of those that are `reviewed`."""
+        names: list[QueueName] = ["uncertain", "random"]
+        if self.version.manifest["settings"].get("precision"):
+            names.append("unaccepted")
+        if self._papers.knows_familiar:
+            names.append("unfamiliar")
         if topic is not None:
+            self.topics.check([topic])
             names.append("topic")
-        return {name: int(self._queues.members(name, topic, is_decided).sum()) for name in names}
+        labelled = self._decisions.labelled()
+        counts = {name: int(self._queues.members(name, topic, labelled).sum()) for name in names}
+        return {**counts, "reviewed": len(self._decided())}
 
-    def view(self, number: int, history: Sequence[ReviewDecision]) -> PaperView:
-        row = self.papers.row(number)
-        paper = self.papers.papers([number])
-        decided = history[-1].topics if history and self._outranks_files(history[-1]) else None
-        with self._model_lock:
-            topics = shown_topics(row, paper, decided, self.papers.taxonomy, self.classifier)
-        return PaperView(
-            **shown_text(paper),
-            id=row["id"],
-            topics=topics,
-            history=[self._past(decision) for decision in history],
-            corrected=row["corrected"],
-            unfamiliar=bool(self.papers.is_unfamiliar[number]),
-            text_changed=bool(self.papers.is_text_changed[number]),
+    def next_paper(
+        self, queue: QueueName, topic: str | None = None, tab: str = "", passed: Collection[str] = ()
+    ) -> PaperView | None:
+        """None if the queue is empty, but for the papers that this tab has `passed`."""
+        if queue == "topic":
+            self.topics.check([topic or ""])
+        labelled = self._decisions.labelled()
+        is_waiting = self._queues.members(queue, topic, labelled)
+        passed_rows = self._papers.numbers(passed)
+        is_waiting[passed_rows[passed_rows >= 0]] = False
+        row = self._queues.lease(queue, topic, is_waiting, labelled, tab)
+        return None if row is None else self._viewer.view(row, topic if queue == "topic" else None)
+
+    def paper(self, id_: str, topic: str | None = None) -> PaperView:
+        self.topics.check([] if topic is None else [topic])
+        return self._viewer.view(self._row_of(id_), topic)
+
+    def added_headings(self, id_: str, topics: Sequence[str]) -> list[Heading]:
+        return self._viewer.added_headings(self._row_of(id_), topics)
+
+    def marc(self, id_: str, topics: Sequence[str]) -> MarcView:
+        """The record with these topics: as the model's if nobody has changed or decided on them."""
+        self.topics.check(topics)
+        number = self._row_of(id_)
+        row = self._papers.row(number)
+        is_labelled = self._decisions.last(number) or self._decisions.from_file(number)
+        record = self._marc.own_record(row["id"])
+        note = (
+            "The library's record, as export --into would write it."
+            if record
+            else "The fields that an export adds."
         )
+        if is_labelled or set(topics) != set(row["direct"]) or (row["corrected"] and not self._has_model):
+            return MarcView(lines=self._marc.lines(record, topics, None), note=note)
+        note += " Once you save, each 883 says that a person gave the heading."
+        if self._papers.is_unfamiliar[number]:
+            note += " Until then, an export leaves these headings out."
+        return MarcView(lines=self._marc.lines(record, row["direct"], row["direct_scores"]), note=note)
 
     def find_topics(self, query: str) -> list[FoundTopic]:
-        taxonomy = self.papers.taxonomy
-        return [
-            FoundTopic(**topic_label(taxonomy, taxonomy.ids[match.column]), matched=match.text)
-            for match in self._search.find(query, _FOUND_TOPICS)
+        ids = self.version.taxonomy.ids
+        matches = self._topic_search.find(query, _FOUND_TOPICS)
+        return [FoundTopic(**self.topics.label(ids[match.column]), matched=match.text) for match in matches]
+
+    def find_papers(self, query: str, part: slice) -> PaperList:
+        rows = self._paper_search.find(query)
+        return PaperList(total=len(rows), papers=self._listed(rows[part].tolist()))
+
+    def find_decisions(self, wanted: DecisionFilter, part: slice) -> PaperList:
+        """The papers whose latest decision passes the filter, the latest first."""
+        self.topics.check([] if wanted.topic is None else [wanted.topic])
+        decided = self._decided()
+        rows = [
+            row
+            for row, decision in reversed(decided.items())
+            if wanted.reviewer in (None, decision.reviewer)
+            and (wanted.since is None or decision.time >= wanted.since)
+            and (wanted.before is None or decision.time < wanted.before)
         ]
-
-    def precision(self, sampled: Sequence[tuple[ReviewDecision, ReviewDecision]]) -> PrecisionEstimate | None:
-        """From pairs of a paper's decision in the random queue and its latest one.
-
-        A given topic is right if the paper keeps it, be it only as the ancestor of a narrower one.
-        """
-        right = []
-        given = []
-        source = (self.papers.model, self.papers.policy)
-        for drawn, latest in sampled:
-            if (drawn.model, drawn.policy) == source:
-                kept = self._with_ancestors(latest.topics) | set(latest.topics)
-                right.append(len(kept.intersection(drawn.assigned)))
-                given.append(len(drawn.assigned))
-        return estimate_precision(right, given)
-
-    def _with_ancestors(self, ids: Sequence[str]) -> set[str]:
-        taxonomy = self.papers.taxonomy
-        found: set[str] = set()
-        waiting = [new for id_ in ids for new in successors(id_, taxonomy)]
-        while waiting:
-            if (id_ := waiting.pop()) not in found:
-                found.add(id_)
-                waiting += taxonomy[id_].parents
-        return found
-
-    def _outranks_files(self, decision: ReviewDecision) -> bool:
-        return decision.paper not in self._file_times or decision.time > self._file_times[decision.paper]
-
-    def _past(self, decision: ReviewDecision) -> PastDecision:
-        taxonomy = self.papers.taxonomy
-        names = [taxonomy[id_].name if id_ in taxonomy else id_ for id_ in decision.topics]
-        return PastDecision(
-            id=decision.id, reviewer=decision.reviewer, time=decision.time.isoformat(), topics=names
+        if wanted.topic is not None:
+            taxonomy = self.version.taxonomy
+            under = set(taxonomy.id_array.filter(self._papers.subtree(wanted.topic)).to_pylist())
+            concerned = {
+                row: current_ids([*decided[row].topics, *decided[row].rejected], taxonomy) for row in rows
+            }
+            rows = [row for row in rows if not under.isdisjoint(concerned[row])]
+        return PaperList(
+            total=len(rows),
+            papers=self._listed(rows[part]),
+            reviewers=sorted({decision.reviewer for decision in decided.values()} - {""}, key=str.casefold),
+            topic=None if wanted.topic is None else self.topics.label(wanted.topic),
         )
 
-    def _decided_rows(self, decisions: Mapping[str, ReviewDecision]) -> np.ndarray:
-        """From the oldest decision to the latest."""
-        new = [id_ for id_ in decisions if id_ not in self._rows]
-        self._rows.update(zip(new, self.papers.numbers(new).tolist(), strict=True))
-        in_order = sorted(decisions.values(), key=lambda decision: decision.time)
-        rows = np.array([self._rows[decision.paper] for decision in in_order], np.int64)
-        return rows[rows >= 0]
+    def journal_id(self, id_: str) -> str:
+        return self._decisions.journal_id(self._row_of(id_))
 
-    def _mask(self, rows: Sequence[int] | np.ndarray) -> np.ndarray:
-        numbers = np.asarray(rows, np.int64)
-        mask = np.zeros(len(self.papers), dtype=bool)
-        mask[numbers[numbers >= 0]] = True
-        return mask
+    def completed(self, decision: ReviewDecision) -> ReviewDecision:
+        """The decision with what the model had said of its paper."""
+        self.topics.check(decision.topics)
+        number = self._row_of(decision.paper)
+        row = self._papers.row(number)
+        given = self._viewer.given(number, row)
+        facts = {
+            "paper": self._decisions.journal_id(number),
+            "topics": tuple(dict.fromkeys(decision.topics)),
+            "rejected": tuple(id_ for id_ in given if id_ not in decision.topics),
+            "assigned": tuple(given),
+            "accepted": row["accepted"],
+            "model": self.version.manifest["model"],
+            "policy": policy_fingerprint(self.version),
+        }
+        return decision.model_copy(update=facts)
+
+    def _decided(self) -> dict[int, ReviewDecision]:
+        is_in_inputs = self._papers.is_in_inputs
+        return {row: decision for row, decision in self._decisions.latest().items() if is_in_inputs[row]}
+
+    def _listed(self, rows: list[int]) -> list[ListedPaper]:
+        listed = []
+        stored_rows = self._papers.rows(rows).select(["id", "direct", "corrected"]).to_pylist()
+        for number, row, paper in zip(rows, stored_rows, self._papers.texts(rows), strict=True):
+            difference = None
+            if decision := self._decisions.last(number):
+                before = decision.assigned or self._viewer.given(number, row)
+                difference = change(decision, before, decision.topics, self.topics)
+            title = paper["title"] or paper["abstract"][:_LISTED_TITLE]
+            listed.append(ListedPaper(id=row["id"], title=title, decision=difference))
+        return listed
+
+    def _row_of(self, id_: str) -> int:
+        (row,) = self._papers.numbers([id_])
+        if row < 0:
+            raise UsageError(f"The index has no paper {id_!r}.")
+        if not self._papers.is_in_inputs[row]:
+            raise UsageError(f"The inputs have no text for the paper {id_!r}.")
+        return int(row)

@@ -1,7 +1,7 @@
-"""Annif's REST API under `/v1`, as the OpenAPI file of Annif 1.4 defines it, and the page for trying a text."""
+"""Annif's REST API under `/v1`, as the OpenAPI file of Annif 1.4 defines it."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypedDict
 
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
@@ -10,8 +10,11 @@ from starlette.responses import JSONResponse
 from starlette.routing import Route
 
 from hmltc import __version__
-from hmltc.web.messages import read_form, read_json
-from hmltc.web.serving.projects import Project, Subject
+from hmltc.data.taxonomy.names import is_uri
+from hmltc.web.messages import PDF, media_type, read_form, read_json
+from hmltc.web.serving.documents import Document, read_pdf
+from hmltc.web.serving.projects import Project, Projects
+from hmltc.web.views import TopicViews
 
 _MOST_DOCUMENTS = 32
 _METADATA_PREFIX = "metadata_"
@@ -23,34 +26,20 @@ class _SuggestParameters(BaseModel):
     language: str = ""
 
 
-class _Document(BaseModel):
-    text: str
-    document_id: str | None = None
-    metadata: dict[str, str] = {}
-
-    def as_paper(self) -> dict[str, object]:
-        """As for `hmltc suggest`, the first of several lines is the title, unless the metadata has one."""
-        title = self.metadata.get("title", "")
-        abstract = self.text.strip()
-        if not title and "\n" in abstract:
-            title, _, abstract = abstract.partition("\n")
-        keywords = self.metadata.get("keywords", "").split(";")
-        return {"title": title, "abstract": abstract, "keywords": keywords}
-
-
 class _DocumentBatch(BaseModel):
-    documents: list[_Document] = Field(max_length=_MOST_DOCUMENTS)
+    documents: list[Document] = Field(max_length=_MOST_DOCUMENTS)
 
 
-class _TrialRequest(BaseModel):
-    project: str
-    title: str = ""
-    abstract: str = ""
+class SuggestionResult(TypedDict):
+    uri: str
+    label: str
+    notation: str | None
+    score: float
 
 
 class AnnifApi:
-    def __init__(self, projects: Sequence[Project]) -> None:
-        self._projects = {project.id: project for project in projects}
+    def __init__(self, projects: Projects) -> None:
+        self._projects = projects
         # Models with the same taxonomy share a vocabulary, which is named after the first of them.
         self._vocabulary_ids: dict[str, str] = {}
         for project in projects:
@@ -67,43 +56,47 @@ class AnnifApi:
             Route("/v1/projects/{id}/suggest-batch", self._suggest_batch, methods=["POST"]),
             Route("/v1/projects/{id}/learn", self._learn, methods=["POST"]),
             Route("/v1/detect-language", self._detect_language, methods=["POST"]),
-            Route("/api/try", self._try_text, methods=["POST"]),
         ]
 
     async def _show_info(self, request: Request) -> JSONResponse:
         return JSONResponse({"title": "Annif REST API, served by hmltc", "version": __version__})
 
     async def _list_vocabularies(self, request: Request) -> JSONResponse:
-        vocabularies = [self._vocabulary(self._projects[id_]) for id_ in self._vocabulary_ids.values()]
+        vocabularies = [self._vocabulary(self._projects.named(id_)) for id_ in self._vocabulary_ids.values()]
         return JSONResponse({"vocabs": vocabularies})
 
     async def _list_projects(self, request: Request) -> JSONResponse:
-        return JSONResponse({"projects": [self._description(project) for project in self._projects.values()]})
+        return JSONResponse({"projects": [self._description(project) for project in self._projects]})
 
     async def _show_project(self, request: Request) -> JSONResponse:
-        return JSONResponse(self._description(self._project(request.path_params["id"])))
+        return JSONResponse(self._description(self._projects.named(request.path_params["id"])))
 
     async def _suggest(self, request: Request) -> JSONResponse:
-        project = self._project(request.path_params["id"])
-        form = await read_form(request)
-        metadata = {
-            name.removeprefix(_METADATA_PREFIX): value
-            for name, value in form.items()
-            if name.startswith(_METADATA_PREFIX)
-        }
-        document = _Document.model_validate({**form, "metadata": metadata})
-        (results,) = await _suggestions(project, [document], form)
+        project = self._projects.named(request.path_params["id"])
+        parameters: Mapping[str, str]
+        if media_type(request) == PDF:
+            parameters = request.query_params
+            document = await read_pdf(request)
+        else:
+            parameters = await read_form(request)
+            metadata = {
+                name.removeprefix(_METADATA_PREFIX): value
+                for name, value in parameters.items()
+                if name.startswith(_METADATA_PREFIX)
+            }
+            document = Document.model_validate({**parameters, "metadata": metadata})
+        (results,) = await _suggestions(project, [document], parameters)
         return JSONResponse({"results": results})
 
     async def _suggest_batch(self, request: Request) -> JSONResponse:
-        project = self._project(request.path_params["id"])
+        project = self._projects.named(request.path_params["id"])
         documents = (await read_json(request, _DocumentBatch)).documents
         found = await _suggestions(project, documents, request.query_params)
         pairs = zip(documents, found, strict=True)
         return JSONResponse([{"results": results, "document_id": doc.document_id} for doc, results in pairs])
 
     async def _learn(self, request: Request) -> JSONResponse:
-        self._project(request.path_params["id"])
+        self._projects.named(request.path_params["id"])
         raise HTTPException(
             403,
             "A served model does not learn. Correct papers with `hmltc review`, or in a file of corrections, "
@@ -116,15 +109,6 @@ class AnnifApi:
             "hmltc does not detect a text's language, and suggest does not need to be told it. "
             "For detection, use `annif detect-language` or the Simplemma library.",
         )
-
-    async def _try_text(self, request: Request) -> JSONResponse:
-        asked = await read_json(request, _TrialRequest)
-        return JSONResponse(await self._project(asked.project).try_text(asked.title, asked.abstract))
-
-    def _project(self, id_: str) -> Project:
-        if id_ not in self._projects:
-            raise HTTPException(404, f"Project '{id_}' not found. There are: {', '.join(self._projects)}.")
-        return self._projects[id_]
 
     def _vocabulary(self, project: Project) -> dict[str, Any]:
         taxonomy = project.classifier.taxonomy
@@ -150,15 +134,23 @@ class AnnifApi:
 
 
 async def _suggestions(
-    project: Project, documents: Sequence[_Document], given: Mapping[str, str]
-) -> list[list[Subject]]:
+    project: Project, documents: Sequence[Document], given: Mapping[str, str]
+) -> list[list[SuggestionResult]]:
     parameters = _SuggestParameters.model_validate(dict(given))
-    language = parameters.language or project.language
-    if language not in project.labels:
-        raise HTTPException(
-            400,
-            f'language "{language}" not supported by vocabulary, which has: {", ".join(project.labels)}. '
-            "See --language and --taxonomy of `hmltc serve`.",
-        )
-    papers = [document.as_paper() for document in documents]
-    return await project.suggest(papers, parameters.limit, parameters.threshold, language)
+    topics = project.topics(parameters.language)
+    rankings = await project.suggest([document.as_paper() for document in documents], parameters.limit)
+    return [
+        [
+            _result(topics, column, score)
+            for column, score in sorted(ranking, key=lambda pair: -pair[1])
+            if score >= parameters.threshold
+        ]
+        for ranking in rankings
+    ]
+
+
+def _result(topics: TopicViews, column: int, score: float) -> SuggestionResult:
+    ids = [topics.taxonomy.id_array[column].as_py(), *topics.taxonomy.other_ids_array[column].as_py()]
+    uri = next(filter(is_uri, ids), ids[0])
+    notation = next((id_ for id_ in ids if id_ != uri and not is_uri(id_)), None)
+    return SuggestionResult(uri=uri, label=topics.names[column].as_py(), notation=notation, score=score)

@@ -2,44 +2,25 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import TypedDict
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
+from starlette.exceptions import HTTPException
 
 from hmltc.data.papers import Papers
-from hmltc.data.taxonomy.names import is_uri
-from hmltc.features.entries import longest_row
+from hmltc.features.csr import longest_row
 from hmltc.models.classifier import Classifier
-from hmltc.scoring.decisions.decider import SCORE_DECIMALS
-from hmltc.scoring.explanations.reasons import Reason
-from hmltc.web.views import ShownText, ShownTopic, shown_text, topic_label
+from hmltc.scoring.decisions.scores import SCORE_DECIMALS
+from hmltc.web.views import TopicViews, explanations
 
 _PAPERS_AT_ONCE = 256
-_SHOWN_ON_THE_PAGE = 8
 
-Ranking = list[tuple[int, float]]  # the columns and scores of a paper's best topics, best first
-
-
-class Subject(TypedDict):
-    """Annif's `SuggestionResult`."""
-
-    uri: str
-    label: str
-    notation: str | None
-    score: float
-
-
-class TriedText(ShownText):
-    """What the page for trying a text shows."""
-
-    topics: list[ShownTopic]
-    reasons: dict[str, Reason]
-    familiar: bool | None
-    calibrated: bool
+Ranking = list[tuple[int, float]]  # the columns and direct scores of a paper's best topics, best first
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -56,26 +37,47 @@ class Project:
         self.classifier = classifier
         self.labels = labels
         self.language = next(iter(labels))
+        self._topics = {code: TopicViews(classifier.taxonomy, names) for code, names in labels.items()}
         self._jobs: deque[_Job] = deque()
         self._thread = ThreadPoolExecutor(1, f"project-{id_}")  # Scorers need not be safe for threads.
-        self._try(
-            classifier.taxonomy.name_array[0].as_py(), ""
-        )  # Compile the kernels before the first request.
+        # This compiles the kernels and imports what they need, before any thread can race another to it.
+        first = classifier.taxonomy.topic_at(0)
+        paper = Papers.from_dicts([{"title": first.name}])
+        classifier.predict(paper)
+        explanations(classifier, paper, [first.id])
 
-    async def suggest(
-        self, papers: Sequence[Mapping[str, object]], limit: int, threshold: float, language: str
-    ) -> list[list[Subject]]:
+    def topics(self, language: str = "") -> TopicViews:
+        if (language or self.language) not in self.labels:
+            raise HTTPException(
+                400,
+                f'language "{language}" not supported by vocabulary, which has: {", ".join(self.labels)}. '
+                "See --language and --taxonomy of `hmltc serve`.",
+            )
+        return self._topics[language or self.language]
+
+    async def suggest(self, papers: Sequence[Mapping[str, object]], limit: int) -> list[Ranking]:
         job = _Job(papers, limit)
         self._jobs.append(job)
         self._thread.submit(self._score_waiting_jobs)
-        rankings = await asyncio.wrap_future(job.result)
-        return [
-            [self._subject(column, score, language) for column, score in ranking if score >= threshold]
-            for ranking in rankings
-        ]
+        return await asyncio.wrap_future(job.result)
 
-    async def try_text(self, title: str, abstract: str) -> TriedText:
-        return await asyncio.wrap_future(self._thread.submit(self._try, title, abstract))
+    async def run(self, work: Callable[[], _Result]) -> _Result:
+        """For other work that uses the classifier."""
+        return await asyncio.wrap_future(self._thread.submit(work))
+
+    def rankings(self, papers: Papers, limit: int) -> Iterator[Ranking]:
+        """As a row's `ranking`. Like Annif, it leaves out scores of 0."""
+        decider = self.classifier.decider
+        places = max(1, min(limit, len(self.classifier.taxonomy)))
+        for _, scores in self.classifier.score_batches(papers, places):
+            direct_scores = decider.direct_scores(scores).astype(np.float64).round(SCORE_DECIMALS)
+            length = max(1, min(places, longest_row(scores.probabilities)))
+            for entries in decider.rank(scores, length):
+                found = entries[entries >= 0]
+                pairs = zip(
+                    scores.probabilities.indices[found].tolist(), direct_scores[found].tolist(), strict=True
+                )
+                yield [(column, score) for column, score in pairs if score > 0]
 
     def _score_waiting_jobs(self) -> None:
         """Most of the cost of scoring one paper is the same for a batch. No job waits for others to arrive."""
@@ -89,7 +91,7 @@ class Project:
         if not jobs:
             return
         try:
-            rankings = list(self._rankings(Papers.from_dicts(papers), max(job.limit for job in jobs)))
+            rankings = list(self.rankings(Papers.from_dicts(papers), max(job.limit for job in jobs)))
         except Exception as error:
             for job in jobs:
                 job.result.set_exception(error)
@@ -101,49 +103,15 @@ class Project:
             )
             start += len(job.papers)
 
-    def _rankings(self, papers: Papers, limit: int) -> Iterator[Ranking]:
-        """As a row's `ranking`, with the score by which it is ordered. Like Annif, it leaves out scores of 0."""
-        places = max(1, min(limit, len(self.classifier.taxonomy)))
-        for _, scores in self.classifier.score_batches(papers, places):
-            length = max(1, min(places, longest_row(scores.probabilities)))
-            for entries in self.classifier.decider.rank(scores, length):
-                found = entries[entries >= 0]
-                columns = scores.probabilities.indices[found].tolist()
-                values = scores.rank_scores[found].astype(np.float64).round(SCORE_DECIMALS).tolist()
-                yield [(column, score) for column, score in zip(columns, values, strict=True) if score > 0]
 
-    def _subject(self, column: int, score: float, language: str) -> Subject:
-        taxonomy = self.classifier.taxonomy
-        ids = [taxonomy.id_array[column].as_py(), *taxonomy.other_ids_array[column].as_py()]
-        uri = next(filter(is_uri, ids), ids[0])
-        notation = next((id_ for id_ in ids if id_ != uri and not is_uri(id_)), None)
-        return Subject(uri=uri, label=self.labels[language][column].as_py(), notation=notation, score=score)
+class Projects:
+    def __init__(self, projects: Sequence[Project]) -> None:
+        self._by_id = {project.id: project for project in projects}
 
-    def _try(self, title: str, abstract: str) -> TriedText:
-        classifier = self.classifier
-        taxonomy = classifier.taxonomy
-        paper = Papers.from_dicts([{"id": "0", "title": title, "abstract": abstract}])
-        (row,) = classifier.predict(paper).to_pylist()
-        (ranking,) = self._rankings(paper, _SHOWN_ON_THE_PAGE)
-        assigned = {topic["id"]: topic["score"] for topic in row["topics"]}
-        scores = {id_: assigned[id_] for id_ in row["direct"]}
-        for column, score in ranking:
-            scores.setdefault(taxonomy.ids[column], score)
-        evidence = classifier.explain(paper, list(scores))[0]
-        topics = [
-            ShownTopic(
-                **topic_label(taxonomy, id_),
-                score=score,
-                assigned=id_ in row["direct"],
-                accepted=id_ in row["direct"],
-                evidence=evidence[id_],
-            )
-            for id_, score in scores.items()
-        ]
-        return TriedText(
-            **shown_text(paper),
-            topics=topics,
-            reasons=classifier.reasons(paper, list(scores))[0],
-            familiar=row.get("familiar"),
-            calibrated=classifier.manifest["calibrated"],
-        )
+    def __iter__(self) -> Iterator[Project]:
+        return iter(self._by_id.values())
+
+    def named(self, id_: str) -> Project:
+        if id_ not in self._by_id:
+            raise HTTPException(404, f"Project '{id_}' not found. There are: {', '.join(self._by_id)}.")
+        return self._by_id[id_]

@@ -1,38 +1,57 @@
 import json
 import shutil
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import pytest
-from support.nights import without_spark
-from support.reviews import ODD_ID, SAMPLE
+from pymarc import Field, Indicators, Record, Subfield
+from support.medical import ALZHEIMER, DEMENTIA, HUMANS, ULCER
+from support.reviews import ODD_ID, RELEASES, SAMPLE
 
 import hmltc
 from hmltc.data.corpus import SPLITS, Corpus
 from hmltc.index.index_versions import Version
 from hmltc.index.stored_rows import read_rows
-from hmltc.web.reviews.journal import ReviewDecision
+from hmltc.web.reviews.journal import Conflict, ReviewDecision
+from hmltc.web.reviews.workspace import DecisionFilter
+
+EVERY = slice(None)
 
 
 def rows_of(index):
-    batches = read_rows(Version.current(index), ["id", "topics", "direct", "corrected", "familiar"])
-    return {row["id"]: row for batch in batches for row in batch.to_pylist()}
+    columns = ["id", "topics", "direct", "direct_scores", "corrected", "familiar", "accepted"]
+    return {
+        row["id"]: row for batch in read_rows(Version.current(index), columns) for row in batch.to_pylist()
+    }
 
 
 def whole_queue(session, queue, topic=None):
     ids = []
-    while paper := session.next_paper(queue, topic, passed=ids):
+    while paper := session.workspace().next_paper(queue, topic, passed=ids):
         ids.append(paper["id"])
     return ids
 
 
-def decide(session, paper, *topics, queue=""):
-    decision = ReviewDecision(paper=paper, topics=topics, queue=queue)
+def decide(session, paper, *topics, **fields):
+    decision = ReviewDecision(paper=paper, topics=topics, **fields)
     session.decide(decision)
     return decision
 
 
-def ticked(paper):
-    return [topic["id"] for topic in paper["topics"] if topic["accepted"]]
+def group(paper, name):
+    return [heading["id"] for heading in paper["headings"] if heading["group"] == name]
+
+
+def listed(found):
+    return [paper["id"] for paper in found["papers"]]
+
+
+def without_model(reviewable, tmp_path):
+    """A copy whose index was scored by a model that has since been deleted."""
+    model = shutil.copytree(reviewable.model, tmp_path / "gone")
+    moved = replace(reviewable, index=tmp_path / "other-index", model=model)
+    moved.classify(explain=True)
+    return moved
 
 
 def test_each_queue_holds_its_papers_once(reviewable):
@@ -46,6 +65,46 @@ def test_each_queue_holds_its_papers_once(reviewable):
     assert sorted(whole_queue(session, "topic", "math")) == sorted(under_math)
     assert sorted(whole_queue(session, "unfamiliar")) == sorted(unfamiliar)
     assert session.status("math")["waiting"]["topic"] == len(under_math)
+    assert "unaccepted" not in session.status()["waiting"]
+
+
+def test_a_topics_queue_goes_by_the_heading_that_lies_under_it(trials):
+    session = trials.session()
+    assert whole_queue(session, "topic", DEMENTIA) == [f"trial-{number}" for number in (1, 3, 0, 4, 2)]
+    assert session.workspace().next_paper("topic", "D001927")["start"] == ALZHEIMER
+
+
+def test_the_papers_that_a_precision_did_not_accept_have_a_queue(trials, write_jsonl):
+    sure = {"id": "sure", "title": "Humans. " * 30}
+    write_jsonl(trials.papers, [sure, {"id": "unsure", "title": "Ulcer"}, {"id": "none", "title": "Tides"}])
+    trials = replace(trials, index=trials.index.parent / "promised")
+    trials.classify(precision=0.9)
+    session = trials.session()
+    assert sorted(whole_queue(session, "unaccepted")) == ["none", "unsure"]
+    assert "Not accepted" in session.workspace().paper("unsure")["remarks"][0]
+    decide(session, "unsure", ULCER, queue="random")
+    decide(session, "sure", ULCER, queue="random")
+    status = session.status()
+    assert (status["waiting"]["unaccepted"], status["promised"]) == (1, 0.9)
+    assert (status["precision"]["papers"], status["precision"]["precision"]) == (1, 0)
+
+
+def test_headings_show_their_own_scores_with_runners_up_below(trials):
+    paper = trials.session().workspace().paper("trial-0")
+    row = rows_of(trials.index)["trial-0"]
+    scores = {heading["id"]: heading["score"] for heading in paper["headings"]}
+    assert paper["ticks"] == group(paper, "given") == row["direct"]
+    assert (scores[HUMANS], scores[DEMENTIA]) == (0.95, 0.8)
+    assert [scores[id_] for id_ in group(paper, "runner-up")] == [0.5] * 4
+
+
+def test_a_blocked_topic_is_no_runner_up(trials):
+    trials.classify(block=["D900013"])
+    assert group(trials.session().workspace().paper("trial-0"), "runner-up") == [
+        "D900014",
+        "D900015",
+        "D900016",
+    ]
 
 
 def test_a_decided_paper_leaves_the_queues_of_every_process(reviewable):
@@ -56,45 +115,105 @@ def test_a_decided_paper_leaves_the_queues_of_every_process(reviewable):
     decide(second, order[0], "math")
     decide(second, order[1])
     assert whole_queue(first, "random") == order[2:]
-    assert whole_queue(first, "reviewed") == [order[1], order[0]]
-    assert ticked(first.paper(order[0])) == ["math"]
+    assert listed(first.workspace().find_decisions(DecisionFilter(), EVERY)) == [order[1], order[0]]
+    assert first.workspace().paper(order[0])["ticks"] == ["math"]
+    with pytest.raises(Conflict):
+        first.decide(ReviewDecision(paper=order[0], topics=()), seen="")
 
 
 def test_two_tabs_get_different_papers_while_there_are_any(reviewable):
-    session = reviewable.session()
-    first = session.next_paper("random", tab="a")["id"]
-    assert session.next_paper("random", tab="a")["id"] == first
-    assert session.next_paper("random", tab="b")["id"] != first
+    workspace = reviewable.session().workspace()
+    first = workspace.next_paper("random", tab="a")["id"]
+    assert workspace.next_paper("random", tab="a")["id"] == first
+    assert workspace.next_paper("random", tab="b")["id"] != first
     others = set(rows_of(reviewable.index)) - {first}
-    assert session.next_paper("random", tab="b", passed=others)["id"] == first
+    assert workspace.next_paper("random", tab="b", passed=others)["id"] == first
 
 
-def test_precision_comes_from_the_random_queue_alone(reviewable):
+def test_precision_counts_the_headings_that_were_kept_in_the_random_queue(trials):
+    session = trials.session()
+    given = {id_: row["direct"] for id_, row in rows_of(trials.index).items()}
+    narrower = [ALZHEIMER if id_ == DEMENTIA else id_ for id_ in given["trial-0"]]
+    decide(session, "trial-0", *narrower, queue="random")
+    decide(session, "trial-8", ULCER, queue="uncertain")
+    assert session.status()["precision"]["precision"] == 14 / 15
+    wrong = decide(session, "trial-9", ULCER, queue="random")
+    assert session.status()["precision"]["precision"] == 14 / 29
+    decide(session, "trial-0", HUMANS)
+    assert session.status()["precision"]["precision"] == 1 / 29
+    session.withdraw(wrong.paper, wrong.id)
+    estimate = session.status()["precision"]
+    assert (estimate["papers"], estimate["topics"], estimate["precision"]) == (1, 15, 1 / 15)
+    assert estimate["low"] < 1 / 15 < estimate["high"]
+
+
+@pytest.mark.parametrize(
+    ("query", "first", "total"),
+    [
+        ("trial-1", "trial-1", 11),
+        (" https://doi.org/10.1000/t.1 ", "trial-1", 1),
+        ("DOI:10.1000/T.12", "trial-12", 1),
+        ("Trial 3 of a new treatment", "trial-3", 1),
+        ("ROWDE", "crowded", 1),
+        ("SURVEY, nursing", "crowded", 1),
+        ("tides", None, 0),
+        ("%", None, 0),
+    ],
+)
+def test_a_paper_is_found_by_its_id_its_doi_or_words_of_its_title(trials, query, first, total):
+    found = trials.session().workspace().find_papers(query, slice(1))
+    assert (listed(found), found["total"]) == ([first] if first else [], total)
+
+
+def test_decisions_are_filtered_by_reviewer_time_and_topic(trials):
+    session = trials.session()
+    days = [datetime(2020, 1, day, tzinfo=UTC) for day in (1, 2, 3)]
+    decide(session, "trial-0", HUMANS, reviewer="a", time=days[0])  # It rejects Dementia.
+    decide(session, "trial-8", ALZHEIMER, reviewer="b", time=days[1])
+    decide(session, "trial-9", ULCER, reviewer="a", time=days[2])
+
+    def found(**wanted):
+        return listed(session.workspace().find_decisions(DecisionFilter(**wanted), EVERY))
+
+    assert found(reviewer="a") == ["trial-9", "trial-0"]
+    assert found(since=days[1], before=days[2]) == ["trial-8"]
+    assert found(topic=DEMENTIA) == ["trial-8", "trial-0"]
+
+
+def test_history_has_each_entry_against_the_one_before(reviewable):
     session = reviewable.session()
-    rows = [row for row in rows_of(reviewable.index).values() if len(row["direct"]) == 1]
-    for row in rows[:3]:
-        decide(session, row["id"], *row["direct"], "odd", queue="random")
-    wrong = decide(session, rows[3]["id"], "odd", queue="random")
-    decide(session, rows[4]["id"], "odd", queue="uncertain")
-    assert session.status()["precision"]["precision"] == 3 / 4
-    decide(session, rows[0]["id"], queue="reviewed")
-    assert session.status()["precision"]["precision"] == 2 / 4
-    session.withdraw(wrong.paper, wrong.id, "")
-    assert session.status()["precision"]["precision"] == 2 / 3
+    decide(session, ODD_ID, "math.graphs", "bio")
+    second = decide(session, ODD_ID, "bio")
+    session.withdraw(ODD_ID, second.id)
+    decide(session, ODD_ID)
+    history = session.workspace().paper(ODD_ID)["history"]
+    assert [(entry["state"], entry["added"], entry["removed"]) for entry in history] == [
+        ("overruled", ["Biology"], []),
+        ("withdrawn", [], ["Graph theory"]),
+        ("withdrawal", ["Graph theory"], []),
+        ("counts", [], ["Graph theory", "Biology"]),
+    ]
 
 
-def test_evidence_comes_from_the_model_or_else_from_the_index(reviewable, monkeypatch):
-    with_model = reviewable.session(model=None)  # The index says where it is.
-    assert len({found["weight"] for found in with_model.paper(ODD_ID)["topics"][0]["evidence"]}) > 1
-    monkeypatch.setattr("hmltc.commands.review._model_of", lambda *_: None)
-    for session in (with_model, reviewable.session()):
-        paper = session.paper(ODD_ID)
-        best = paper["topics"][0]
-        assert (best["id"], best["path"]) == ("math.graphs", ["Mathematics"])
-        marked = {
-            paper[s["field"]][s["start"] : s["end"]] for found in best["evidence"] for s in found["spans"]
-        }
-        assert any("graph" in words for words in marked)
+def test_without_the_model_evidence_and_its_topics_come_from_the_index_and_the_journal(reviewable, tmp_path):
+    moved = without_model(reviewable, tmp_path)
+    with_model = moved.session(model=None)  # The index says where it is.
+    assert (
+        len({found["weight"] for found in with_model.workspace().paper(ODD_ID)["headings"][0]["evidence"]})
+        > 1
+    )
+    decide(with_model, "sample-001", "bio")
+    given = group(with_model.workspace().paper("sample-001"), "given")
+    moved.classify()
+    shutil.rmtree(moved.model)
+
+    workspace = moved.session(model=None).workspace()
+    paper = workspace.paper(ODD_ID)
+    best = paper["headings"][0]
+    assert (best["id"], best["context"]) == ("math.graphs", "Mathematics")
+    spans = [span for found in best["evidence"] for span in found["spans"]]
+    assert any("graph" in paper[span["field"]][span["start"] : span["end"]] for span in spans)
+    assert group(workspace.paper("sample-001"), "given") == given
 
 
 def test_inputs_that_differ_from_the_index_are_used_as_far_as_they_go(reviewable, write_jsonl):
@@ -103,12 +222,39 @@ def test_inputs_that_differ_from_the_index_are_used_as_far_as_they_go(reviewable
     write_jsonl(reviewable.papers, [first, "{broken", edited, {"id": "new", "title": "Not indexed"}])
     session = reviewable.session()
     assert sorted(whole_queue(session, "uncertain")) == [first["id"], second["id"]]
-    assert [session.paper(row["id"])["text_changed"] for row in (first, second)] == [False, True]
+    remarks = [session.workspace().paper(row["id"])["remarks"] for row in (first, second)]
+    assert remarks == [[], ["The record has changed since it was scored."]]
     assert "no text for 39 of the index's 41 papers" in session.status()["notes"][0]
 
     write_jsonl(reviewable.papers, [{"id": "new", "title": "Not indexed"}])
     with pytest.raises(hmltc.InputError, match="Give the files that classify read"):
         reviewable.session()
+
+
+def test_papers_with_one_text_keep_their_own_records_and_are_read_as_classify_read_them(
+    reviewable, write_jsonl
+):
+    rows = [{"key": name, "heading": "Editorial", "authors": [name]} for name in ("Ames", "Bohr")]
+    write_jsonl(reviewable.papers, rows)
+    twins = replace(reviewable, index=reviewable.index.parent / "twins")
+    twins.classify(fields={"id": "key", "title": "heading"})
+    workspace = twins.session().workspace()
+    assert [workspace.paper(name)["authors"] for name in ("Ames", "Bohr")] == [["Ames"], ["Bohr"]]
+
+
+def test_a_marc_record_is_shown_whole_with_the_ticked_headings(trials):
+    record = Record(leader="00000nam a2200000 i 4500")
+    title = Field("245", Indicators("0", "0"), [Subfield("a", "Humans and humans")])
+    record.add_field(
+        Field("001", data="17"), title, Field("500", Indicators(" ", " "), [Subfield("a", "Gift.")])
+    )
+    marc = replace(trials, index=trials.index.parent / "of-marc", papers=trials.index.parent / "records.mrc")
+    marc.papers.write_bytes(record.as_marc())
+    marc.classify()
+    lines = marc.session(agency="XX-1").workspace().marc("17", [ULCER])["lines"]
+    assert [line[:4] for line in lines] == ["=LDR", "=001", "=245", "=500", "=650", "=883"]
+    assert lines[4].startswith("=650  \\2") and "$aUlcer" in lines[4]
+    assert lines[5].endswith("$qXX-1")
 
 
 def test_what_the_index_does_not_have_is_refused(reviewable):
@@ -120,35 +266,50 @@ def test_what_the_index_does_not_have_is_refused(reviewable):
     assert not (reviewable.index / "review").exists()
 
 
-def test_an_index_of_the_first_release_can_be_reviewed(reviewable, tmp_path):
-    release = SAMPLE.parent.parent / "tests/releases/0.1.0"
+@pytest.mark.parametrize("version", ["0.1.0", "0.2.0"])
+def test_an_index_of_an_earlier_release_can_be_reviewed(reviewable, tmp_path, version):
+    release = RELEASES / version
     index = shutil.copytree(release / "index", tmp_path / "old")
-    session = replace(reviewable, index=index, papers=release / "collection.jsonl").session(
-        model=release / "models/fast"
-    )
-    paper = session.next_paper("uncertain")
-    assert ticked(paper) == rows_of(index)[paper["id"]]["direct"]
-    assert not session.status()["knows_familiar"]
+    old = replace(reviewable, index=index, papers=release / "collection.jsonl", model=release / "models/fast")
+    session = old.session()
+    rows = rows_of(index)
+    for id_ in listed(session.workspace().find_papers("sample", EVERY)):
+        assert sorted(session.workspace().paper(id_)["ticks"]) == sorted(rows[id_]["direct"])
+    assert session.workspace().next_paper("uncertain")["id"] in rows
+    assert ("unfamiliar" in session.status()["waiting"]) == (version != "0.1.0")
 
 
-@without_spark()
-def test_the_next_night_applies_decisions_and_the_review_goes_on(reviewable):
+def test_the_next_night_applies_decisions_and_a_withdrawal_brings_the_paper_back(reviewable):
     session = reviewable.session()
+    before = session.workspace().paper(ODD_ID)["headings"]
     decision = decide(session, ODD_ID, "bio.ecology")
-    hmltc.classify(reviewable.model, reviewable.papers, out=reviewable.index, keep_versions=1)
+    reviewable.classify(keep_versions=1)
     row = rows_of(reviewable.index)[ODD_ID]
     assert (row["direct"], row["corrected"]) == (["bio.ecology"], True)
-    assert session.next_paper("random")  # Its version has been deleted.
+    assert session.workspace().next_paper("random")  # Its version has been deleted.
     session.follow_index()
-    paper = session.paper(ODD_ID)
-    assert paper["corrected"]
-    assert [topic["id"] for topic in paper["topics"]][:2] == ["bio.ecology", "math.graphs"]
+    paper = session.workspace().paper(ODD_ID)
+    assert (paper["ticks"], paper["headings"][: len(before)]) == (["bio.ecology"], before)
 
-    session.withdraw(ODD_ID, decision.id, "")
-    hmltc.classify(reviewable.model, reviewable.papers, out=reviewable.index)
+    session.withdraw(ODD_ID, decision.id)
+    assert session.workspace().paper(ODD_ID)["ticks"] == ["math.graphs"]
+    assert ODD_ID in whole_queue(session, "topic", "math.graphs")
+    reviewable.classify()
     assert not rows_of(reviewable.index)[ODD_ID]["corrected"]
 
 
+def test_a_files_correction_counts_again_after_a_withdrawal(reviewable, tmp_path):
+    (tmp_path / "fixes.csv").write_text("id,topics\nsample-001,math\n")
+    reviewable.classify(corrections=tmp_path / "fixes.csv")
+    session = reviewable.session()
+    decision = decide(session, "sample-001", "bio")
+    assert session.workspace().paper("sample-001")["ticks"] == ["bio"]
+    session.withdraw("sample-001", decision.id)
+    assert session.workspace().paper("sample-001")["ticks"] == ["math"]
+    assert session.status()["waiting"]["random"] == 40
+
+
+@pytest.mark.engine
 def test_prepare_learns_from_decisions_where_no_other_paper_has_a_label(reviewable, tmp_path):
     session = reviewable.session()
     decide(session, ODD_ID, "bio.ecology", "math")
@@ -163,5 +324,5 @@ def test_prepare_learns_from_decisions_where_no_other_paper_has_a_label(reviewab
     assert [(paper["id"], sorted(paper["labels"])) for paper in labelled] == [
         (ODD_ID, ["bio.ecology", "math"])
     ]
-    assert "1 got no topic" in result["notes"][-1]
+    assert "1 got no topic" in " ".join(result["notes"])
     assert hmltc.prepare(reviewable.papers, **options, reuse=True)["up_to_date"]

@@ -62,3 +62,9 @@ def test_what_names_no_topic_finds_none(query):
 
 def test_a_match_says_which_synonym_it_was():
     assert [match.text for match in SEARCH.find("heat", 5)] == ["Heat transfer"]
+
+
+def test_a_name_comes_before_the_synonym_of_a_commoner_topic():
+    taxonomy = Taxonomy([Topic("drug", "Pirenzepine", other_names=("Ulcoprotect",)), Topic("ulcer", "Ulcer")])
+    search = TopicSearch(taxonomy, uses=np.array([9, 0]))
+    assert [match.text for match in search.find("ulc", 5)] == ["Ulcer", "Ulcoprotect"]

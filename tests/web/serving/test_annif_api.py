@@ -3,12 +3,14 @@ from dataclasses import replace
 
 import pytest
 from annif_client import AnnifClient
-from support.reviews import served
+from support.pdfs import pdf
+from support.reviews import MODEL, served
 
 import hmltc
 from hmltc.commands.options.servers import ServeOptions
 from hmltc.commands.serve import load_projects, serving_application
 from hmltc.data.taxonomy import Taxonomy
+from hmltc.web.serving.documents import Document
 from hmltc.web.serving.projects import Project
 
 TEXT = "We bound the chromatic number of planar graphs."
@@ -22,13 +24,13 @@ def client(server, monkeypatch):
     return AnnifClient(api_base=f"{server}v1/")  # Without `api_base` it calls a public server.
 
 
-def test_annifs_client_finds_the_projects(client, http, server, model):
+def test_annifs_client_finds_the_projects(client, http, server):
     assert client.api_info["version"] == hmltc.__version__
     assert [project["project_id"] for project in client.projects] == ["model", "second"]
     vocabulary = {
         "vocab_id": "model",
         "languages": ["en"],
-        "size": len(hmltc.load(model).taxonomy),
+        "size": len(hmltc.load(MODEL).taxonomy),
         "loaded": True,
     }
     project = client.get_project("second")
@@ -38,11 +40,11 @@ def test_annifs_client_finds_the_projects(client, http, server, model):
         client.suggest("nope", TEXT)
 
 
-def test_results_are_the_models_ranking_with_its_scores(client, model):
-    expected = hmltc.suggest(model, TEXT, limit=3)
+def test_results_are_the_models_ranking_with_its_scores(client):
+    expected = hmltc.suggest(MODEL, TEXT, limit=3)
     results = client.suggest("model", TEXT, limit=3)
     assert [result["uri"] for result in results] == expected["ranking"]
-    score = next(topic["score"] for topic in expected["topics"] if topic["id"] == "math.graphs")
+    (score,) = expected["direct_scores"]
     name = expected["ranking_names"][0]
     assert results[0] == {"uri": "math.graphs", "label": name, "notation": None, "score": score}
     assert client.suggest("model", TEXT, threshold=results[1]["score"]) == results[:2]
@@ -72,6 +74,29 @@ def test_a_title_may_come_as_metadata(http, server):
 
     assert post(text="Whales sing.", metadata_title=TEXT) == post(text=f"{TEXT}\r\nWhales sing.")
     assert post(text="Whales sing.", metadata_title=TEXT) != post(text="Whales sing.")
+
+
+def test_the_rest_of_the_record_reaches_the_model():
+    metadata = {"authors": "Ames, A.; Bohr, B.", "year": "2019-03", "body": "A full text.", "colour": "red"}
+    (paper,) = hmltc.Papers.from_dicts([Document(text=TEXT, metadata=metadata).as_paper()])
+    assert (paper["authors"], paper["year"], paper["body"]) == (
+        ["Ames, A.", "Bohr, B."],
+        2019,
+        "A full text.",
+    )
+
+
+def test_a_pdf_may_be_the_body_and_may_be_larger_than_other_requests(http, server):
+    def post(body):
+        return http.post(f"{server}{SUGGEST}?limit=1", data=body, headers={"Content-Type": "application/pdf"})
+
+    paper = pdf([("Colouring planar graphs", 20), *[TEXT] * 20])
+    assert [result["uri"] for result in post(paper + b" " * 60_000).json()["results"]] == ["math.graphs"]
+    assert [post(body).status_code for body in (paper + b" " * 100_000, b"not one", pdf([]))] == [
+        413,
+        400,
+        400,
+    ]
 
 
 def test_a_form_in_unescaped_utf_8_is_read_as_such(http, server):
@@ -109,12 +134,12 @@ def test_a_fault_is_answered_as_a_problem(http, server, path, sent, status, deta
     assert detail in response.json()["detail"]
 
 
-def test_labels_come_in_the_language_that_is_asked_for(http, model, tmp_path):
+def test_labels_come_in_the_language_that_is_asked_for(http, tmp_path):
     (tmp_path / "names.ttl").write_text(
         "@prefix skos: <http://www.w3.org/2004/02/skos/core#> .\n"
         '<urn:x:graphs> a skos:Concept; skos:notation "math.graphs"; skos:prefLabel "Graphen"@de, "Verkot"@fi .'
     )
-    options = ServeOptions(model, language=["de", "fi"], taxonomy=tmp_path / "names.ttl")
+    options = ServeOptions(f"model={MODEL}", language=["de", "fi"], taxonomy=tmp_path / "names.ttl")
     with served(serving_application(load_projects(options), options)) as url:
         forms = ({"text": TEXT}, {"text": TEXT, "language": "fi"})
         assert [http.post(url + SUGGEST, data=form).json()["results"][0]["label"] for form in forms] == [
@@ -123,12 +148,12 @@ def test_labels_come_in_the_language_that_is_asked_for(http, model, tmp_path):
         ]
 
 
-def test_a_topic_with_a_uri_and_a_code_gives_both(http, model):
-    classifier = hmltc.load(model)
+def test_a_topic_with_a_uri_and_a_code_gives_both(http):
+    classifier = hmltc.load(MODEL)
     taxonomy = Taxonomy(
         replace(topic, other_ids=(f"http://example.org/{topic.id}",)) for topic in classifier.taxonomy
     )
     project = Project("model", replace(classifier, taxonomy=taxonomy), {"en": taxonomy.name_array})
-    with served(serving_application([project], ServeOptions(model))) as url:
+    with served(serving_application([project], ServeOptions(MODEL))) as url:
         best = http.post(url + SUGGEST, data={"text": TEXT}).json()["results"][0]
     assert (best["uri"], best["notation"]) == ("http://example.org/math.graphs", "math.graphs")

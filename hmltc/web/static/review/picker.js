@@ -1,6 +1,7 @@
 // A search box for topics, after the WAI-ARIA pattern for a combobox.
 
-import { ask, element, topicPath } from "./common.js";
+import { get } from "../common/api.js";
+import { element } from "../common/dom.js";
 
 export class TopicPicker {
   #input;
@@ -13,7 +14,7 @@ export class TopicPicker {
   constructor(input, { onPick, onLeave }) {
     this.#input = input;
     this.#onPick = onPick;
-    this.#list = element("ul", { id: `${input.id}-options`, role: "listbox", ariaLabel: "Matching topics" });
+    this.#list = element("ul", { id: `${input.id}-options`, role: "listbox", ariaLabel: "Matching topics", tabIndex: -1 });
     Object.assign(input, { role: "combobox", ariaAutoComplete: "list", autocomplete: "off", spellcheck: false });
     input.setAttribute("aria-controls", this.#list.id);
     input.after(this.#list);
@@ -40,6 +41,7 @@ export class TopicPicker {
       event.preventDefault();
       this.#activate(this.#active + (event.key === "ArrowDown" ? 1 : -1));
     } else if (event.key === "Enter") {
+      event.preventDefault();
       await this.#searching; // A quick typist's Enter is for the whole text, not for the list that shows.
       this.#pick(this.#topics[this.#active]);
     }
@@ -55,7 +57,7 @@ export class TopicPicker {
     while (query !== this.#input.value) {
       query = this.#input.value;
       try {
-        const topics = query.trim() ? await ask(`api/topics?${new URLSearchParams({ q: query })}`) : [];
+        const topics = query.trim() ? await get("api/topics", { q: query }) : [];
         this.#show(topics, "No topic matches.");
       } catch (error) {
         this.#show([], error.message);
@@ -76,9 +78,10 @@ export class TopicPicker {
     const isOtherText = topic.matched !== topic.name && topic.matched !== topic.id;
     return element(
       "li",
-      { id: `${this.#list.id}-${position}`, role: "option", title: topic.description, onclick: () => this.#pick(topic) },
-      element("span", { className: "name" }, element("bdi", {}, topic.name), isOtherText && element("em", {}, topic.matched)),
-      topicPath(topic),
+      { id: `${this.#list.id}-${position}`, role: "option", onclick: () => this.#pick(topic) },
+      element("bdi", { className: "name" }, topic.name),
+      isOtherText && element("em", {}, topic.matched),
+      element("small", {}, [topic.context, topic.id !== topic.name && topic.id].filter(Boolean).join(" · ")),
     );
   }
 
