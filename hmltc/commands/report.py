@@ -5,8 +5,8 @@ from typing import TypedDict
 from hmltc.commands.options.command import command
 from hmltc.commands.options.themes import ReportOptions
 from hmltc.index.index_versions import Version
-from hmltc.web.reports.index import index_data
-from hmltc.web.reports.page import render, report_file
+from hmltc.web.reports.index import index_report
+from hmltc.web.reports.page import report_file
 
 
 class ReportResult(TypedDict):
@@ -36,5 +36,5 @@ def report(options: ReportOptions) -> ReportResult:
     """
     file = report_file(options.out)
     version = Version.current(options.index)
-    file.write_bytes(render("index", index_data(version)).encode())
+    file.write_bytes(index_report(version).encode())
     return {"out": str(file), "version": version.number, "papers": version.manifest["papers"]}

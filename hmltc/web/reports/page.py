@@ -12,9 +12,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from hmltc import __version__
 from hmltc.core.errors import UsageError
 from hmltc.core.storage import Location, PathLike
+from hmltc.scoring.evaluation.metrics import out_of
 
 _MARK = b'<meta name="generator" content="hmltc report'
-_SCRIPTS = {"evaluation": ("charts", "table", "evaluation"), "index": ("charts", "table", "years", "index")}
+_SHARED_SCRIPTS = ("page", "chart", "map", "table")
 
 
 def report_file(path: PathLike) -> Location:
@@ -36,15 +37,12 @@ def _is_replaceable(file: Location) -> bool:
 def render(kind: str, data: Mapping[str, Any]) -> str:
     """Fill the template of this kind. `data["drawn"]` goes to its script, as JSON."""
     templates = files(__package__) / "templates"
-    scripts = [
-        (files("plotly") / "package_data/plotly.min.js").read_text("utf-8"),
-        "\n".join((templates / f"{name}.js").read_text("utf-8") for name in _SCRIPTS[kind]),
-    ]
+    script = "\n".join((templates / f"{name}.js").read_text("utf-8") for name in (*_SHARED_SCRIPTS, kind))
     template = _environment().get_template(f"{kind}.html")
     return template.render(
         **data,
-        scripts=scripts,
-        hashes=[b64encode(sha256(script.encode()).digest()).decode() for script in scripts],
+        script=script,
+        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
         program=f"hmltc {__version__}",
         today=datetime.now(UTC).date().isoformat(),
     )
@@ -58,6 +56,7 @@ def _environment() -> Environment:
     environment.filters |= {
         "number": "{:,}".format,
         "percent": _percent,
+        "out_of": out_of,
         "counted": lambda count, noun: f"{count:,} {noun}{'' if count == 1 else 's'}",
     }
     return environment

@@ -1,10 +1,9 @@
-"""The taxonomy as the pages draw it: a tree, in which a topic stands under one of its parents."""
+"""The topics that a report holds, for its map and its table."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, TypedDict
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
-import pyarrow as pa
 
 from hmltc.data.taxonomy import Taxonomy
 
@@ -12,45 +11,32 @@ from hmltc.data.taxonomy import Taxonomy
 MOST_TOPICS_SHOWN = 20_000
 
 
-class TopicTree(TypedDict):
-    rows: list[dict[str, Any]]  # parents first; `parent` is a row number, or -1 at the top
-    known: int  # topics in the taxonomy
-    used: int  # topics that have papers
+@dataclass(frozen=True)
+class PageTopics:
+    """The page knows a topic by its row: its position in `columns`."""
 
+    taxonomy: Taxonomy
+    columns: np.ndarray  # rising, so parents come first
+    used: int  # how many of the taxonomy's topics have papers
 
-def topic_tree(taxonomy: Taxonomy, papers: Mapping[str, int]) -> TopicTree:
-    """The topics that a page holds: all of them, or in a large taxonomy those with the most papers.
-
-    `papers` counts, by id, each topic's papers with those of its descendants.
-    """
-    columns = taxonomy.columns(pa.array(list(papers), pa.string()))
-    counts = np.fromiter(papers.values(), np.int64)
-    is_used = (columns >= 0) & (counts > 0)
-    if len(taxonomy) <= MOST_TOPICS_SHOWN:
-        shown = np.arange(len(taxonomy))
-    else:
+    @classmethod
+    def of(cls, taxonomy: Taxonomy, papers: np.ndarray) -> Self:
+        """All topics, or in a large taxonomy those with the most `papers`, which count narrower topics' too."""
+        used = np.flatnonzero(papers)
+        if len(taxonomy) <= MOST_TOPICS_SHOWN:
+            return cls(taxonomy, np.arange(len(taxonomy)), len(used))
         # Parents have the lower columns and so win ties: no topic is shown without its ancestors.
-        largest = np.lexsort((columns[is_used], -counts[is_used]))[:MOST_TOPICS_SHOWN]
-        shown = np.sort(columns[is_used][largest])
-    return {"rows": _rows(taxonomy, shown), "known": len(taxonomy), "used": int(is_used.sum())}
+        largest = np.argsort(-papers[used], kind="stable")[:MOST_TOPICS_SHOWN]
+        return cls(taxonomy, np.sort(used[largest]), len(used))
 
-
-def topic_names(taxonomy: Taxonomy, ids: Sequence[str]) -> dict[str, str]:
-    names = taxonomy.name_array.take(taxonomy.columns(pa.array(ids, pa.string())))
-    return dict(zip(ids, names.to_pylist(), strict=True))
-
-
-def _rows(taxonomy: Taxonomy, columns: np.ndarray) -> list[dict[str, Any]]:
-    levels = taxonomy.levels[columns]
-    children, parents = taxonomy.parents[columns][:, columns].nonzero()
-    order = np.lexsort((parents, levels[parents], children))
-    inner, first_links = np.unique(children[order], return_index=True)
-    highest_parent = np.full(len(columns), -1)
-    highest_parent[inner] = parents[order][first_links]
-    fields = {
-        "id": taxonomy.id_array.take(columns),
-        "name": taxonomy.name_array.take(columns),
-        "level": levels,
-        "parent": highest_parent,
-    }
-    return pa.table(fields).to_pylist()
+    def table(self, **figures: np.ndarray) -> dict[str, list[Any]]:
+        """A list for each field, with a value for each row. `figures` have one for every topic."""
+        taxonomy = self.taxonomy
+        parents = taxonomy.parents[self.columns][:, self.columns]
+        return {
+            "id": taxonomy.id_array.take(self.columns).to_pylist(),
+            "name": taxonomy.name_array.take(self.columns).to_pylist(),
+            "synonyms": taxonomy.other_names_array.take(self.columns).to_pylist(),
+            "parents": parents.tolil().rows.tolist(),
+            **{name: values[self.columns].tolist() for name, values in figures.items()},
+        }

@@ -1,8 +1,7 @@
 """How the topics' shares of an index's papers moved over the years."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from typing import Any, TypedDict
+from typing import TypedDict
 
 import numpy as np
 import pyarrow as pa
@@ -28,20 +27,20 @@ class TopicsOverTime(TypedDict):
     left_out: int  # papers with no year, or with an outlying one
 
 
-def topics_over_time(version: Version, topics: Sequence[Mapping[str, Any]]) -> TopicsOverTime | None:
-    """None if the index keeps no years. `topics` are the page's rows, parents first, with their `papers`."""
+def topics_over_time(version: Version, columns: np.ndarray, sizes: np.ndarray) -> TopicsOverTime | None:
+    """None if the index keeps no years. `columns` are the page's topics, and `sizes` has every topic's papers."""
     if "year" not in version.kept:
         return None
-    used = (row for row, topic in enumerate(topics) if topic["papers"])
-    rows = sorted(used, key=lambda row: -topics[row]["papers"])[:_MOST_TOPICS]
-    papers, counts = _count(version, pa.array([topics[row]["id"] for row in rows], pa.string()))
+    used = np.flatnonzero(sizes[columns])
+    rows = used[np.argsort(-sizes[columns[used]], kind="stable")[:_MOST_TOPICS]]
+    papers, counts = _count(version, version.taxonomy.id_array.take(columns[rows]))
     years = _main_years(papers)
     return TopicsOverTime(
         years=years,
         papers=[papers[year] for year in years],
         topics=[
             TopicYears(row=row, papers=[int(counts[year][number]) for year in years])
-            for number, row in enumerate(rows)
+            for number, row in enumerate(rows.tolist())
         ],
         left_out=version.manifest["papers"] - sum(papers[year] for year in years),
     )

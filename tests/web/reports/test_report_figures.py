@@ -6,12 +6,12 @@ from scipy import sparse, stats
 
 from hmltc.data.papers import Papers
 from hmltc.data.taxonomy.tree import Taxonomy, Topic
-from hmltc.scoring.evaluation.confidence import Coverage, calibration_error, reliability
+from hmltc.scoring.evaluation.confidence import calibration_error, reliability
 from hmltc.scoring.evaluation.intervals import intervals
 from hmltc.scoring.evaluation.metrics import measure
-from hmltc.scoring.evaluation.mistakes import SurestMistakes, confused_pairs
 from hmltc.scoring.evaluation.outcomes import Outcomes
 from hmltc.web.reports.evaluation import marked
+from hmltc.web.reports.mistakes import SurestMistakes, confusions, missed_labels, wrong_topics
 
 TAXONOMY = Taxonomy([Topic(id_, id_, (id_[0],) if id_[1:] else ()) for id_ in ("a", "b", "a1", "a2", "b1")])
 PAPERS = [
@@ -45,20 +45,9 @@ def test_calibration_error_weighs_each_tenth_by_its_assignments():
     assert figures["calibration_error"] == pytest.approx((0.55 + 1.22 + 0.85 + 0.12) / 8)
 
 
-def test_coverage_keeps_tied_papers_together_and_never_accepts_one_with_no_topic():
-    curve = Coverage.of(*scores_and_gold(PAPERS))
-    assert curve.points() == [
-        {"cutoff": 0.92, "coverage": 0.2, "precision": 1, "recall": 1},
-        {"cutoff": 0.75, "coverage": 0.6, "precision": 0.5, "recall": 0.5},
-        {"cutoff": 0.55, "coverage": 0.8, "precision": 0.5, "recall": 0.5},
-    ]
-    assert (curve.at(0.9)["coverage"], curve.at(0.5)["coverage"]) == (0.2, 0.8)
-    assert Coverage.of(*scores_and_gold(PAPERS[1:])).at(0.9) is None
-
-
 def test_a_model_that_assigns_nothing_has_no_curve():
     nothing = scores_and_gold(PAPERS[-1:])
-    assert (calibration_error(*nothing), reliability(*nothing), Coverage.of(*nothing).points()) == (0, [], [])
+    assert (calibration_error(*nothing), reliability(*nothing)) == (0, [])
 
 
 def test_the_interval_of_an_accuracy_is_that_of_the_beta_distribution():
@@ -79,21 +68,35 @@ def test_macro_f1_stays_inside_its_interval_when_topics_are_rare():
     assert low < (90 + 10 * 2 / 3) / 100 < high < low + 0.05
 
 
-def test_a_wrong_branch_is_confused_once_at_its_tip():
-    assert confused_pairs(outcomes_of(PAPERS), TAXONOMY) == [
-        {"label": "a1", "assigned": "a2", "papers": 2, "share": 0.5},
-        {"label": "a1", "assigned": "b1", "papers": 1, "share": 0.25},
-    ]
+def confused(missed, wrong, taxonomy):
+    pairs = confusions(missed, wrong, taxonomy).todok()
+    return {(taxonomy.ids[label], taxonomy.ids[topic]): papers for (label, topic), papers in pairs.items()}
+
+
+def test_relatives_are_confused_however_seldom_and_others_not_by_one_paper():
+    outcomes = outcomes_of([*PAPERS, ("a", {"a": 0.9, "a1": 0.9})])
+    errors = missed_labels(outcomes, TAXONOMY), wrong_topics(outcomes, TAXONOMY)
+    assert confused(*errors, TAXONOMY) == {("a1", "a2"): 2, ("a", "a1"): 1}
+
+
+def test_common_errors_that_meet_by_chance_are_no_confusion():
+    flat = Taxonomy(Topic(name, name) for name in ("aged", "female", "male", "mice", "rats"))
+    random = np.random.default_rng(0)
+    missed = random.random((1000, 5)) < [0.3, 0, 0, 0.02, 0]
+    wrong = random.random((1000, 5)) < [0, 0.3, 0.3, 0, 0]
+    wrong[:, 4] = missed[:, 3]
+    found = confused(sparse.csr_array(missed), sparse.csr_array(wrong), flat)
+    assert found == {("mice", "rats"): missed[:, 3].sum()}
 
 
 @pytest.mark.parametrize("size", [1, 4, 6])
-def test_the_surest_mistakes_are_one_per_paper_whatever_the_batches(size):
+def test_the_surest_mistakes_are_one_per_paper_and_topic_whatever_the_batches(size):
     rows = [*PAPERS, ("b1", {"a": 0.99, "a1": 0.8, "a2": 0.9})]
     papers, surest = Papers.from_dicts({"id": str(n)} for n in range(6)), SurestMistakes(TAXONOMY, most=3)
     for start, batch in zip(range(0, 6, size), papers.batches(size), strict=True):
         surest.see(batch, outcomes_of(rows[start : start + size]))
     found = [(mistake.paper.ids[0].as_py(), mistake.topic, mistake.score) for mistake in surest.found]
-    assert found == [("5", "a2", 0.9), ("1", "a2", 0.75), ("2", "b1", 0.75)]
+    assert found == [("5", "a2", 0.9), ("2", "b1", 0.75)]
 
 
 def test_overlapping_evidence_is_marked_once():

@@ -1,67 +1,118 @@
-// The charts of an evaluation. Its colours run from rust to teal, which colour-blind readers can tell apart.
+// The drawn parts of an evaluation. Its colours run from rust to teal, which colour-blind readers can tell apart.
 
-const F1_STOPS = [[160, 62, 32], [226, 146, 96], [246, 234, 208], [116, 182, 184], [16, 88, 106]];
+const F1_STOPS = [[230, 143, 108], [248, 238, 214], [98, 178, 188]];
+const LISTED = 12;
+const PAPERS = rowsOf(DATA.papers);
+const SHARES = { ticks: ticks(0, 1, 5), format: (share) => percent(share, 0) };
+const SCORES = { ticks: ticks(0, 1, 5), format: (score) => score.toFixed(1) };
 
-function drawCoverage(points, cleared) {
-  const hover = (point) =>
-    `Cutoff ${point.cutoff.toFixed(3)}<br>${percent(point.coverage)} of papers<br>${percent(point.precision)} precision`;
-  const trace = (some, style) => ({
-    x: some.map((point) => point.coverage),
-    y: some.map((point) => point.precision),
-    hovertext: some.map(hover),
-    hoverinfo: "text",
-    cliponaxis: false,
-    ...style,
-  });
-  const lowest = Math.min(0.85, ...points.map((point) => point.precision));
-  const curve = trace(points, { mode: points.length > 20 ? "lines" : "lines+markers", line: { color: ACCENT, width: 2.5 } });
-  return draw("coverage", [curve, trace(cleared ? [cleared] : [], { mode: "markers", marker: { color: WARM, size: 11 } })], {
-    xaxis: axis("Papers accepted, surest first", { range: [0, 1.001], tickformat: ".0%" }),
-    yaxis: axis("Precision", { range: [Math.max(0, lowest - 0.03), 1.005], tickformat: ".0%" }),
-    shapes: [{ type: "line", x0: 0, x1: 1, y0: 0.9, y1: 0.9, line: { color: WARM, width: 1, dash: "dot" } }],
-  });
+for (const topic of TOPICS) {
+  const { labelled, given, right } = topic;
+  // A ratio with nothing to count must not read as a failure.
+  topic.precision = given ? right / given : null;
+  topic.recall = labelled ? right / labelled : null;
+  topic.f1 = labelled + given ? (2 * right) / (labelled + given) : null;
+  topic.missed = labelled - right;
+  topic.wrong = given - right;
 }
 
-function drawCalibration(bins) {
-  const most = Math.max(...bins.map((bin) => bin.assigned));
-  const trace = {
-    x: bins.map((bin) => bin.score),
-    y: bins.map((bin) => bin.precision),
-    hovertext: bins.map((bin) => `${number(bin.assigned)} scored about ${bin.score.toFixed(2)}<br>${percent(bin.precision)} are right`),
-    hoverinfo: "text",
-    mode: "lines+markers",
-    cliponaxis: false,
-    line: { color: ACCENT, width: 1.5 },
-    marker: { color: ACCENT, opacity: 1, size: bins.map((bin) => 5 + 17 * Math.sqrt(bin.assigned / most)) },
+function paperList(title, total, entries) {
+  const item = ([position, score]) => {
+    const { id, title: text } = PAPERS[position];
+    const facts = score === undefined ? id : `${id}, score ${score.toFixed(2)}`;
+    return element("li", {}, element("bdi", {}, text), " ", element("small", {}, facts));
   };
-  return draw("calibration", [trace], {
-    xaxis: axis("Score (a larger dot holds more assignments)", { range: [0, 1] }),
-    yaxis: axis("Assigned topics that are right", { range: [0, 1], tickformat: ".0%" }),
-    shapes: [{ type: "line", x0: 0, x1: 1, y0: 0, y1: 1, layer: "below", line: { color: SOFT, width: 1, dash: "dot" } }],
-  });
+  const shown = total > entries.length ? ` (the first ${entries.length})` : "";
+  const heading = element("h3", {}, `${title} ${counted(total, "paper")}${shown}`);
+  return element("div", {}, heading, entries.length && element("ul", { tabIndex: 0 }, ...entries.map(item)));
 }
 
-// A ratio with nothing to count is 0 in the figures, but must not read as a failure here.
-for (const topic of DATA.topics) {
-  if (!topic.assigned) topic.precision = null;
-  if (!topic.papers) topic.recall = null;
-  if (!topic.assigned && !topic.papers) topic.f1 = null;
+function confusionLine(label, entries) {
+  const items = entries.flatMap(([row, papers], n) => [n && "; ", table.link(TOPICS[row]), ` (${number(papers)})`]);
+  return entries.length && element("p", {}, element("span", {}, `${label}: `), ...items);
 }
-const root = tree(DATA.topics);
-drawTable(DATA.topics, [
-  { label: "Trained on", key: "training_papers", format: number },
-  { label: "Papers", key: "papers", format: number },
-  { label: "Assigned", key: "assigned", format: number },
-  { label: "Precision", key: "precision", format: percent },
-  { label: "Recall", key: "recall", format: percent },
-  { label: "F1", key: "f1", format: percent, meter: (topic) => topic.f1 ?? 0 },
-]);
-Promise.all([
-  drawMap(root, {
-    describe: (topic) => `Papers: ${number(topic.papers)}<br>F1: ${percent(topic.f1)}`,
-    colour: (topic) => shade(F1_STOPS, topic.f1),
-    scale: { title: "F1", stops: F1_STOPS },
-  }),
-  drawCoverage(DATA.coverage, DATA.cleared),
-  drawCalibration(DATA.reliability),
-]).then(() => document.body.classList.add("drawn"));
+
+const errorDetails = (topic) => [
+  confusionLine("Given in its place", topic.replacedBy),
+  confusionLine("It was given in place of", topic.replaces),
+  element(
+    "div",
+    { className: "halves" },
+    paperList("Missed on", topic.missed, topic.missedPapers.map((position) => [position])),
+    paperList("Wrongly given to", topic.wrong, topic.wrongPapers),
+  ),
+];
+
+const table = new TopicTable(
+  [
+    { label: "Trained on", key: "trained", format: number, optional: true },
+    { label: "Labelled", key: "labelled", format: number },
+    { label: "Missed", key: "missed", format: number, optional: true },
+    { label: "Wrongly given", key: "wrong", format: number, optional: true },
+    { label: "Precision", key: "precision", format: percent },
+    { label: "Recall", key: "recall", format: percent },
+    { label: "F1", key: "f1", format: percent, meter: (topic) => topic.f1 ?? 0, optional: true },
+  ],
+  { sortKey: "labelled", details: errorDetails },
+);
+
+/** Fills a table's body. An empty table gives way to the sentence that follows it. */
+function fillTable(id, rows) {
+  const cells = (row) => row.map((content) => element("td", {}, ...[content].flat()));
+  byId(id).tBodies[0].replaceChildren(...rows.map((row) => element("tr", {}, ...cells(row))));
+  byId(id).hidden = !rows.length;
+  byId(id).nextElementSibling.hidden = rows.length > 0;
+}
+
+function listCostliest() {
+  const cost = (topic) => topic.missed + topic.wrong;
+  const costliest = TOPICS.filter(cost).sort((a, b) => cost(b) - cost(a)).slice(0, LISTED);
+  const row = (topic) => [
+    table.link(topic),
+    number(topic.missed),
+    number(topic.wrong),
+    [number(cost(topic)), meter(cost(topic) / cost(costliest[0]), "warm")],
+  ];
+  fillTable("costliest", costliest.map(row));
+}
+
+function listConfusions() {
+  const pairs = TOPICS.flatMap((label) => label.replacedBy.map(([row, papers]) => ({ label, given: TOPICS[row], papers })));
+  const commonest = pairs.sort((a, b) => b.papers - a.papers).slice(0, LISTED);
+  fillTable("pairs", commonest.map(({ label, given, papers }) => [table.link(label), table.link(given), number(papers)]));
+}
+
+function drawThresholds() {
+  const rows = DATA.thresholds.filter((row) => row.threshold !== null);
+  const line = (name, key) => ({
+    name,
+    points: rows
+      .filter((row) => row.share_with_topic || key === "recall")
+      .map((row) => ({ x: row.threshold, y: row[key], radius: row.is_own ? 6 : 3, hover: `${name}: ${percent(row[key])}` })),
+  });
+  const lines = [line("Precision", "precision"), line("Recall", "recall")];
+  drawChart(byId("thresholds-chart"), { x: { ...SCORES, title: "Threshold" }, y: SHARES, lines });
+}
+
+function drawCalibration() {
+  const most = Math.max(...DATA.reliability.map((bin) => bin.assigned));
+  const points = DATA.reliability.map(({ score, precision, assigned }) => ({
+    x: score,
+    y: precision,
+    radius: 3 + 7 * Math.sqrt(assigned / most),
+    hover: `Of ${number(assigned)} that scored about ${score.toFixed(2)}, ${percent(precision)} are right`,
+  }));
+  const lines = [{ name: "Subjects that are right. A larger dot holds more.", points }];
+  drawChart(byId("calibration"), { x: { ...SCORES, title: "Score" }, y: SHARES, lines, hasDiagonal: true });
+}
+
+listCostliest();
+listConfusions();
+drawMap({
+  describe: (topic) => `${counted(topic.papers, "paper")}, F1 ${percent(topic.branchF1, 0)}`,
+  colour: (topic) => shade(F1_STOPS, topic.branchF1),
+  onOpen: (topic) => table.open(topic),
+});
+byId("scale").style.background = `linear-gradient(to right, ${F1_STOPS.map((stop) => `rgb(${stop})`)})`;
+drawAtWidth(byId("thresholds-chart"), drawThresholds);
+drawAtWidth(byId("calibration"), drawCalibration);
