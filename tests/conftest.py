@@ -92,16 +92,6 @@ def ray_cluster():
         yield
 
 
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    from support.browser import CHROMIUM, DRIVER, start
-
-    if not (CHROMIUM and DRIVER):
-        pytest.skip("chromium and chromedriver are not both on PATH")
-    with start(tmp_path_factory.mktemp("profile")) as started:
-        yield started
-
-
 @pytest.fixture(scope="session")
 def mlflow_client():
     from hmltc.tracking.mlflow_client import open_store
