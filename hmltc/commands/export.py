@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import BinaryIO, NotRequired, cast
 
 from hmltc.commands.options.base import as_inputs, as_paths
@@ -15,10 +15,10 @@ from hmltc.core.storage import Location
 from hmltc.data.files.source import find_files_with_content
 from hmltc.exporters.base import Exporter
 from hmltc.exporters.bookmark import Bookmark
-from hmltc.exporters.delivery import Delivery, IndexDelivered, LeftOut, count_left_out
+from hmltc.exporters.delivery import Delivery, HeldBackCounts, IndexDelivered, count_held_back
 from hmltc.exporters.formats import EXPORTERS, find_exporter
 from hmltc.exporters.heading_counts import HeadingCounts
-from hmltc.exporters.marc.catalogue import CatalogueMerge, RecordCounts
+from hmltc.exporters.marc.catalogue import CatalogueMerge, MergeCounts
 from hmltc.exporters.marc.partial import WRITERS
 from hmltc.exporters.marc.subjects import LOCAL_SCHEME, SubjectCoder
 from hmltc.exporters.options import ExportOptions, reasons_to_hold_back
@@ -33,10 +33,10 @@ class _Written(HeadingCounts):
     removed: int  # papers that have left the index
     left_out: int  # papers whose ids no record can have; with `into`, records that could not be written
     files: list[str]  # if `out` is a folder
-    records: NotRequired[RecordCounts]  # with `into`
+    records: NotRequired[MergeCounts]  # with `into`
 
 
-class ExportResult(_Written, LeftOut, IndexDelivered):
+class ExportResult(_Written, HeldBackCounts, IndexDelivered):
     """What `hmltc.export` returns. With several indexes, `version`, `since` and `bookmark` are the first one's."""
 
     out: str  # "-" for a stream
@@ -70,50 +70,37 @@ def export(options: ExportCommandOptions) -> ExportResult:
     target = Location.of(cast(str, options.out)) if is_path else cast(BinaryIO, options.out)
     records = find_files_with_content(as_paths(options.into))
     _check(indexes, target, exporter, [*map(Location.of, as_paths(options.into)), *records])
-    name = str(target.resolved()) if isinstance(target, Location) else "-"
-    is_of_changes = options.changed or options.since is not None
 
     with ExitStack() as stack:
-        deliveries = []
-        covers_unloaded = False
-        for number, index in enumerate(indexes):
-            bookmark = Bookmark.of(index, options.to, options.bookmark)
-            if is_of_changes and not options.keep_bookmark:
-                stack.enter_context(bookmark.held())
-            version = Version.current(index)
-            exporter = exporter.for_index(exporter, version)
-            names = exporter.names(options.field_names or {}, bookmark.earlier_names())
-            delivery = Delivery(version, _content(options, version, number), bookmark, names)
-            unloaded = delivery.take_back(target.resolved()) if isinstance(target, Location) else None
-            if is_of_changes:
-                delivery.start_from(options.since, name, unloaded)
-                covers_unloaded |= unloaded is not None
-            deliveries.append(delivery)
-
-        about = {"to": options.to, "version": deliveries[0].version.number, "since": deliveries[0].since}
-        run = stack.enter_context(tracked("export", about | {"field_names": names, "out": name}))
-        for delivery in deliveries:
-            stack.enter_context(delivery.reading())
+        deliveries = [stack.enter_context(_delivery(index, target, options)) for index in indexes]
+        first = deliveries[0]
+        names = dict(first.field_names)
+        exporter = exporter.for_index(exporter, first.version)
+        about = {
+            "to": options.to,
+            "version": first.version.number,
+            "since": first.since,
+            "field_names": names,
+        }
+        run = stack.enter_context(tracked("export", about | {"out": _name(target)}))
         if options.into:
             written = _merge(deliveries, exporter, records, target, options)
         else:
-            written = _write(
-                Output(exporter, deliveries[0]), exporter, target, about | {"field_names": names}
-            )
+            written = _write(first, exporter, target, about)
         if isinstance(target, Location) and not exporter.parts and not exporter.recognises(target):
             remember_export(target, indexes[0])
-        left_out = count_left_out(deliveries)
-        run.log_metrics({**written, **left_out})
-        delivered = [delivery.finish(name) for delivery in deliveries]
+        held_back = count_held_back(deliveries)
+        run.log_metrics({**written, **held_back})
+        delivered = [delivery.finish(_name(target)) for delivery in deliveries]
     return ExportResult(
         out=str(target) if isinstance(target, Location) else "-",
         to=options.to,
         field_names=names,
         indexes=delivered,
-        covers_unloaded=covers_unloaded,
+        covers_unloaded=any(delivery.start and delivery.unloaded for delivery in deliveries),
         **delivered[0],
         **written,
-        **left_out,
+        **held_back,
     )
 
 
@@ -146,8 +133,33 @@ def _is_within(target: Location, place: Location) -> bool:
     return f"{target.resolved()}/".startswith(f"{place.resolved()}/")
 
 
-def _content(options: ExportCommandOptions, version: Version, number: int) -> ExportOptions:
-    """The options for the index that was given in this place."""
+def _name(target: "Location | BinaryIO") -> str:
+    return str(target.resolved()) if isinstance(target, Location) else "-"
+
+
+@contextmanager
+def _delivery(
+    index: Location, target: "Location | BinaryIO", options: ExportCommandOptions
+) -> Iterator[Delivery]:
+    """Of the index's current version. Only an export of changes takes the bookmark."""
+    exporter = find_exporter(options.to)
+    bookmark = Bookmark.of(index, options.to, options.bookmark)
+    is_of_changes = options.changed or options.since is not None
+    with bookmark.held() if is_of_changes and not options.keep_bookmark else nullcontext():
+        version = Version.current(index)
+        names = exporter.for_index(exporter, version).names(
+            options.field_names or {}, bookmark.earlier_names()
+        )
+        delivery = Delivery(version, _content(options, version), bookmark, names)
+        if isinstance(target, Location):
+            delivery.take_back(target.resolved())
+        if is_of_changes:
+            delivery.start_from(options.since, _name(target))
+        with delivery.reading():
+            yield delivery
+
+
+def _content(options: ExportCommandOptions, version: Version) -> ExportOptions:
     is_catalogue = find_exporter(options.to).updates
     return ExportOptions(
         held_back=reasons_to_hold_back(
@@ -155,8 +167,8 @@ def _content(options: ExportCommandOptions, version: Version, number: int) -> Ex
             accepted_only=options.accepted_only,
         ),
         direct_only=options.direct_only,
-        scheme=_for_index(options.scheme, options, version, number),
-        uri_prefix=_for_index(options.uri_prefix, options, version, number),
+        scheme=_for_index(options.scheme, options, version),
+        uri_prefix=_for_index(options.uri_prefix, options, version),
         agency=options.agency,
         whole_records=bool(options.into),
         skip_indexed=options.skip_indexed,
@@ -165,12 +177,13 @@ def _content(options: ExportCommandOptions, version: Version, number: int) -> Ex
 
 
 def _for_index(
-    given: Sequence[str] | str | None, options: ExportCommandOptions, version: Version, number: int
+    given: Sequence[str] | str | None, options: ExportCommandOptions, version: Version
 ) -> str | None:
     """One value for several indexes is meant for those whose vocabulary hmltc cannot tell."""
     values = as_inputs(given)
-    if len(values) == len(as_paths(options.index)):
-        return values[number]
+    indexes = [Location.of(path) for path in as_paths(options.index)]
+    if len(values) == len(indexes):
+        return values[indexes.index(version.index)]
     return values[0] if values and SubjectCoder(version.taxonomy).schemes == {LOCAL_SCHEME} else None
 
 
@@ -185,8 +198,9 @@ def _opened(target: "Location | BinaryIO") -> Iterator[BinaryIO]:
 
 
 def _write(
-    output: Output, exporter: Exporter, target: "Location | BinaryIO", about: dict[str, object]
+    delivery: Delivery, exporter: Exporter, target: "Location | BinaryIO", about: dict[str, object]
 ) -> _Written:
+    output = Output(exporter, delivery)
     files = []
     if isinstance(target, Location) and exporter.parts:
         files = output.write_folder(target.resolved(), exporter.parts, about)

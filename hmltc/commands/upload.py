@@ -11,7 +11,7 @@ from hmltc.core.errors import InputError
 from hmltc.core.folders import fingerprint, read_manifest
 from hmltc.core.storage import Location
 from hmltc.exporters.bookmark import Bookmark
-from hmltc.exporters.delivery import Delivery, IndexDelivered, LeftOut, count_left_out
+from hmltc.exporters.delivery import Delivery, HeldBackCounts, IndexDelivered, count_held_back
 from hmltc.exporters.heading_counts import HeadingCounts
 from hmltc.exporters.opensearch import ID_ADVICE, OPENSEARCH
 from hmltc.exporters.opensearch_server import OpenSearchIndex, Refusal
@@ -23,7 +23,7 @@ from hmltc.tracking.runs import tracked
 log = logging.getLogger(__name__)
 
 
-class UploadResult(IndexDelivered, HeadingCounts, LeftOut):
+class UploadResult(IndexDelivered, HeadingCounts, HeldBackCounts):
     """What `hmltc.upload` returns."""
 
     url: str  # without any password
@@ -88,7 +88,7 @@ def upload(options: UploadOptions) -> UploadResult:
                 left_out=output.counts["left_out"],
                 **delivered,
                 **output.headings.counts(),
-                **count_left_out([delivery]),
+                **count_held_back([delivery]),
             )
             run.log_metrics(result)
             _report(server, missing, failed, arrived=result["papers"] + result["removed"])

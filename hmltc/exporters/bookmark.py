@@ -39,14 +39,21 @@ class Position(BaseModel):
 
     version: int = 0
     held_back: tuple[Reason, ...] = ()  # It lacks the topics of the papers with these reasons.
+    unsure: tuple[Reason, ...] = ()  # For these reasons, it may have or lack them.
     due: tuple[str, ...] = ()  # files of ids, in the bookmark's folder
 
-    def covering(self, other: "Position") -> "Position":
+    def covering(self, earlier: "Position") -> "Position":
         """The position from which an export brings the catalogue up to date, whichever of the two it is at."""
-        if other.held_back != self.held_back:
-            return Position()
-        due = tuple(sorted({*self.due, *other.due}))
-        return Position(version=min(self.version, other.version), held_back=self.held_back, due=due)
+        return Position(
+            version=min(self.version, earlier.version),
+            held_back=earlier.held_back,
+            unsure=tuple(sorted({*earlier.unsure, *self.toggled(earlier.held_back)})),
+            due=tuple(sorted({*self.due, *earlier.due})),
+        )
+
+    def toggled(self, held_back: tuple[Reason, ...]) -> tuple[Reason, ...]:
+        """The reasons whose papers must be sent again by an export that holds back these."""
+        return tuple({*self.unsure} | (set(self.held_back) ^ set(held_back)))
 
 
 class LastExport(BaseModel):

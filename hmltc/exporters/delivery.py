@@ -15,7 +15,7 @@ from hmltc.core.folders import MANIFEST
 from hmltc.core.storage import Location
 from hmltc.exporters.bookmark import Bookmark, LastExport, Position
 from hmltc.exporters.options import ExportOptions
-from hmltc.exporters.selection import Changes, IdSet, Selection
+from hmltc.exporters.selection import Changes, ExportSelection, IdSet
 from hmltc.index.index_versions import Version
 
 log = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ class IndexDelivered(TypedDict):
     bookmark: int  # the version after which the next export of changes starts
 
 
-class LeftOut(TypedDict):
+class HeldBackCounts(TypedDict):
     """The papers whose topics a catalogue does not get."""
 
     unfamiliar: int
@@ -46,6 +46,7 @@ class Delivery:
     field_names: Mapping[str, str] = field(default_factory=dict)
     start: Position | None = None
     sent_before: Position | None = None  # what the catalogue has been sent, if that is known
+    unloaded: Position | None = None  # where the export started that this one replaces
     due: pa.StringArray | None = None  # Its writer sets the ids that it could not deliver.
 
     def __post_init__(self) -> None:
@@ -62,8 +63,8 @@ class Delivery:
     def _layout(self) -> dict[str, str]:
         return {**self.field_names, **self.options.layout()}
 
-    def take_back(self, out: Location) -> Position | None:
-        """Let no change be lost with the export at `out`. If it is this bookmark's, gives where it started."""
+    def take_back(self, out: Location) -> None:
+        """Let no change be lost with the export that lies at `out`, whichever bookmark it was made under."""
         for other in Bookmark.all_of(self.version.index):
             if other.folder != self.bookmark.folder and other.take_back(out, is_own=False):
                 log.warning(
@@ -71,10 +72,10 @@ class Delivery:
                     out,
                     other.folder.name,
                 )
-        return self.bookmark.take_back(out, is_own=True)
+        self.unloaded = self.bookmark.take_back(out, is_own=True)
 
-    def start_from(self, since: int | None, out: str, unloaded: Position | None = None) -> None:
-        """Take only the changes after a version, or else after the bookmark, and those of an `unloaded` export."""
+    def start_from(self, since: int | None, out: str) -> None:
+        """Take only the changes after a version, or else after the bookmark, and those of an unloaded export."""
         if since is not None and since > self.version.number:
             raise UsageError(
                 f"--since takes a version from 0 to {self.version.number}, the index's newest; not {since}."
@@ -83,12 +84,12 @@ class Delivery:
         position, doubt = self.position()
         if since is None:
             start = position
-        elif last and not doubt and (since <= position.version or unloaded):
+        elif last and not doubt and (since <= position.version or self.unloaded):
             # The repeat of an export that failed to load must also hold the papers that were due then.
-            start = Position(version=since, held_back=position.held_back, due=tuple(last.due_files))
+            start = position.model_copy(update={"version": since, "due": tuple(last.due_files)})
         else:
             start = Position(version=since, held_back=self.options.held_back)
-        self.start = self.sent_before = start.covering(unloaded) if unloaded else start
+        self.start = self.sent_before = start.covering(self.unloaded) if self.unloaded else start
         if doubt and since is None:
             log.warning("%s, so every paper is exported.", doubt)
             if last and self._is_same_catalogue(last) and last.is_in_history(self.version):
@@ -135,12 +136,12 @@ class Delivery:
         return self.sent_before is None or not self.sent_before.version
 
     @cached_property
-    def selection(self) -> Selection:
+    def selection(self) -> ExportSelection:
         if self.start is None:
-            return Selection(self.version, self.options, None)
-        toggled = tuple(set(self.start.held_back) ^ set(self.options.held_back))
+            return ExportSelection(self.version, self.options, None)
+        toggled = self.start.toggled(self.options.held_back)
         due = IdSet(self.bookmark.due_ids(self.start))
-        return Selection(self.version, self.options, Changes(self.start.version, due, toggled))
+        return ExportSelection(self.version, self.options, Changes(self.start.version, due, toggled))
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -173,9 +174,9 @@ class Delivery:
         )
 
 
-def count_left_out(deliveries: Sequence[Delivery]) -> LeftOut:
+def count_held_back(deliveries: Sequence[Delivery]) -> HeldBackCounts:
     """Call once their rows have been read."""
-    return LeftOut(
+    return HeldBackCounts(
         unfamiliar=sum(delivery.selection.counts["unfamiliar"] for delivery in deliveries),
         not_accepted=sum(delivery.selection.counts["not_accepted"] for delivery in deliveries),
         withheld=sum(len(data) for delivery in deliveries for data in delivery.version.table("withheld")),

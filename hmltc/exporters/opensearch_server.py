@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import time
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -35,7 +36,7 @@ class OpenSearchIndex:
             is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
         except ValueError:
             is_valid = False
-        if not is_valid or not parts.path.strip("/") or parts.query or "/_" in parts.path:
+        if not is_valid or not parts.path.strip("/") or parts.query or re.search("/_|@", parts.path):
             raise UsageError("--url takes the address of an index, such as http://localhost:9200/papers.")
         self.url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
         user = unquote(parts.username or "") or os.environ.get("OPENSEARCH_USER")
@@ -134,7 +135,7 @@ class OpenSearchIndex:
             except (TypeError, ValueError):
                 raise InputError(f"{self.url} does not answer as OpenSearch does: {answer!r:.200}") from None
         if response.status == 404:
-            raise InputError(f"There is no index at {self.url}. Check its name. Nothing was sent.")
+            raise InputError(f"There is no index at {self.url}. Check its name.")
         if response.status in (401, 403):
             raise UsageError(
                 f"{self.url} refused this account ({response.status}). Set OPENSEARCH_USER and OPENSEARCH_PASSWORD to "

@@ -65,7 +65,7 @@ class Changes:
 
 
 @dataclass(frozen=True)
-class Selection:
+class ExportSelection:
     version: Version
     options: ExportOptions
     changes: Changes | None  # None for the whole index
@@ -93,7 +93,7 @@ class Selection:
         yield from (batch["id"] for batch in self._read([]))
         yield from self._removed_ids(with_held_back=False)
 
-    def with_due(self, due: IdSet) -> "Selection":
+    def with_due(self, due: IdSet) -> "ExportSelection":
         return replace(self, changes=self.changes and replace(self.changes, due=due))
 
     def _read(self, columns: list[str]) -> Iterator[pa.RecordBatch]:

@@ -33,7 +33,7 @@ def test_a_catalogue_gets_no_topic_for_an_unfamiliar_paper_unless_a_person_decid
     assert lines(index)["b"]["direct"] == ["math"]
     outcome = cli("export", index, "--to", "marcxml", "--partial", "--out", out)
     assert [len(record.get_fields("650")) for record in read_records(out.read_bytes())] == [1, 0, 1]
-    assert "1 paper that the model cannot judge" in outcome.out and "2 headings added" in outcome.out
+    assert "1 paper that the model cannot judge" in outcome.out and "holds 2 headings" in outcome.out
 
     publish_night(index, PAPERS, familiar={"a": False, "fixed": False}, corrections=FIXED)
     assert sent(index) == {"a": None, "b": ["math"]}
@@ -55,7 +55,10 @@ def test_the_unfamiliar_papers_that_an_earlier_release_sent_are_cleared(tmp_path
     stored = {"format_version": 2, "version": 1, "identity": Version.current(index).stamp, "since": None}
     (index / "exports/solr").mkdir(parents=True)
     (index / "exports/solr/bookmark.json").write_text(json.dumps(stored | {"field_names": names}))
-    assert (sent(index), sent(index)) == ({"b": None}, {})
+    for _ in range(2):  # The first is not loaded.
+        hmltc.export(index, to="solr", out=tmp_path / "changes.json", changed=True)
+        assert [update["id"] for update in json.loads((tmp_path / "changes.json").read_text())] == ["b"]
+    assert sent(index) == {}
 
 
 def test_a_paper_that_stops_being_accepted_is_cleared(tmp_path):

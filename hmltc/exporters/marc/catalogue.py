@@ -26,13 +26,15 @@ from hmltc.exporters.marc.merge import PaperSubjects, merge
 from hmltc.exporters.marc.partial import coder_for, date_of
 from hmltc.exporters.marc.records import FoundRecord, IdField, read_records
 from hmltc.exporters.marc.writing import RecordWriter, SourceRecord, UnwritableRecord
-from hmltc.exporters.selection import IdSet
+from hmltc.exporters.rows import Rows
+from hmltc.exporters.selection import ExportSelection, IdSet
 
 log = logging.getLogger(__name__)
 
 _TABLES = """
 CREATE TABLE papers (
-    source INTEGER, key TEXT, id TEXT, is_removed INTEGER, subjects TEXT,
+    source INTEGER,  -- which of the indexes
+    key TEXT, id TEXT, is_removed INTEGER, subjects TEXT,
     agency_key TEXT,  -- such as (DLC)123, if the index knows whose control number the id is
     record INTEGER,  -- the last that matched
     PRIMARY KEY (source, key)
@@ -60,7 +62,7 @@ _TOTALS = (
 _MOST_NAMED = 5
 
 
-class RecordCounts(TypedDict):
+class MergeCounts(TypedDict):
     read: int
     written: int
     changed: int
@@ -122,9 +124,9 @@ class CatalogueMerge:
         for (id_,) in self._database.execute(f"{query} LIMIT 1"):
             log.warning("Some papers have no record in --into, such as %.60r.", id_)
 
-    def record_counts(self) -> RecordCounts:
+    def record_counts(self) -> MergeCounts:
         counts = self.counts
-        return RecordCounts(
+        return MergeCounts(
             read=counts["read"],
             written=counts["written"],
             changed=counts["changed"],
@@ -155,19 +157,24 @@ class CatalogueMerge:
             selections = [selection.with_due(owed) for selection in selections]
         for source, selection in enumerate(selections):
             for rows in selection.rows(as_updates=True):
-                columns = rows.batch.select(["direct", "direct_scores", "corrected", "model"]).to_pydict()
-                subjects = map(json.dumps, zip(*columns.values(), strict=True))
-                keys = comparable_ids(rows["id"]).to_pylist()
-                values = zip(repeat(source), keys, rows["id"].to_pylist(), repeat(rows.are_removed), subjects)
-                self._database.executemany(
-                    "INSERT OR IGNORE INTO papers VALUES (?,?,?,?,?,NULL,NULL)", values
-                )
-            selected = IdSet(selection.ids())
-            for batch in selection.version.batches("keys", ["id", "doi"]):
-                own = batch.filter(selected.contains(batch["id"]))
-                own = own.filter(pc.starts_with(own["doi"], "("))
-                values = zip(own["doi"].to_pylist(), repeat(source), comparable_ids(own["id"]).to_pylist())
-                self._database.executemany("UPDATE papers SET agency_key=? WHERE source=? AND key=?", values)
+                self._insert_papers(source, rows)
+            self._add_agencies(source, selection)
+
+    def _insert_papers(self, source: int, rows: Rows) -> None:
+        columns = rows.batch.select(["direct", "direct_scores", "corrected", "model"]).to_pydict()
+        subjects = map(json.dumps, zip(*columns.values(), strict=True))
+        keys = comparable_ids(rows["id"]).to_pylist()
+        values = zip(repeat(source), keys, rows["id"].to_pylist(), repeat(rows.are_removed), subjects)
+        self._database.executemany("INSERT OR IGNORE INTO papers VALUES (?,?,?,?,?,NULL,NULL)", values)
+
+    def _add_agencies(self, source: int, selection: ExportSelection) -> None:
+        """The index keeps a control number with its agency where other formats' keys have their DOI."""
+        selected = IdSet(selection.ids())
+        for keys in selection.version.batches("keys", ["id", "doi"]):
+            own = keys.filter(selected.contains(keys["id"]))
+            own = own.filter(pc.starts_with(own["doi"], "("))
+            values = zip(own["doi"].to_pylist(), repeat(source), comparable_ids(own["id"]).to_pylist())
+            self._database.executemany("UPDATE papers SET agency_key=? WHERE source=? AND key=?", values)
 
     def _take(self, number: int, found: FoundRecord) -> None:
         self.counts["read"] += 1

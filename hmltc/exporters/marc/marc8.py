@@ -60,7 +60,7 @@ def _encode_character(character: str) -> bytes:
     letters, accents = _tables()
     if character in letters:
         return letters[character]
-    base, *marks = unicodedata.normalize("NFD", character)
+    base, *marks = list(unicodedata.normalize("NFD", character))
     if base in letters and all(mark in accents for mark in marks):
         return b"".join(accents[mark] for mark in marks) + letters[base]  # Accents stand before their letter.
     return f"&#x{ord(character):04X};".encode()

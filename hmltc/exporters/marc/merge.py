@@ -15,7 +15,7 @@ from pymarc import Field, Indicators, Record, Subfield
 
 from hmltc.data.files.marc import heading
 from hmltc.data.files.marc_codes import field_links, hmltc_links, machine_links, subject_scheme
-from hmltc.exporters.marc.subjects import SubjectCoder, clean, comparable, is_subject, marks_of
+from hmltc.exporters.marc.subjects import LOCAL_SCHEME, SubjectCoder, clean, comparable, is_subject, marks_of
 
 # Position 05 is always c (revised). With d (deleted), a paper that left the index would take the library's
 # own record with it. 09 is a (Unicode), and 17 and 18 are u (unknown level and form of description).
@@ -45,7 +45,7 @@ class _LinkedSubject(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Merged:
+class MergedFields:
     fields: list[Field]  # Those that stay are the record's own objects, in their order.
     is_changed: bool = False
     is_skipped: bool = False  # since people have indexed it
@@ -53,10 +53,10 @@ class Merged:
     removed: int = 0
 
 
-def merge(record: Record, papers: Sequence[PaperSubjects], *, skip_indexed: bool = False) -> Merged:
+def merge(record: Record, papers: Sequence[PaperSubjects], *, skip_indexed: bool = False) -> MergedFields:
     """The record's fields with the subjects that these indexes give it. The record itself is not changed."""
-    indexed_in = _schemes_indexed_by_people(record) if skip_indexed else set()
-    active = [paper for paper in papers if indexed_in.isdisjoint(paper.coder.schemes)]
+    by_people = _subjects_by_people(record) if skip_indexed else []
+    active = [paper for paper in papers if not any(_is_in_scheme(paper.coder, field) for field in by_people)]
     is_skipped = len(active) < len(papers)
 
     earlier = [
@@ -66,14 +66,14 @@ def merge(record: Record, papers: Sequence[PaperSubjects], *, skip_indexed: bool
     fields = [field for field in record.fields if id(field) not in outdated]
     current = list(_new_subjects(fields, active))
     if len(earlier) == len(current) and Counter(map(_content, earlier)) == Counter(map(_content, current)):
-        return Merged(record.fields, is_skipped=is_skipped)
+        return MergedFields(record.fields, is_skipped=is_skipped)
 
     for linked in current:
         for field in filter(None, linked):
             _insert(fields, field)
     before = _headings(earlier)
     kept = len(before & _headings(current)) if before else 0
-    return Merged(fields, True, is_skipped, added=len(current) - kept, removed=len(before) - kept)
+    return MergedFields(fields, True, is_skipped, added=len(current) - kept, removed=len(before) - kept)
 
 
 def merged_record(papers: Sequence[PaperSubjects], record: Record | None = None) -> Record:
@@ -111,16 +111,26 @@ def _is_from(paper: PaperSubjects, linked: _LinkedSubject) -> bool:
     """Another index, of another vocabulary, may write to the same record in a pass of its own."""
     if linked.subject is None or _process(linked.provenance)[1] == paper.model:
         return True
-    return subject_scheme(linked.subject) in paper.coder.schemes or paper.coder.has_topic(linked.subject)
+    scheme = subject_scheme(linked.subject)
+    if scheme in paper.coder.schemes:
+        return True
+    # It may be from before the vocabulary was named, or be one of a few topics from another vocabulary.
+    own_scheme = paper.coder.scheme_by_name(linked.subject)
+    return own_scheme is not None and scheme in (own_scheme, LOCAL_SCHEME)
 
 
-def _schemes_indexed_by_people(record: Record) -> set[str]:
+def _is_in_scheme(coder: SubjectCoder, field: Field) -> bool:
+    """A vocabulary whose code is not known can be told only by its headings."""
+    if subject_scheme(field) in coder.schemes:
+        return True
+    return LOCAL_SCHEME in coder.schemes and coder.scheme_by_name(field) is not None
+
+
+def _subjects_by_people(record: Record) -> list[Field]:
+    """A genre alone does not say what a work is about."""
     not_theirs = machine_links(record) | hmltc_links(record)
-    return {
-        subject_scheme(field)
-        for field in record.fields
-        if is_subject(field) and field.tag != _GENRE and not_theirs.isdisjoint(field_links(field))
-    }
+    subjects = (field for field in record.fields if is_subject(field) and field.tag != _GENRE)
+    return [field for field in subjects if not_theirs.isdisjoint(field_links(field))]
 
 
 def _new_subjects(fields: Sequence[Field], papers: Sequence[PaperSubjects]) -> Iterator[_LinkedSubject]:

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from pymarc import Field, Indicators, Record, Subfield
 
 from hmltc.core.errors import InputError
+from hmltc.data.files.marc_codes import ID_FIELDS
 from hmltc.exporters.base import Exporter, Names
 from hmltc.exporters.ids import MADE_UP, IdRule
 from hmltc.exporters.marc.merge import PARTIAL_LEADER, PaperSubjects, merge
@@ -61,7 +62,7 @@ class _PartialRecords:
         if self._coder is None:
             self._coder = coder_for(rows.version, rows.options)
             self._shared_numbers = _shared_control_numbers(rows.version)
-        id_field = IdField.of(rows.version, rows.options.match_on).name
+        id_field = _id_field(rows)
         date = date_of(rows.version)
         records = []
         for row in rows.batch.select(["id", "direct", "direct_scores", "corrected", "model"]).to_pylist():
@@ -74,9 +75,7 @@ class _PartialRecords:
                 raise InputError(f"The record of {row['id']!r:.60} cannot be written: {error}.") from None
         return pa.array(records, pa.binary())
 
-    def _key_fields(self, id_: str, id_field: str | None) -> list[Field]:
-        """The id goes back into the field that it was read from."""
-        name = "001" if id_field in (None, OAI_HEADER) else str(id_field)
+    def _key_fields(self, id_: str, name: str) -> list[Field]:
         if name == "001" and id_ in self._shared_numbers:
             agency, _, number = self._shared_numbers[id_].removeprefix("(").partition(")")
             return [Field("001", data=number), Field("003", data=agency)]
@@ -86,12 +85,21 @@ class _PartialRecords:
         return [Field(name[:3], Indicators(" ", " "), [Subfield(code, id_)])]
 
 
+def _id_field(rows: Rows) -> str:
+    """An id goes back into the field that it was read from, whether the user or the reader chose that."""
+    name = IdField.of(rows.version, rows.options.match_on).name
+    read_from = set(rows.version.manifest["id_fields"].values())
+    if name is None and len(read_from) == 1 and read_from <= set(ID_FIELDS):
+        return read_from.pop()
+    return "001" if name is None or name == OAI_HEADER else name
+
+
 def _shared_control_numbers(version: Version) -> dict[str, str]:
     """By id, such as `(DLC)123` for each paper whose control number another agency's record has too."""
     shared = set()
     for keys in version.batches("keys", ["key", "id"]):
         shared.update(keys["key"].filter(pc.not_equal(keys["id"], keys["key"])).to_pylist())
-    numbers = {}
+    numbers: dict[str, str] = {}
     for keys in version.batches("keys", ["key", "id", "doi"]) if shared else ():
         sharing = keys.filter(pc.is_in(keys["key"], pa.array(shared)))
         numbers |= {

@@ -47,7 +47,7 @@ _NO_SCHEME = "The vocabulary of topics such as %.60r is not known, so $2 is loca
 
 
 @dataclass(frozen=True)
-class Subject:
+class CodedSubject:
     field: Field  # without the $8 that links it to its provenance
     scheme: str
     marks: frozenset[tuple[str, str]]  # see `marks_of`
@@ -73,10 +73,10 @@ class SubjectCoder:
         self.agency = agency
         self._scheme = scheme and THESAURI.get(scheme, scheme)
         self._uri_prefix = uri_prefix
-        self._subjects: dict[str, Subject] = {}
+        self._subjects: dict[str, CodedSubject] = {}
         self._unsaid = {_NO_URI, _NO_SCHEME} if warns else set()
 
-    def subject(self, id_: str) -> Subject:
+    def subject(self, id_: str) -> CodedSubject:
         if id_ not in self._subjects:
             self._subjects[id_] = self._code(self.taxonomy[id_])
             self._warn(id_, self._subjects[id_])
@@ -90,20 +90,17 @@ class SubjectCoder:
         found = frozenset(self._code(topic).scheme for topic in sample)
         return found - {LOCAL_SCHEME} or found
 
-    def has_topic(self, field: Field) -> bool:
-        """Whether the field names one of the topics, in that topic's vocabulary or in none."""
+    def scheme_by_name(self, field: Field) -> str | None:
+        """The scheme of the topic that has this field's heading for its name, if there is one."""
         id_ = self._ids_by_name.get(comparable(heading(field.subfields)))
-        return id_ is not None and subject_scheme(field) in (
-            self._code(self.taxonomy[id_]).scheme,
-            LOCAL_SCHEME,
-        )
+        return None if id_ is None else self._code(self.taxonomy[id_]).scheme
 
     @cached_property
     def _ids_by_name(self) -> dict[str, str]:
         names = map(comparable, self.taxonomy.name_array.to_pylist())
         return dict(zip(names, self.taxonomy.ids, strict=True))
 
-    def _warn(self, id_: str, subject: Subject) -> None:
+    def _warn(self, id_: str, subject: CodedSubject) -> None:
         lacks = {
             _NO_URI: subject.field.tag not in CLASS_TAGS and subject.field.get("0") is None,
             _NO_SCHEME: subject.scheme == LOCAL_SCHEME and not self._scheme,
@@ -113,7 +110,7 @@ class SubjectCoder:
                 self._unsaid.remove(message)
                 log.warning(message, id_)
 
-    def _code(self, topic: Topic) -> Subject:
+    def _code(self, topic: Topic) -> CodedSubject:
         uri = self._uri(topic)
         source = self._scheme or _scheme_of(uri)
         vocabulary, _, edition = (source or "").partition("/")
@@ -138,7 +135,7 @@ class SubjectCoder:
         field = Field(coded.tag, Indicators(coded.first_indicator, second_indicator), cleaned)
         scheme = subject_scheme(field)
         identifiers = _identifier_marks([topic.id, *topic.other_ids], scheme)
-        return Subject(field, scheme, frozenset(marks_of(field) | identifiers))
+        return CodedSubject(field, scheme, frozenset(marks_of(field) | identifiers))
 
     def _tops(self, topic: Topic) -> list[str]:
         if not topic.parents:

@@ -121,6 +121,12 @@ def test_only_peoples_subjects_in_the_same_scheme_count_as_indexed(lines, is_ski
     assert (result.is_skipped, result.is_changed) == (is_skipped, not is_skipped)
 
 
+def test_a_vocabulary_with_no_code_is_known_by_its_headings():
+    paper = PaperSubjects(SubjectCoder(Taxonomy([Topic("t", "Tides"), Topic("w", "Waves")])), ["w"])
+    for line, is_skipped in [("650  4 $a Tides.", True), ("650  0 $a Poetry.", False)]:
+        assert merge(record(line), [paper], skip_indexed=True).is_skipped == is_skipped
+
+
 def test_a_record_to_show_leaves_the_original_as_it_is():
     original = record("001 1")
     assert (as_lines(merged_record([COAST], original)), as_lines(original)) == (

@@ -44,8 +44,8 @@ def test_each_direct_topic_is_a_subject_linked_to_an_883(to, index):
 
 @pytest.mark.engine
 def test_a_correction_is_marked_as_a_persons_and_the_id_goes_where_it_is_matched(index):
-    publish_night(index, SECOND, corrections={"b": ["logic"]})
-    assert as_lines(records(index, match_on="999$c")["b"]) == [
+    publish_night(index, SECOND, corrections={"b": ["logic"]}, id_fields={"marc": "999$c"})
+    assert as_lines(records(index)["b"]) == [
         r"650  7 $8 1\p $a Logic $2 local",
         r"883 2  $8 1\p $a hmltc correction",
         "999    $c b",
