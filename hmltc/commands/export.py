@@ -18,7 +18,7 @@ from hmltc.exporters.bookmark import Bookmark
 from hmltc.exporters.delivery import Delivery, HeldBackCounts, IndexDelivered, count_held_back
 from hmltc.exporters.formats import EXPORTERS, find_exporter
 from hmltc.exporters.heading_counts import HeadingCounts
-from hmltc.exporters.marc.catalogue import CatalogueMerge, MergeCounts
+from hmltc.exporters.marc.catalogue import CatalogueMerge, MergedRecordCounts
 from hmltc.exporters.marc.partial import WRITERS
 from hmltc.exporters.marc.subjects import LOCAL_SCHEME, SubjectCoder
 from hmltc.exporters.options import ExportOptions, reasons_to_hold_back
@@ -33,7 +33,7 @@ class _Written(HeadingCounts):
     removed: int  # papers that have left the index
     left_out: int  # papers whose ids no record can have; with `into`, records that could not be written
     files: list[str]  # if `out` is a folder
-    records: NotRequired[MergeCounts]  # with `into`
+    records: NotRequired[MergedRecordCounts]  # with `into`
 
 
 class ExportResult(_Written, HeldBackCounts, IndexDelivered):

@@ -62,7 +62,7 @@ _TOTALS = (
 _MOST_NAMED = 5
 
 
-class MergeCounts(TypedDict):
+class MergedRecordCounts(TypedDict):
     read: int
     written: int
     changed: int
@@ -124,9 +124,9 @@ class CatalogueMerge:
         for (id_,) in self._database.execute(f"{query} LIMIT 1"):
             log.warning("Some papers have no record in --into, such as %.60r.", id_)
 
-    def record_counts(self) -> MergeCounts:
+    def record_counts(self) -> MergedRecordCounts:
         counts = self.counts
-        return MergeCounts(
+        return MergedRecordCounts(
             read=counts["read"],
             written=counts["written"],
             changed=counts["changed"],
