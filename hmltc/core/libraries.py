@@ -15,7 +15,6 @@ _EXTRAS = {
     "httpx2": "harvest",
     "obonet": "taxonomies",
     "pyoxigraph": "taxonomies",
-    "plotly": "reports",
     "ray": "train",
     "torch": "train",
     "sklearn": "train",

@@ -24,6 +24,7 @@ WORKING = [
     "export index --to marcxml --partial --out topics.xml",
     "load index --to opensearch --url ADDRESS/papers",
     "inspect collection.jsonl",
+    "report index --out report.html",
     "taxonomy models/fast",
     "evaluate models/fast sample/papers.jsonl",
 ]
@@ -42,7 +43,6 @@ NEEDING_MORE = {
     "suggest models/bilstm graphs": "train",
     "promote models/fast corpus --name subjects": "mlflow",
     "compare 0123456789abcdef0123456789abcdef": "mlflow",
-    "report index --out report.html": "reports",
     "themes index collection.jsonl": "train",
 }
 
