@@ -97,6 +97,21 @@ def test_an_ensemble_of_sparse_scorers_is_sparse(classifier):
     assert (reasons["aged"]["names"], reasons["lung cancer"]["names"]) == (["Aged", "Cancer"], ["Bronchoma"])
 
 
+def test_an_ensemble_reads_what_any_member_reads_and_each_gets_the_text_that_it_can_use(classifier):
+    class BodyCounter(NameCounter):
+        fields = ("authors", "body")
+
+        def candidates(self, papers):
+            return super().candidates(Papers.from_dicts({"title": paper["body"]} for paper in papers))
+
+    members = [Member(classifier, MEDICINE), Member(untuned(BodyCounter(MEDICINE), MEDICINE), MEDICINE)]
+    ensemble = untuned(make_ensemble(members, [0.5, 0.5]), MEDICINE)
+    assert ensemble.fields == ("title", "abstract", "keywords", "authors", "body")
+    # The first member reads only the body's start, and has the odds 2 where the second has 8.
+    (row,) = ensemble.predict({"body": "aged " * 2 + "word " * 500 + "aged " * 6}).to_pylist()
+    assert row["direct_scores"] == [0.8]
+
+
 def test_beside_a_dense_member_a_sparse_one_votes_against_what_it_does_not_propose(classifier):
     class Undecided:
         def score(self, papers):
