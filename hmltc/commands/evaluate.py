@@ -14,14 +14,13 @@ from hmltc.models.classifier.learned import Learned
 from hmltc.scoring.decisions import Policy, Promise
 from hmltc.scoring.evaluation.figures import Figures, LeftOut, MainMeasure
 from hmltc.scoring.evaluation.metrics import in_words
-from hmltc.scoring.evaluation.mistakes import SurestMistakes
 from hmltc.scoring.evaluation.ranking import JUDGED_LENGTH
 from hmltc.scoring.evaluation.settings_table import PrecisionRow, SettingsTable, ThresholdRow
 from hmltc.scoring.evaluation.testset import TestSet
 from hmltc.tracking.locating import model_folder
 from hmltc.tracking.runs import short_name, tracked
-from hmltc.web.reports.evaluation import evaluation_data
-from hmltc.web.reports.page import render, report_file
+from hmltc.web.reports.evaluation import EvaluationReport
+from hmltc.web.reports.page import report_file
 
 
 class EvaluateResult(Figures):
@@ -90,10 +89,10 @@ def evaluate(options: EvaluateOptions) -> EvaluateResult:
     papers = short_name(as_paths(options.inputs)[0])
     about = f"{classifier.manifest['recipe']} {classifier.fingerprint[:8]} on {papers}"
     with tracked("evaluate", settings, about=about) as run:
-        mistakes = SurestMistakes(classifier.taxonomy)
+        report = EvaluationReport(classifier)
         started = time.perf_counter()
         outcomes = outcomes_on(
-            tests, classifier, resolver, Learned.load(folder), mistakes.see if file else None, policy, table
+            tests, classifier, resolver, Learned.load(folder), report.see if file else None, policy, table
         )
         seconds = time.perf_counter() - started - table.seconds
         figures = measure_outcomes(classifier, outcomes)
@@ -119,7 +118,7 @@ def evaluate(options: EvaluateOptions) -> EvaluateResult:
         # With an indent, json falls back on its Python encoder, which takes seconds for so many topics.
         run.log_text("metrics.json", json.dumps(result, ensure_ascii=False))
         if file:
-            page = render("evaluation", evaluation_data(classifier, outcomes, result, mistakes.found))
+            page = report.render(outcomes, result)
             run.log_text("report.html", page)
             file.write_bytes(page.encode())
             result["report"] = str(file)

@@ -35,7 +35,7 @@ class TermScorer(Protocol):
     def tokeniser(self) -> int:
         """The version of the rules by which it wants the terms made."""
 
-    def score_terms(self, terms: Terms) -> np.ndarray:
+    def score_terms(self, terms: Terms, papers: Papers) -> np.ndarray:
         """What `score` gives for the papers. It may overwrite the terms' keys."""
 
 
@@ -126,7 +126,7 @@ class Classifier(CalibratedScorer):
             has_text = batch.has_text()
             terms = Terms.of(batch, scorer.tokeniser)
             figures = self.profile.lexicon.measure(terms)
-            probabilities = self.apply_calibration(scorer.score_terms(terms), batch)
+            probabilities = self.apply_calibration(scorer.score_terms(terms, batch), batch)
             del terms  # The next steps reuse its memory, which is still in the cache.
             probabilities[~has_text] = 0
             scores = self.with_places(probabilities, has_text, places)

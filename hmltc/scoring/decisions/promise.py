@@ -80,7 +80,7 @@ def precision_interval(right: np.ndarray, given: np.ndarray, risk: float = 0.05)
     return float(low), float(high)
 
 
-class _Tally(NamedTuple):
+class _AcceptedCounts(NamedTuple):
     """For each dev paper: its direct topics, and the right ones among them. Both are 0 if it is not accepted."""
 
     right: np.ndarray
@@ -109,13 +109,13 @@ class _Trial:
         right = np.minimum(sums(self._is_label), sums(self.sample.scores.direct_scores))
         return (right > 0) & (right >= precision * sums(None))
 
-    def tally(self, threshold: float, recall: float) -> _Tally:
+    def tally(self, threshold: float, recall: float) -> _AcceptedCounts:
         scores = self.sample.scores
         is_direct = self.merits >= threshold
         if recall:
             is_direct &= (self.recall_model.expected_recall(scores, is_direct) >= recall)[self._rows]
         right = np.bincount(self._rows[is_direct & self._is_label], minlength=len(scores))
-        return _Tally(right, np.bincount(self._rows[is_direct], minlength=len(scores)))
+        return _AcceptedCounts(right, np.bincount(self._rows[is_direct], minlength=len(scores)))
 
     @cached_property
     def _rows(self) -> np.ndarray:
@@ -171,7 +171,7 @@ def no_promise(precision: float, recall: float, reason: str, advice: str, dev_pa
     )
 
 
-def _promise(precision: float, recall: float, threshold: float, tally: _Tally) -> Promise:
+def _promise(precision: float, recall: float, threshold: float, tally: _AcceptedCounts) -> Promise:
     accepted = np.count_nonzero(tally.given) / len(tally.given)
     reached = float(tally.right.sum() / tally.given.sum())
     summary = (

@@ -55,7 +55,7 @@ class WordCounts:
         title_counts = np.zeros(0, np.int64)
         papers = 0
         for batch in batches:
-            new_keys, is_in_title = _distinct_words(Terms.of(batch.with_lead_as_abstract(), TOKENISER))
+            new_keys, is_in_title = _distinct_words(Terms.of(batch, TOKENISER))
             keys, inverse = np.unique(np.append(keys, new_keys), return_inverse=True)
             counts = np.bincount(inverse, np.append(counts, np.ones(len(new_keys)))).astype(np.int64)
             title_counts = np.bincount(inverse, np.append(title_counts, is_in_title)).astype(np.int64)
@@ -106,7 +106,7 @@ class Lexicon:
 
     def measure_papers(self, papers: Papers) -> WordFigures:
         """A full text is judged by its start, if it has no abstract."""
-        return self.measure(Terms.of(papers.with_lead_as_abstract(), self.tokeniser))
+        return self.measure(Terms.of(papers, self.tokeniser))
 
     def measure(self, terms: Terms) -> WordFigures:
         papers = len(terms.first_texts) - 1

@@ -42,7 +42,7 @@ class ByLength:
 class ByLengthFromTerms(ByLength):
     tokeniser = TOKENISER
 
-    def score_terms(self, terms):
+    def score_terms(self, terms, papers):
         terms.keys[:] = 0
         return self._score(terms)
 
