@@ -26,7 +26,7 @@ def show_reading(result: "PrepareResult | ClassifyResult", out: Printer) -> None
     conflicts = result["id_conflicts"]
     if shared := conflicts["shared_key_papers"]:
         out.line(
-            f"Different papers have the same key, so {counted(shared, 'paper')} got an id with a suffix: "
+            f"Different papers have the same key, so {counted(shared, 'paper')} got a longer id: "
             f"{_listed(conflicts['shared_key_ids'], shared)}."
         )
     if differing := conflicts["differing_duplicates"]:

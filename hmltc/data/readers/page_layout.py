@@ -13,6 +13,8 @@ _MARGIN_LINES = 4  # at the start and the end of a page, among which a running h
 _MOST_FRONT_MATTER = 2500  # characters of authors and addresses before an abstract
 _LATEST_ABSTRACT = 15_000  # In a thesis it follows the title page, the declarations and the thanks.
 _LONGEST_ABSTRACT = 6000
+_LONGEST_TITLE = 400
+_TITLE_TYPE = 1.35  # times the size of the running text; authors' names are set smaller than that
 
 _NUMBER = r"(?:(?:\d{1,2}|[IVX]{1,4})\.? +)?"
 _ABSTRACT = re.compile(
@@ -57,12 +59,13 @@ def paper_on_pages(
     """
     first_page = "\n".join(line.text for line in first_lines)
     lines = _without_references(_without_running_heads(pages))
-    abstract, keywords, body = _sections(lines)
+    title = _title(first_lines, properties.get("Title", ""), first_page)
+    abstract, keywords, body = _sections(lines, title)
     authors = [name for name in split_names(properties.get("Author", "")) if _is_printed(name, first_page)]
     published = _PUBLISHED.search(first_page)
     doi = _DOI.search(first_page)
     return {
-        "title": _title(first_lines, properties.get("Title", ""), first_page),
+        "title": title,
         "abstract": "\n".join(abstract),
         "keywords": _split_keywords("\n".join(keywords)),
         "authors": authors,
@@ -78,12 +81,11 @@ def _title(lines: Sequence[SizedLine], stated: str, first_page: str) -> str:
         SizedLine("\n".join(line.text for line in run), size)
         for size, run in groupby(lines, lambda line: line.size)
     ]
-    candidates = [run for run in runs if _length_in_words(run.text) >= 3 and len(run.text) <= 400]
+    candidates = [run for run in runs if _length_in_words(run.text) >= 3 and len(run.text) <= _LONGEST_TITLE]
     sizes = Counter(line.size for line in lines for _ in line.text)
     usual_size = max(sizes, key=sizes.__getitem__, default=0)
-    large = [run for run in candidates if run.size > usual_size] or [
-        run for run in runs if run.size > usual_size
-    ]
+    large = [run for run in candidates if run.size >= _TITLE_TYPE * usual_size]
+    large = large or [run for run in runs if run.size > usual_size and len(run.text) <= _LONGEST_TITLE]
     found = max(large, key=lambda run: run.size).text if large else ""
     is_stated = _length_in_words(stated) >= 3 and _letters(stated) in _letters(first_page)
     if is_stated and _letters(stated) not in _letters(found)[:-1]:  # Some programs cut the property short.
@@ -140,21 +142,33 @@ def _without_references(lines: list[str]) -> list[str]:
     return kept
 
 
-def _sections(lines: list[str]) -> tuple[list[str], list[str], list[str]]:
+def _sections(lines: list[str], title: str) -> tuple[list[str], list[str], list[str]]:
     """The lines of the abstract, of the keywords and of the body."""
+    headings = []
     before = 0
-    for start, line in enumerate(lines):
+    for number, line in enumerate(lines):
         if before > _LATEST_ABSTRACT:
             break
         heading = _ABSTRACT.match(line)
         is_conclusion = line.lower().startswith("summary") and before > _MOST_FRONT_MATTER
         if heading and not line[0].islower() and not is_conclusion:
-            rest = list(filter(None, [line[heading.end() :], *lines[start + 1 :]]))
-            end = _end_of_abstract(rest)
-            keywords, body = _keywords_and_rest(rest[end:])
-            return rest[:end], keywords, (lines[:start] if before > _MOST_FRONT_MATTER else []) + body
+            is_bare = heading.end() < len(line) and heading[0].strip().isalpha()
+            # Without a colon, the first word may be that of a title such as "Abstract Interpretation of Loops".
+            is_of_title = _letters(line) in _letters(title) or _is_title_case(line)
+            if not (is_bare and is_of_title):
+                headings.append((is_bare, number, before, heading.end()))
         before += len(line)
-    return [], [], lines
+    if not headings:
+        return [], [], lines
+    _, start, before, column = min(headings)
+    rest = list(filter(None, [lines[start][column:], *lines[start + 1 :]]))
+    end = _end_of_abstract(rest)
+    keywords, body = _keywords_and_rest(rest[end:])
+    return rest[:end], keywords, (lines[:start] if before > _MOST_FRONT_MATTER else []) + body
+
+
+def _is_title_case(line: str) -> bool:
+    return all(word[0].isupper() for word in line.split()[:3])
 
 
 def _end_of_abstract(lines: list[str]) -> int:

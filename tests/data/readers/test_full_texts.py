@@ -64,6 +64,15 @@ def test_the_parts_of_an_article_are_found(write):
     assert list(hmltc.Papers.from_dicts([paper_from_pdf(ARTICLE) | {"id": "bay"}])) == [paper]
 
 
+@pytest.mark.parametrize("title", ["Abstract Interpretation of Loops in Programs for Tide Gauges", "Tides"])
+@pytest.mark.parametrize("heading", ["Abstract ", "ABSTRACT: ", "Abstract—"])
+def test_titles_and_headings_as_other_publishers_print_them(title, heading):
+    abstract = "We measure the tides of a narrow bay for two years, and find their cause."
+    body = ["I. INTRODUCTION", "The water of a narrow bay is moved by the moon, and by the wind in winter."]
+    paper = paper_from_pdf(pdf([(title, 18), ("Jane Roe and Sam Poe", 12), heading + abstract, *body]))
+    assert (paper["title"], paper["abstract"], paper["body"]) == (title, abstract, "\n".join(body))
+
+
 def test_a_scan_or_a_broken_file_in_a_folder_costs_only_itself(write):
     folder = write(gzip.compress(ARTICLE), "papers/bay.pdf.gz").parent
     write(SCAN, "papers/scan.pdf")
