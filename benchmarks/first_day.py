@@ -70,7 +70,7 @@ def print_weights(sets: list[Path]) -> None:
         model = hmltc.load(train(data, 0)["out"])
         retriever = model.scorer.retriever
         papers = Papers.cleaned(sample(data / "dev.parquet", PAPERS))
-        rows, marks = ranker_examples(retriever, papers, label_matrix(papers, model.taxonomy))
+        rows, marks, _ = ranker_examples(retriever, papers, label_matrix(papers, model.taxonomy))
         columns = [retriever.feature_names.index(name) for name in first_day.WEIGHTS]
         features.append(rows[:WEIGHT_CANDIDATES, columns])
         is_label.append(marks[:WEIGHT_CANDIDATES])

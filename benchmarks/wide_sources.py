@@ -36,15 +36,15 @@ def without_each_source(corpus_folder: str, work_folder: str) -> list[dict[str, 
     rows = []
     for left_out in ("nothing", *retriever.sources):
         rest = replace(retriever, sources={k: v for k, v in retriever.sources.items() if k != left_out})
-        features, is_label = ranker_examples(rest, fold, fold_labels)
-        ranker = train_ranker(features, is_label, seed=0, device="cpu")
+        examples = ranker_examples(rest, fold, fold_labels)
+        ranker = train_ranker(examples, seed=0, device="cpu")
         scorer = WideScorer(rest, ranker, fitter.long_texts, fitter.fields)
         rows.append(
             {
                 "Left out": left_out,
                 "Dev nDCG@20": round(100 * ndcg_at_20(scorer.candidates(papers), labels), 1),
-                "Candidates": round(len(is_label) / len(fold)),
-                "Their recall": round(float(100 * is_label.sum() / fold_labels.nnz), 1),
+                "Candidates": round(examples.sizes.mean()),
+                "Their recall": round(float(100 * examples.is_label.sum() / fold_labels.nnz), 1),
             }
         )
     return rows

@@ -9,12 +9,13 @@ from hmltc.data.paper_fields import TEXT_COLUMNS
 from hmltc.data.papers import Papers
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.features.csr import row_numbers, values_at, with_values
+from hmltc.models.wide.ranker import RankerExamples
 from hmltc.models.wide.retriever import Retriever, Shortlist
 from hmltc.models.wide.scorer import BATCH_PAPERS
 
-_SHORTLIST_PAPERS = 3000
+_SHORTLIST_PAPERS = 4096
 _SHORTLIST_HIDDEN = (16, 8)
-_SHORTLIST_SIZE = 36  # and two more for each label that a paper has on average
+_SHORTLIST_SIZE = 40  # and two more for each label that a paper has on average
 _LONGEST_SHORTLIST = 100
 
 
@@ -47,15 +48,11 @@ def with_sparse_copies(papers: Papers, fields: Sequence[str]) -> tuple[Papers, n
 
 def ranker_examples(
     retriever: Retriever, papers: Papers, labels: sparse.csr_array, sentences: np.ndarray | None = None
-) -> tuple[np.ndarray, np.ndarray]:
-    """The features of the papers' candidates, and which of those are labels."""
-    features = []
-    is_label = []
+) -> RankerExamples:
+    parts = []
     for first, batch, vectors in _batches(papers, sentences):
-        pairs, rows = retriever.retrieve(batch, vectors)
-        features.append(np.ascontiguousarray(rows))
-        is_label.append(values_at(labels, first + row_numbers(pairs), pairs.indices) > 0)
-    return np.concatenate(features), np.concatenate(is_label)
+        parts.append(_examples(*retriever.retrieve(batch, vectors), labels[first : first + len(batch)]))
+    return RankerExamples.concat(parts)
 
 
 def train_shortlist(
@@ -68,17 +65,20 @@ def train_shortlist(
 ) -> Shortlist:
     from hmltc.models.wide.ranker_training import train_ranker  # Only training needs torch.
 
-    features = []
-    is_label = []
+    parts = []
     for first, batch, vectors in _batches(Papers(papers.table.slice(0, _SHORTLIST_PAPERS)), sentences):
         proposed = retriever.propose(batch, vectors)
-        features.append(retriever.quick_features(proposed))
-        is_label.append(values_at(labels, first + row_numbers(proposed.pairs), proposed.pairs.indices) > 0)
-    ranker = train_ranker(
-        np.concatenate(features), np.concatenate(is_label), seed, device, _SHORTLIST_HIDDEN, epochs=3
-    )
+        parts.append(
+            _examples(proposed.pairs, retriever.quick_features(proposed), labels[first : first + len(batch)])
+        )
+    ranker = train_ranker(RankerExamples.concat(parts), seed, device, _SHORTLIST_HIDDEN, epochs=3)
     size = min(_SHORTLIST_SIZE + 2 * labels.nnz // len(papers), _LONGEST_SHORTLIST)
     return Shortlist(ranker, np.array([size]))
+
+
+def _examples(pairs: sparse.csr_array, features: np.ndarray, labels: sparse.csr_array) -> RankerExamples:
+    is_label = values_at(labels, row_numbers(pairs), pairs.indices) > 0
+    return RankerExamples(np.ascontiguousarray(features), is_label, np.diff(pairs.indptr))
 
 
 def _batches(papers: Papers, sentences: np.ndarray | None) -> Iterator[tuple[int, Papers, np.ndarray | None]]:

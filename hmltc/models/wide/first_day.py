@@ -10,26 +10,26 @@ import numpy as np
 
 SOURCES = ("neighbours", "names", "characters", "related", "usage")
 THRESHOLD = 0.08
-BIAS = -8.09
+BIAS = -7.71
 WEIGHTS = {
-    "total_top_score": -0.97,
-    "names.ends_title_word": -0.5,
+    "total_top_score": -0.66,
+    "names.ends_title_word": -0.49,
     "names.in_abstract": 0.79,
-    "names.stands_alone": 0.09,
-    "names.words": 0.04,
-    "names.rivals": 1.64,
-    "characters.title_cosine": 3.94,
-    "characters.best_title_cosine": -1.63,
-    "characters.share_in_text": 2.19,
-    "characters.qualifier_in_text": 1.21,
-    "characters.name_length": 0.82,
-    "characters.within_top": -0.96,
-    "characters.like_top": 0.45,
-    "related.child_of_top": 0.76,
-    "related.sibling_of_top": 0.62,
-    "usage.ubiquity": -0.96,
-    "usage.title_share": 0.31,
-    "usage.repeats": 0.28,
+    "names.stands_alone": 0.22,
+    "names.words": 0.09,
+    "names.rivals": 1.42,
+    "characters.title_cosine": 3.62,
+    "characters.best_title_cosine": -1.15,
+    "characters.share_in_text": 2.07,
+    "characters.qualifier_in_text": 1.16,
+    "characters.name_length": 0.67,
+    "characters.within_top": -1.4,
+    "characters.like_top": 0.68,
+    "related.child_of_top": 0.56,
+    "related.sibling_of_top": 0.37,
+    "usage.ubiquity": -0.97,
+    "usage.title_share": 0.37,
+    "usage.repeats": 0.3,
 }
 # These sources have nothing to say without labels or an encoder, so the fit above cannot weigh them.
 _OTHER_WEIGHTS = {"neighbours.nearest": 8.0, "pretrained.prototype_cosine": 6.0}

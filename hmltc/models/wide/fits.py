@@ -21,7 +21,7 @@ from hmltc.models.wide.long_texts import LongTexts
 from hmltc.models.wide.mapped import load_mapped, save_mapped
 from hmltc.models.wide.minibatches import LearningOptions
 from hmltc.models.wide.name_index import NameIndex
-from hmltc.models.wide.ranker import Ranker
+from hmltc.models.wide.ranker import Ranker, RankerExamples
 from hmltc.models.wide.retriever import Retriever, Shortlist, Statistics
 from hmltc.models.wide.sources.base import PretrainedVectors, SourceData
 from hmltc.models.wide.sources.table import SOURCES
@@ -86,15 +86,12 @@ class SourceFitter:
             retriever = replace(
                 retriever, shortlist=load_mapped((context.parent or context.out) / SHORTLIST, Shortlist)
             )
-        features, is_label = ranker_examples(retriever, papers, labels, sentences)
-        save_arrays(
-            context.out / _EXAMPLES,
-            {"features": features, "is_label": is_label, "labels": np.array([labels.nnz])},
-        )
+        examples = ranker_examples(retriever, papers, labels, sentences)
+        save_arrays(context.out / _EXAMPLES, examples._asdict() | {"labels": np.array([labels.nnz])})
         (context.out / _FEATURES).write_json(retriever.feature_names)
         return {
-            "candidates_per_paper": len(is_label) / len(papers),
-            "candidate_recall": is_label.sum() / labels.nnz,
+            "candidates_per_paper": examples.sizes.mean(),
+            "candidate_recall": examples.is_label.sum() / labels.nnz,
         }
 
     def retriever(
@@ -172,8 +169,10 @@ class SourceFitter:
 def fit_ranker(seed: int, context: FitContext) -> dict[str, float]:
     folders = list(context.inputs.values())
     folds = [load_arrays(folder / _EXAMPLES) for folder in folders]
-    features = np.concatenate([fold.pop("features") for fold in folds])
-    is_label = np.concatenate([fold["is_label"] for fold in folds])
+    labels = sum(int(fold.pop("labels")[0]) for fold in folds)
+    examples = RankerExamples.concat(RankerExamples(**fold) for fold in folds)
+    del folds
+    features, is_label, sizes = examples
     if not is_label.any():
         raise InputError(
             "No source proposed any label of the held-out papers, so the ranker has nothing to learn from. "
@@ -185,12 +184,11 @@ def fit_ranker(seed: int, context: FitContext) -> dict[str, float]:
     else:
         from hmltc.models.wide.ranker_training import train_ranker  # Only this worker needs torch.
 
-        ranker = train_ranker(features, is_label, seed, context.device)
+        ranker = train_ranker(examples, seed, context.device)
     save_mapped(context.out, ranker)
-    labels = sum(int(fold["labels"][0]) for fold in folds)
     return {
         "examples": len(is_label),
-        "threshold": _best_threshold(ranker.probabilities(features), is_label, labels),
+        "threshold": _best_threshold(ranker.probabilities(features, sizes), is_label, labels),
     }
 
 

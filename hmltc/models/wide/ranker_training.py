@@ -1,4 +1,4 @@
-"""Fitting the ranker by log loss, so that its scores are probabilities before any calibration."""
+"""Fitting the ranker by log loss, so that its scores are near probabilities, plus a softmax loss over each paper."""
 
 import math
 
@@ -7,10 +7,10 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from hmltc.models.wide.ranker import Ranker
+from hmltc.models.wide.ranker import Ranker, RankerExamples
 
-_STEPS_PER_EPOCH = 400
-_LEAST_BATCH = 256
+_STEPS_PER_EPOCH = 300
+_LEAST_BATCH = 256  # candidates
 _RATE = 0.005
 _WARM_UP_STEPS = 30
 _WEIGHT_DECAY = 0.05
@@ -21,26 +21,25 @@ class _Network(nn.Module):
         super().__init__()
         self.first = nn.Linear(features, hidden[0])
         self.second = nn.Linear(*hidden)
+        self.context = nn.Linear(*hidden, bias=False)
         self.output = nn.Linear(hidden[1], 1, bias=False)
         self.linear = nn.Linear(features, 1)
         nn.init.zeros_(self.linear.weight)
         nn.init.constant_(self.linear.bias, prior)
 
-    def forward(self, rows: torch.Tensor) -> torch.Tensor:
-        hidden = functional.relu(self.second(functional.relu(self.first(rows))))
+    def forward(self, rows: torch.Tensor, paper: torch.Tensor, sizes: torch.Tensor) -> torch.Tensor:
+        hidden = functional.silu(self.first(rows))
+        context = self.context(_sum_by_paper(hidden, paper, len(sizes)) / sizes[:, None])
+        hidden = functional.silu(self.second(hidden) + context.index_select(0, paper))
         return (self.output(hidden) + self.linear(rows))[:, 0]
 
 
 def train_ranker(
-    features: np.ndarray,
-    is_label: np.ndarray,
-    seed: int,
-    device: str,
-    hidden: tuple[int, int] = (64, 32),
-    epochs: int = 6,
+    examples: RankerExamples, seed: int, device: str, hidden: tuple[int, int] = (64, 32), epochs: int = 6
 ) -> Ranker:
+    features, is_label, _ = examples
     mean = features.mean(axis=0, dtype=np.float64).astype(np.float32)
-    inputs = features - mean
+    inputs = np.ascontiguousarray(features - mean)
     # A floor, so that a feature which hardly varies is not blown up.
     spread = np.sqrt(np.einsum("ij,ij->j", inputs, inputs) / len(inputs)).clip(min=0.01)
     inputs /= spread
@@ -48,9 +47,9 @@ def train_ranker(
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         network = _Network(features.shape[1], hidden, math.log((labels + 1) / (len(is_label) - labels + 1)))
-    rows = torch.from_numpy(inputs).to(device)
-    targets = torch.from_numpy(is_label.astype(np.float32)).to(device)
-    _descend(network.to(device), rows, targets, epochs, np.random.default_rng(seed))
+    _descend(
+        network.to(device), examples._replace(features=inputs), epochs, np.random.default_rng(seed), device
+    )
 
     weights = {name: value.cpu().numpy() for name, value in network.state_dict().items()}
     # Fold the standardisation into the weights that read the features.
@@ -66,23 +65,40 @@ def train_ranker(
         second_bias=weights["second.bias"],
         output=weights["output.weight"][0],
         bias=weights["linear.bias"] - mean @ linear,
+        context=weights["context.weight"].T,
     )
 
 
 def _descend(
-    network: _Network, rows: torch.Tensor, targets: torch.Tensor, epochs: int, rng: np.random.Generator
+    network: _Network, examples: RankerExamples, epochs: int, rng: np.random.Generator, device: str
 ) -> None:
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=_WEIGHT_DECAY, fused=True)
-    per_epoch = min(_STEPS_PER_EPOCH, math.ceil(len(rows) / _LEAST_BATCH))
-    steps = epochs * per_epoch
-    step = 0
-    for _ in range(epochs):
-        for batch in torch.from_numpy(rng.permutation(len(rows))).to(rows.device).tensor_split(per_epoch):
-            optimiser.param_groups[0]["lr"] = _RATE * min((step + 1) / _WARM_UP_STEPS, 1 - step / steps)
-            loss = functional.binary_cross_entropy_with_logits(
-                network(rows.index_select(0, batch)), targets[batch]
-            )
-            optimiser.zero_grad()
-            loss.backward()
-            optimiser.step()
-            step += 1
+    starts = examples.sizes.cumsum() - examples.sizes
+    papers = np.flatnonzero(examples.sizes)
+    per_epoch = min(_STEPS_PER_EPOCH, math.ceil(len(examples.is_label) / _LEAST_BATCH), len(papers))
+    batches = [batch for _ in range(epochs) for batch in np.array_split(rng.permutation(papers), per_epoch)]
+    for step, batch in enumerate(batches):
+        sizes = examples.sizes[batch]
+        paper = np.repeat(np.arange(len(batch)), sizes)
+        rows = np.arange(len(paper)) + (starts[batch] - sizes.cumsum() + sizes)[paper]
+        arrays = (examples.features[rows], examples.is_label[rows].astype(np.float32), paper, sizes)
+        features, targets, paper_of_row, row_counts = (torch.from_numpy(array).to(device) for array in arrays)
+
+        loss = _loss(network(features, paper_of_row, row_counts), targets, paper_of_row, len(batch))
+        optimiser.param_groups[0]["lr"] = _RATE * min((step + 1) / _WARM_UP_STEPS, 1 - step / len(batches))
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+
+
+def _loss(logits: torch.Tensor, targets: torch.Tensor, paper: torch.Tensor, papers: int) -> torch.Tensor:
+    """The softmax term weighs every paper alike, as nDCG does, however many labels it has."""
+    pointwise = functional.binary_cross_entropy_with_logits(logits, targets, reduction="sum")
+    totals = _sum_by_paper(logits.clamp(-30, 30).exp(), paper, papers)
+    labels = _sum_by_paper(targets, paper, papers).clamp(min=1)
+    listwise = (targets / labels[paper] * (totals.log()[paper] - logits)).sum()
+    return (pointwise + listwise) / papers
+
+
+def _sum_by_paper(values: torch.Tensor, paper: torch.Tensor, papers: int) -> torch.Tensor:
+    return values.new_zeros(papers, *values.shape[1:]).index_add(0, paper, values)

@@ -114,7 +114,9 @@ class Retriever:
         if self.shortlist is None:
             candidates = Candidates(pairs, top_candidates(results, pairs.shape))
         else:
-            probabilities = self.shortlist.ranker.probabilities(self.quick_features(proposed))
+            probabilities = self.shortlist.ranker.probabilities(
+                self.quick_features(proposed), np.diff(pairs.indptr)
+            )
             pairs = top_k(with_values(pairs, probabilities), int(self.shortlist.size[0]))
             candidates = Candidates(pairs, top_k(pairs, TOP_CANDIDATES))
 

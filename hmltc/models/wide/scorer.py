@@ -80,7 +80,8 @@ class WideScorer:
         scores = [sparse.csr_array((0, self.retriever.topics), dtype=np.float32)]
         for batch in papers.batches(BATCH_PAPERS):
             pairs, features = self.retriever.retrieve(batch, self._sentences(batch))
-            scores.append(top_k(with_values(pairs, self.ranker.probabilities(features)), _KEPT_PER_PAPER))
+            probabilities = self.ranker.probabilities(features, np.diff(pairs.indptr))
+            scores.append(top_k(with_values(pairs, probabilities), _KEPT_PER_PAPER))
         return sparse.vstack(scores, "csr")
 
     def _sentences(self, papers: Papers) -> np.ndarray | None:

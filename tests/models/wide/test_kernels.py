@@ -13,6 +13,7 @@ from hmltc.features.hashing import KeyTable, character_grams, compound_parts, ke
 from hmltc.features.quantised import QuantisedTable
 from hmltc.models.wide.kernels import gram_overlaps
 from hmltc.models.wide.linear_ranker import fit_logistic
+from hmltc.models.wide.ranker import RankerExamples
 from hmltc.models.wide.sources.base import Candidates, add_up
 
 seeds = st.integers(0, 2**31)
@@ -129,6 +130,22 @@ def test_the_parts_of_a_compound(texts):
             wanted += [(fnv(word[first:end]), number, True, end - first) for first in range(2, end - 3)]
     found = compound_parts(pa.array(texts, pa.string()), 4)
     assert sorted(zip(*(column.tolist() for column in found), strict=True)) == sorted(wanted)
+
+
+def test_the_ranker_learns_what_only_a_paper_s_other_candidates_show():
+    """A label is a candidate above its paper's mean, and papers' means differ far more than candidates do."""
+    from hmltc.models.wide.ranker_training import train_ranker
+
+    rng = np.random.default_rng(0)
+    sizes = rng.integers(8, 20, 3000) * (np.arange(3000) % 50 > 0)
+    lead = rng.choice([-1, 1], sizes.sum())
+    features = (np.repeat(rng.normal(0, 3, len(sizes)), sizes) + lead).astype(np.float32)[:, None]
+    ranker = train_ranker(RankerExamples(features, lead > 0, sizes), 0, "cpu", (16, 8), epochs=4)
+    probabilities = ranker.probabilities(features, sizes)
+    assert ((probabilities > 0.5) == (lead > 0)).mean() > 0.95
+    np.testing.assert_allclose(
+        ranker.probabilities(features[: sizes[1]], sizes[1:2]), probabilities[: sizes[1]], atol=1e-5
+    )
 
 
 def test_the_gradient_of_the_softmax_is_that_of_autograd():

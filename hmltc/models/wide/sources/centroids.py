@@ -23,8 +23,8 @@ from hmltc.models.wide.sources.base import (
 )
 
 _SHARE_OF_MODEL = 0.08
-_TERMS_PER_TOPIC = 200
-_TOPICS_PER_TERM = 60
+_TERMS_PER_TOPIC = 500
+_TOPICS_PER_TERM = 80
 _SCORED = 100
 _PROPOSALS = 20
 _FREQUENCY_POWER = 0.1  # A rare topic's centroid is sharper, and would otherwise crowd out the common ones.
