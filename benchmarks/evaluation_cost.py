@@ -9,9 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from hmltc.data.taxonomy import Taxonomy, Topic
-from hmltc.scoring.evaluation.metrics import main_measure, measure
+from hmltc.scoring.evaluation.metrics import measure
 from hmltc.scoring.evaluation.model_comparison import ModelComparison
 from hmltc.scoring.evaluation.outcomes import Outcomes
 from hmltc.scoring.evaluation.ranking import JUDGED_LENGTH, ranked_topics
@@ -70,9 +71,12 @@ def run(size: int, is_flat: bool, folder: Path) -> None:
         comparison.figures()
         comparison.collapsed(30, 0.2)
     with timed("report"):
-        figures |= {"model": "random", "left_out": {}, "main_measure": main_measure(size)}
-        data = page_data(taxonomy, outcomes, figures, [], None) | {"recipe": "random", "calibrated": True}
-        written = (folder / f"{name}.html").write_bytes(render("evaluation", data).encode())
+        figures |= {"model": "random", "left_out": {}, "threshold": None, "promise": None}
+        figures |= {"by_threshold": [], "by_precision": []}
+        names = [f"Paper {number}" for number in range(PAPERS)]
+        titles = pa.table({"id": names, "title": names})
+        page = render("evaluation", page_data(taxonomy, outcomes, figures, titles, own_papers))
+        written = (folder / f"{name}.html").write_bytes(page.encode())
     print(f"  page: {written / 1e6:.1f} MB")
 
 

@@ -40,11 +40,13 @@ def _show_dev(result: "TrainResult", out: Printer) -> None:
         out.line(
             f"  With all broader topics added: micro-F1 {dev['micro_f1']:.3f}, macro-F1 {dev['macro_f1']:.3f}."
         )
-    accepted = {each: dev.get(f"accepted_at_{each:g}") for each in USUAL_PRECISIONS}
-    shares = [f"{share:.0%} at {precision:g}" for precision, share in accepted.items() if share]
-    if shares:
-        out.line(f"  Papers that --precision lets in unseen: {', '.join(shares)}.")
-    else:
+    kept = [precision for precision in USUAL_PRECISIONS if dev[f"precision_{precision:g}.accepted"]]
+    for precision in kept:
+        out.line(
+            f"  With --precision {precision:g}, {dev[f'precision_{precision:g}.accepted']:.0%} of the papers go in "
+            f"unseen, and {dev[f'precision_{precision:g}.recall']:.0%} of all subjects are found."
+        )
+    if not kept:
         out.line(f"  It cannot promise a precision of {USUAL_PRECISIONS[0]:g} or more.")
 
 

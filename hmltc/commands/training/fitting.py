@@ -77,5 +77,6 @@ def _dev_figures(classifier: Classifier, dev: Papers, scores: Scores) -> dict[st
     for precision in USUAL_PRECISIONS:
         promise = Policy(classifier.decider, classifier.taxonomy, precision=precision).promise
         assert promise is not None
-        figures[f"accepted_at_{precision:g}"] = promise["dev_accepted"]
+        figures[f"precision_{precision:g}.accepted"] = promise["dev_accepted"]
+        figures[f"precision_{precision:g}.recall"] = promise["dev_recall"]
     return figures

@@ -122,7 +122,7 @@ class Classifier(CalibratedScorer):
             for batch, scores in self.score_batches(papers, places):
                 yield batch, scores, self.signals(batch, scores)
             return
-        for batch in self.readable(papers).batches(self.batch_size):
+        for batch in papers.batches(self.batch_size):
             has_text = batch.has_text()
             terms = Terms.of(batch, scorer.tokeniser)
             figures = self.profile.lexicon.measure(terms)

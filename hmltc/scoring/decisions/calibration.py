@@ -9,8 +9,8 @@ from scipy.special import expit, logit
 from hmltc.core.compiled import kernel, read_only
 from hmltc.core.elementary import log, sigmoid
 from hmltc.features.csr import Matrix, with_values
+from hmltc.features.logistic import fit_logistic
 from hmltc.scoring.decisions.dev_scores import DevScores
-from hmltc.scoring.decisions.logistic import fit_logistic
 
 _EPSILON = np.float32(1e-7)  # About as close to 1 as float32 can come.
 _MIN_SLOPE = 0.05  # Calibration may flatten a topic's scores, but never reverses their order.
@@ -25,7 +25,6 @@ _PRECISION_AT_SHARED = np.array([80.0, 20.0])
 # straight: no such score is assigned, and bending them made rankings worse.
 _BEND = np.float32(1.5)
 _STRAIGHT = np.array([0, 1, 1, 1], np.float32)
-_LEAST_CURVE = np.array([-np.inf, 0.2, 0.2, 0.2])  # A curve keeps the order of the scores.
 _PRECISION_AT_STRAIGHT = 20
 
 
@@ -84,9 +83,8 @@ class Calibration:
             logits.clip(0, _BEND),
             np.maximum(logits - _BEND, 0),
         ]
-        curve = fit_logistic(
-            np.stack(pieces), is_true[is_used], _STRAIGHT, _PRECISION_AT_STRAIGHT, _LEAST_CURVE
-        )
+        curve = fit_logistic(np.column_stack(pieces), is_true[is_used], _STRAIGHT, _PRECISION_AT_STRAIGHT)
+        curve[1:] = curve[1:].clip(min=_MIN_SLOPE)
         return replace(self, curve=curve.astype(np.float32))
 
     def apply(self, scores: Matrix) -> Matrix:
@@ -130,7 +128,10 @@ def _fill_platt(
 
 @dataclass(frozen=True)
 class _Regression:
-    """A weighted logistic regression of the truth on (logit of the score, 1)."""
+    """A weighted logistic regression of the truth on (logit of the score, 1).
+
+    Unlike `fit_logistic`, it keeps the slope above a bound while it fits the intercept.
+    """
 
     inputs: np.ndarray
     truth: np.ndarray

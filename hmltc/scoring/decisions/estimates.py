@@ -6,11 +6,12 @@ from typing import Self
 
 import numpy as np
 from scipy import sparse
+from scipy.special import expit
 
 from hmltc.core.arrays import sparse_arrays, sparse_from
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.features.csr import row_numbers, values_at
-from hmltc.scoring.decisions.logistic import fit_logistic, predict_logistic
+from hmltc.features.logistic import fit_logistic
 from hmltc.scoring.decisions.scores import SCORE_DECIMALS, Scores, is_above_floor
 
 # The recall model learns from the direct topics at each of these, so that it serves any policy.
@@ -55,9 +56,7 @@ class OwnLabelModel:
     def direct_scores(self, scores: Scores) -> np.ndarray:
         direct_scores = scores.probabilities.data.copy()
         broad = np.flatnonzero(np.isfinite(self.log_odds)[scores.probabilities.indices])
-        direct_scores[broad] *= predict_logistic(
-            self.weights, _own_label_features(scores, broad, self.log_odds)
-        )
+        direct_scores[broad] *= _predict(self.weights, _own_label_features(scores, broad, self.log_odds))
         return direct_scores
 
 
@@ -100,7 +99,7 @@ class RecallModel:
         """For each paper, if it gets the marked entries. Rounded as a row shows it."""
         features, has_topic = _recall_features(scores, is_direct)
         expected = np.zeros(len(scores))
-        expected[has_topic] = predict_logistic(self.weights, features)
+        expected[has_topic] = _predict(self.weights, features)
         return expected.round(SCORE_DECIMALS)
 
 
@@ -180,4 +179,9 @@ class Estimates:
 
 def _fit(features: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """The first feature is a rough logit, and few examples leave it at that."""
-    return fit_logistic(features, targets, prior=np.eye(len(features))[0], strength=2)
+    return fit_logistic(features.T, targets, prior=np.eye(len(features))[0], precision=2)
+
+
+def _predict(weights: np.ndarray, features: np.ndarray) -> np.ndarray:
+    """Summed feature by feature, since the rounding of a matrix product depends on the size of the batch."""
+    return expit(sum(weight * feature for weight, feature in zip(weights, features, strict=True)))

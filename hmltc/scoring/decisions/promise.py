@@ -25,6 +25,7 @@ class Promise(TypedDict):
     dev_papers: int
     dev_accepted: float  # the share of them
     dev_precision: float | None  # of the accepted ones' direct topics
+    dev_recall: float  # the share of all the dev papers' labels that those hold
     summary: str
 
 
@@ -145,7 +146,7 @@ def find_promise(
     for threshold in kept:
         has_precision = True
         if not recall or holds(threshold, recall):
-            return _promise(precision, recall, threshold, trials[0].tally(threshold, recall))
+            return _promise(precision, recall, threshold, trials[0])
 
     if has_precision:
         reason = f"too few of its {papers:,} dev papers have an expected recall of {_percent(recall)}"
@@ -167,16 +168,20 @@ def no_promise(precision: float, recall: float, reason: str, advice: str, dev_pa
         dev_papers=dev_papers,
         dev_accepted=0.0,
         dev_precision=None,
+        dev_recall=0.0,
         summary=summary,
     )
 
 
-def _promise(precision: float, recall: float, threshold: float, tally: _AcceptedCounts) -> Promise:
+def _promise(precision: float, recall: float, threshold: float, trial: _Trial) -> Promise:
+    tally = trial.tally(threshold, recall)
+    found = float(tally.right.sum() / trial.sample.labels.sum())
     accepted = np.count_nonzero(tally.given) / len(tally.given)
     reached = float(tally.right.sum() / tally.given.sum())
     summary = (
         f"At least {_percent(precision)} of the accepted papers' subjects should be right. Of the model's "
-        f"{len(tally.given):,} dev papers, {accepted:.0%} were accepted, with {reached:.1%} right."
+        f"{len(tally.given):,} dev papers, {accepted:.0%} were accepted, with {reached:.1%} right, and "
+        f"{found:.0%} of all subjects were found."
     )
     return Promise(
         precision=precision,
@@ -185,6 +190,7 @@ def _promise(precision: float, recall: float, threshold: float, tally: _Accepted
         dev_papers=len(tally.given),
         dev_accepted=round(float(accepted), 4),
         dev_precision=round(reached, 4),
+        dev_recall=round(found, 4),
         summary=summary,
     )
 

@@ -105,7 +105,6 @@ class Lexicon:
         return cls(keys, weights, counts.astype(np.int32), counted.papers)
 
     def measure_papers(self, papers: Papers) -> WordFigures:
-        """A full text is judged by its start, if it has no abstract."""
         return self.measure(Terms.of(papers, self.tokeniser))
 
     def measure(self, terms: Terms) -> WordFigures:

@@ -2,7 +2,9 @@
 
 from typing import Literal, TypeAlias, TypedDict
 
-MainMeasure: TypeAlias = Literal["direct_micro_f1", "micro_f1", "ndcg_at_20"]
+MainMeasure: TypeAlias = Literal[
+    "direct_micro_f1", "micro_f1"
+]  # The second is only for results of release 0.1.0.
 
 
 class Averages(TypedDict):

@@ -14,7 +14,6 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from hmltc.core.limits import LARGE_VOCABULARY
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.scoring.evaluation.confidence import calibration_error
 from hmltc.scoring.evaluation.counts import Counts, mean, ratio
@@ -24,7 +23,6 @@ from hmltc.scoring.evaluation.figures import (
     ExampleGroupFigures,
     Figures,
     LevelFigures,
-    MainMeasure,
     OverallFigures,
     TopicFigures,
 )
@@ -94,11 +92,6 @@ def headline_columns(figures: Figures, taxonomy: Taxonomy) -> np.ndarray:
     """The columns of the topics that the micro and macro figures cover."""
     ids = [topic["id"] for topic in figures["by_topic"] if topic["headline"]]
     return taxonomy.columns(pa.array(ids, pa.string()))
-
-
-def main_measure(taxonomy_topics: float, ranks_own_labels: bool = False) -> MainMeasure:
-    """The figure to read first. In a large vocabulary, few topics have the papers for a headline micro-F1."""
-    return "ndcg_at_20" if ranks_own_labels or taxonomy_topics >= LARGE_VOCABULARY else "micro_f1"
 
 
 def topics_by_level(levels: np.ndarray) -> dict[int, np.ndarray]:

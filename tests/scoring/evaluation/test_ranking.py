@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn import metrics as reference
 
 from hmltc.data.taxonomy import Taxonomy, Topic
-from hmltc.scoring.evaluation.metrics import main_measure, measure
+from hmltc.scoring.evaluation.metrics import measure
 from hmltc.scoring.evaluation.outcomes import Outcomes
 
 TREE = Taxonomy([Topic(id_, id_, (id_[0],) if id_[1:] else ()) for id_ in ("a", "b", "c", "a1", "a2", "b1")])
@@ -86,4 +86,4 @@ def test_a_very_large_taxonomy_lists_only_the_topics_in_use():
     for listed in (figures["by_topic"], figures["by_branch"]):
         assert [topic["id"] for topic in listed] == ["000003", "000007", "149999"]
     assert (figures["taxonomy_topics"], figures["recall_at_5"]) == (size, 1)
-    assert main_measure(figures["taxonomy_topics"]) == "ndcg_at_20"
+    assert figures["taxonomy_topics"] == len(flat)
