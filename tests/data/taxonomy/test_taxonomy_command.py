@@ -1,6 +1,7 @@
 import hmltc
 from hmltc.core.folders import new_manifest, write_manifest
 from hmltc.core.storage import Location
+from hmltc.data.taxonomy.formats import read_newer
 
 
 def test_the_tree_starts_no_engine(cold_cli, sample):
@@ -55,3 +56,31 @@ def test_the_taxonomy_of_an_index(sample, tmp_path):
     write_manifest(index, new_manifest("index", folder="versions/000002"))
     (index / "versions/000002/taxonomy.json").write_json(taxonomy.to_json())
     assert hmltc.describe_taxonomy(tmp_path)["fingerprint"] == taxonomy.fingerprint == "82cda393bba092ff"
+
+
+def test_a_newer_version_that_spells_its_ids_differently_keeps_the_earlier_ones(tmp_path):
+    ids = {
+        "gnd:1-1": "Vögel",
+        "(DE-588)2-2": "Eule",
+        "gnd:7-7": "Kauz",
+        "3-3": "Ulm",
+        "4-4": "Bad",
+        "gnd:5-5": "Uhu",
+    }
+    earlier = hmltc.Taxonomy(hmltc.Topic(*pair) for pair in ids.items())
+    (file := tmp_path / "gnd.ttl").write_text(
+        """@prefix : <https://d-nb.info/gnd/> .
+        @prefix g: <https://d-nb.info/standards/elementset/gnd#> . @prefix d: <http://purl.org/dc/terms/> .
+        :1-1 g:preferredNameForTheSubjectHeading "Aves" .
+        :2-2 g:preferredNameForTheSubjectHeading "Eule" ; g:broaderTermGeneral :1-1 ;
+            g:oldAuthorityNumber "(DE-588)7-7" .
+        :3-3 g:preferredNameForThePlaceOrGeographicName "Ulm" .
+        :4-4 g:preferredNameForTheSubjectHeading "Another subject with this number" .
+        :5-5 d:isReplacedBy :2-2 .""",
+        encoding="utf-8",
+    )
+    newer = read_newer(file, earlier, None, None)
+    assert newer.ids == ("3-3", "gnd:1-1", "https://d-nb.info/gnd/4-4", "(DE-588)2-2")
+    assert (newer["3-3"].kind, newer["3-3"].other_ids) == ("place", ("https://d-nb.info/gnd/3-3",))
+    assert newer["(DE-588)2-2"].parents == ("gnd:1-1",)
+    assert newer.replaced == {"gnd:5-5": ("(DE-588)2-2",), "gnd:7-7": ("(DE-588)2-2",)}

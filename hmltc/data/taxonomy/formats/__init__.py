@@ -15,6 +15,7 @@ from hmltc.data.files.text import detect_encoding, head_text
 from hmltc.data.files.workbook import ZIP_MARK
 from hmltc.data.files.wrong_kinds import AS_TABLE, is_xml, wrong_kind
 from hmltc.data.files.xml import declared_encoding, first_names
+from hmltc.data.taxonomy.changes import with_ids_of
 from hmltc.data.taxonomy.formats.authorities import read_authorities
 from hmltc.data.taxonomy.formats.builder import TaxonomyBuilder as TaxonomyBuilder
 from hmltc.data.taxonomy.formats.builder import nul_error
@@ -152,7 +153,8 @@ def read_newer(
     """Another version of a taxonomy, read as the earlier one was, unless a language or a scheme is given."""
     is_rdf = FORMATS[find_format(path)[1]].is_rdf
     scheme = concept_scheme or (earlier.concept_scheme if is_rdf else None)
-    return merged_like(earlier, read_taxonomy(path, language or earlier.language, scheme))
+    newer = read_taxonomy(path, language or earlier.language, scheme)
+    return merged_like(earlier, with_ids_of(earlier, newer))
 
 
 def _guessed_encoding(file: Location) -> str | None:
