@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from itertools import islice
 from typing import Self
 from unicodedata import normalize
 
@@ -26,9 +25,11 @@ _FUNCTION_WORD_LETTERS = 4
 _FUNCTION_WORD_SHARE = 0.001
 _FUNCTION_WORD_COUNT = 50
 _REMEMBERED_WORDS = 200_000  # about 35 MB
+_REMEMBERED_LETTERS = 40
 _BETWEEN_FORMS = "\n"
 _ACRONYM_LETTERS = 4  # Longer ones are seldom words too, and are often written as "Unesco".
 _FAMILIAR_ACRONYM_COUNT = 10
+_CAPITALS_SHARE = 0.03
 # Spellings in which related languages differ, so that "Katalysator" shares n-grams with "catalyst".
 _RESPELLINGS = {"ph": "f", "th": "t", "c": "k", "z": "k", "y": "i"}
 
@@ -165,13 +166,16 @@ class Analyser:
 def _forms(written: list[str], languages: tuple[str, ...]) -> list[pa.Array]:
     """These words in lower case, the same without accents, and their stems."""
     known = _known_forms(languages)
-    forms = [known.get(word) for word in written]
+    forms = list(map(known.get, written))
     if new := [word for word, found in zip(written, forms, strict=True) if found is None]:
         words = _lower_case(pa.array(new, pa.large_string()), languages)
         stems = pa.array(stem(words.to_pylist(), languages), words.type)
         columns = (words, _plain_letters(words), _plain_letters(stems))
         joined = pc.binary_join_element_wise(*columns, pa.scalar(_BETWEEN_FORMS, words.type)).to_pylist()
-        known.update(islice(zip(new, joined, strict=True), max(0, _REMEMBERED_WORDS - len(known))))
+        if len(known) < _REMEMBERED_WORDS:
+            known.update(
+                pair for pair in zip(new, joined, strict=True) if len(pair[0]) <= _REMEMBERED_LETTERS
+            )
         found = iter(joined)
         forms = [one or next(found) for one in forms]
     split = pc.split_pattern(pa.array(forms, pa.large_string()), _BETWEEN_FORMS).flatten()
@@ -193,6 +197,11 @@ def _is_in_capitals(texts: pa.Array) -> np.ndarray:
 
 def _acronyms(names: pa.Array, sample: Words, stop_words: set[str]) -> list[str]:
     """The names that are one short word in capitals, and the stop words that a name has in capitals."""
+    is_upper = pc.utf8_is_upper(names)
+    long_names = pc.greater(pc.utf8_length(names.filter(is_upper)), 2 * _ACRONYM_LETTERS)
+    if long_names.true_count > _CAPITALS_SHARE * len(names):
+        # Some thesauri write ordinary names in capitals, where SOIL is no acronym.
+        names = names.filter(pc.invert(is_upper))
     words = Words.of_texts(names, TOKENISER)
     in_capitals = words.distinct.filter(pc.utf8_is_upper(words.distinct)).to_pylist()
     found = {word for word in in_capitals if word.lower() in stop_words}

@@ -14,8 +14,8 @@ from hmltc.data.papers import Papers
 from hmltc.features.analysis import Analyser, StemmedTexts
 from hmltc.features.stem_vectors import TermIndex
 from hmltc.models.plan import FitContext
+from hmltc.models.wide import first_day
 from hmltc.models.wide.examples import label_matrix, ranker_examples, train_shortlist, with_sparse_copies
-from hmltc.models.wide.first_day import fixed_weights
 from hmltc.models.wide.linear_ranker import fit_logistic
 from hmltc.models.wide.long_texts import LongTexts
 from hmltc.models.wide.mapped import load_mapped, save_mapped
@@ -36,6 +36,7 @@ _TRAINING_BATCH = 4096
 _LARGE_FOLD = 1000
 # With fewer labels among its examples, a network does worse than the fixed weights, adjusted.
 _NETWORK_LABELS = 1000
+_TELLING_LABELS = 100  # If the sources miss so many, it is no bad luck.
 _PRIOR_STRENGTH = 10
 
 
@@ -83,9 +84,8 @@ class SourceFitter:
             shortlist = train_shortlist(retriever, papers, labels, sentences, options.seed, context.device)
             save_mapped(context.out / SHORTLIST, shortlist)
         if self.is_large:
-            retriever = replace(
-                retriever, shortlist=load_mapped((context.parent or context.out) / SHORTLIST, Shortlist)
-            )
+            folder = (context.parent or context.out) / SHORTLIST
+            retriever = replace(retriever, shortlist=load_mapped(folder, Shortlist))
         examples = ranker_examples(retriever, papers, labels, sentences)
         save_arrays(context.out / _EXAMPLES, examples._asdict() | {"labels": np.array([labels.nnz])})
         (context.out / _FEATURES).write_json(retriever.feature_names)
@@ -173,13 +173,15 @@ def fit_ranker(seed: int, context: FitContext) -> dict[str, float]:
     examples = RankerExamples.concat(RankerExamples(**fold) for fold in folds)
     del folds
     features, is_label, sizes = examples
-    if not is_label.any():
+    if not is_label.any() and labels >= _TELLING_LABELS:
         raise InputError(
             "No source proposed any label of the held-out papers, so the ranker has nothing to learn from. "
             "Check the papers' texts with hmltc inspect."
         )
-    if is_label.sum() < _NETWORK_LABELS:
-        prior = fixed_weights((folders[0] / _FEATURES).read_json())
+    prior = first_day.fixed_weights((folders[0] / _FEATURES).read_json())
+    if not is_label.any():
+        ranker = Ranker.of_weights(prior)
+    elif is_label.sum() < _NETWORK_LABELS:
         ranker = Ranker.of_weights(fit_logistic(features, is_label, prior, _PRIOR_STRENGTH))
     else:
         from hmltc.models.wide.ranker_training import train_ranker  # Only this worker needs torch.
@@ -195,4 +197,4 @@ def fit_ranker(seed: int, context: FitContext) -> dict[str, float]:
 def _best_threshold(probabilities: np.ndarray, is_label: np.ndarray, labels: int) -> float:
     """For calibrated scores that is half of the best F1 (Lipton, Elkan and Naryanaswamy 2014), which is steadier."""
     right = is_label[np.argsort(-probabilities)].cumsum()
-    return float(np.max(right / (np.arange(1, len(right) + 1) + labels)))
+    return float(np.max(right / (np.arange(1, len(right) + 1) + labels), initial=first_day.THRESHOLD))

@@ -87,3 +87,20 @@ def test_a_few_labels_teach_what_no_name_says(tmp_path):
     rows = classifier.predict([{"title": "Sunlight on leaves"}, {"title": "The swollen liver"}])
     assert rows["direct"].to_pylist() == [["Photosynthesis"], ["Hepatitis"]]
     assert "liver" in classifier.explain({"title": "The liver"}, ["Hepatitis"])[0]["Hepatitis"][0]["text"]
+
+
+def test_labels_that_no_source_finds_leave_the_names_to_go_by(tmp_path):
+    labelled = [
+        {"title": f"Unrelated{number}", "labels": [name]} for number, (name, *_) in enumerate(NAMES[:12])
+    ]
+    classifier, _ = fit_wide(tmp_path, TAXONOMY, labelled)
+    assert classifier.predict("Photosynthesis in algae")["direct"].to_pylist() == [["Photosynthesis"]]
+
+
+def test_a_thesaurus_in_capitals_matches_ordinary_words(tmp_path):
+    taxonomy = Taxonomy(Topic(name, name) for name in ("SOIL", "LAW OF THE SEA", "AGRICULTURE"))
+    classifier, _ = fit_wide(tmp_path, taxonomy, UNLABELLED)
+    rows = classifier.predict(
+        [{"title": "The soil of old orchards"}, {"title": "Whales in the law of the sea"}]
+    )
+    assert rows["direct"].to_pylist() == [["SOIL"], ["LAW OF THE SEA"]]

@@ -210,4 +210,4 @@ def within_bytes(matrix: sparse.csr_array, max_bytes: float) -> sparse.csr_array
 
 def log_scale(values: np.ndarray, unit: float) -> np.ndarray:
     """Logarithmic above `unit` and linear below it, so that 0 stays 0. The ranker wants no long tails."""
-    return np.log1p(values / np.float32(unit))
+    return np.log(1 + values / np.float32(unit))  # NumPy vectorises log on more CPUs than log1p.
