@@ -71,11 +71,8 @@ class FastScorer:
     def score(self, papers: Papers) -> np.ndarray:
         return self.score_terms(Terms.of(papers, self.tokeniser), papers)
 
-    def score_terms(self, terms: Terms, papers: Papers | None = None) -> np.ndarray:
+    def score_terms(self, terms: Terms, papers: Papers) -> np.ndarray:
         """`score` for a caller that has tokenised the papers already. Overwrites `terms.keys`."""
-        papers = papers or Papers.from_dicts(
-            [{}] * (len(terms.first_texts) - 1)
-        )  # until the classifier gives them
         scores, has_terms = self._with_passages(*self._term_logits(terms), papers)
         if self.metadata is not None:
             self.metadata.update(scores, papers)
