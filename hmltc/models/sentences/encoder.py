@@ -29,6 +29,9 @@ TOKENIZER = "tokenizer.json"
 _SYNONYMS = 3
 _CHARACTERS_PER_TOKEN = 32  # at most. A whole book need not be tokenised for its first tokens.
 
+Encoding = Callable[[Sequence[list[int]]], np.ndarray]
+"""From each text's token ids to texts × width."""
+
 
 class Description(TypedDict):
     format_version: int
@@ -104,13 +107,15 @@ class SentenceEncoder:
     def width(self) -> int:
         return self.description["width"]
 
-    @cached_property
+    @property
     def precision(self) -> Precision:
-        """The one that is used in this process."""
+        """The one that is used now. A Spark worker outlives its task, and the next may have a GPU, or none."""
         if self.description["precision"] != "auto":
             return self.description["precision"]
-        if self._device != "cpu":
-            return "float32"
+        return self._cpu_precision if choose_device() == "cpu" else "float32"
+
+    @cached_property
+    def _cpu_precision(self) -> Precision:
         if (self.folder / GRAPH).exists() and find_spec("onnxruntime"):
             return "int8"
         return "bfloat16" if has_bfloat16() else "float32"
@@ -123,19 +128,21 @@ class SentenceEncoder:
         """Float16 texts × width, of unit length: as the cache keeps them, so that it changes no result."""
         if not texts:
             return np.zeros((0, self.width), np.float16)
-        return l2_normalise(self._run(self._tokeniser(texts))).astype(np.float16)
+        precision = self.precision
+        if precision not in self._loaded:
+            self._loaded[precision] = self._load(precision)
+        return l2_normalise(self._loaded[precision](self._tokeniser(texts))).astype(np.float16)
 
     @cached_property
-    def _device(self) -> str:
-        return choose_device()
+    def _loaded(self) -> dict[Precision, Encoding]:
+        return {}
 
     @cached_property
     def _tokeniser(self) -> Tokeniser:
         return Tokeniser(self.folder, self.description)
 
-    @cached_property
-    def _run(self) -> Callable[[Sequence[list[int]]], np.ndarray]:
-        if self.precision == "int8":
+    def _load(self, precision: Precision) -> Encoding:
+        if precision == "int8":
             graph = Int8Graph(self.folder / GRAPH)
             return lambda rows: np.stack(graph.run(rows)["vectors"])
 
@@ -147,4 +154,4 @@ class SentenceEncoder:
             open_pretrained(str(folder), "train the model again") as (transformer, _),
         ):
             network = SentenceNetwork(transformer, usage, folder, self._tokeniser.unpooled_tokens)
-        return TorchEncoding(network, self._device, self.precision)
+        return TorchEncoding(network, precision)

@@ -9,6 +9,7 @@ import torch
 from safetensors.torch import load_file
 from torch import nn
 
+from hmltc.core.devices import choose_device
 from hmltc.models.sentences.usage import DenseLayer, Usage
 
 DENSE_WEIGHTS = "model.safetensors"
@@ -58,23 +59,28 @@ _POOLING: dict[str, Callable[[torch.Tensor, torch.Tensor], torch.Tensor]] = {
 
 
 class TorchEncoding:
-    """Runs a network on a CPU or a GPU, in float32 or bfloat16."""
+    """Runs a network on the CPU or on the GPU that is granted at each call, in float32 or bfloat16."""
 
-    def __init__(self, network: SentenceNetwork, device: str, precision: str) -> None:
+    def __init__(self, network: SentenceNetwork, precision: str) -> None:
         network.transformer.to(getattr(torch, precision))
-        self._network = network.to(device)
-        self._device = torch.device(device)
+        self._network = network
+        self._precision = precision
+        self._device = torch.device("cpu")
         self._padding = getattr(network.transformer.config, "pad_token_id", None) or 0
-        # bfloat16 rounds differently in batches of other shapes, and a CPU gains little from batches.
-        is_unbatched = precision == "bfloat16" and self._device.type == "cpu"
-        self._batch_tokens = 1 if is_unbatched else _BATCH_TOKENS[self._device.type]
 
     def __call__(self, rows: Sequence[list[int]]) -> np.ndarray:
+        device = torch.device(choose_device())
+        if device != self._device:
+            self._network.to(device)
+            self._device = device
+        # bfloat16 rounds differently in batches of other shapes, and a CPU gains little from batches.
+        is_unbatched = self._precision == "bfloat16" and device.type == "cpu"
+        batch_tokens = 1 if is_unbatched else _BATCH_TOKENS[device.type]
         order = np.argsort([-len(row) for row in rows], kind="stable")  # Similar lengths need little padding.
         parts = []
         start = 0
         while start < len(rows):
-            size = max(1, self._batch_tokens // len(rows[order[start]]))
+            size = max(1, batch_tokens // len(rows[order[start]]))
             parts.append(self._run([rows[index] for index in order[start : start + size]]))
             start += size
         return np.concatenate(parts)[np.argsort(order)]

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from hmltc.core.devices import granted
 from hmltc.core.folders import fingerprint, fingerprint_files
 from hmltc.core.storage import Location
 from hmltc.models.hugging_face import local_copy, open_pretrained
@@ -71,7 +72,8 @@ def pack(settings: EncoderSettings, name: str, out: Location, alternative: str) 
         tokeniser = Tokeniser(folder, description)
         network = SentenceNetwork(transformer.float(), usage, Path(scratch), tokeniser.unpooled_tokens)
         probes = tokeniser(_PROBES)
-        exact = TorchEncoding(network, "cpu", "float32")(probes)
+        with granted("cpu"):  # The network is exported from there.
+            exact = TorchEncoding(network, "float32")(probes)
         description["width"] = exact.shape[1]
         why_no_int8 = None
         if settings.precision == "int8":
