@@ -15,7 +15,6 @@ from hmltc.data.taxonomy import Taxonomy
 FORMAT_VERSION = 1
 _SUMMARY = "taught.json"
 _MIN_SCORE = 0.01
-_PART_PAPERS = 8192
 
 SoftLabels = Iterable[tuple[Papers, np.ndarray]]
 """Batches of papers, each with a teacher's papers × topics scores from 0 to 1."""
@@ -31,13 +30,15 @@ class DistillationSet:
     topics: int
 
     @classmethod
-    def write(cls, folder: Location, soft_labels: SoftLabels, taxonomy: Taxonomy) -> Self:
+    def write(
+        cls, folder: Location, soft_labels: SoftLabels, taxonomy: Taxonomy, part_papers: int = 8192
+    ) -> Self:
         """Store the soft labels, unless an earlier run finished doing so: then they are not even read.
 
         The folder's name is the fingerprint, so it must identify both the teacher and the papers.
         """
         if not (folder / _SUMMARY).exists():
-            _write_parts(folder, soft_labels, taxonomy)
+            _write_parts(folder, soft_labels, taxonomy, part_papers)
         sizes = (folder / _SUMMARY).read_json()["sizes"]
         return cls(folder, len(sizes), sum(sizes), len(taxonomy))
 
@@ -61,10 +62,10 @@ class DistillationSet:
         return sparse.csr_array((values, indices, indptr), shape=(rows.num_rows, self.topics))
 
 
-def _write_parts(folder: Location, soft_labels: SoftLabels, taxonomy: Taxonomy) -> None:
+def _write_parts(folder: Location, soft_labels: SoftLabels, taxonomy: Taxonomy, part_papers: int) -> None:
     tables = (_with_targets(papers, scores, taxonomy) for papers, scores in soft_labels)
     sizes = []
-    for number, part in enumerate(rebatch(tables, _PART_PAPERS)):
+    for number, part in enumerate(rebatch(tables, part_papers)):
         (folder / f"{number}.parquet").write_table(part)
         sizes.append(part.num_rows)
     (folder / _SUMMARY).write_json({"format_version": FORMAT_VERSION, "sizes": sizes})

@@ -14,7 +14,6 @@ from hmltc.data.papers import Papers
 from hmltc.data.taxonomy import Taxonomy, Topic
 from hmltc.features.vocabulary import Vocabulary
 from hmltc.models.base import Training
-from hmltc.models.dataless import esa
 from hmltc.models.dataless.dataless_recipe import DatalessRecipe, describe_leaves
 from hmltc.models.dataless.esa import ArticleIndex
 from hmltc.models.plan import LocalRunner
@@ -74,13 +73,12 @@ def test_scores_follow_the_cosines_between_vectors_of_articles():
     assert scores == pytest.approx({"p": x, "x": x, "y": 1 - x})
 
 
-def test_an_index_built_in_pieces_is_the_whole_one_pruned(sample_rows, monkeypatch):
-    monkeypatch.setattr(esa, "_MERGE_ENTRIES", 2000)
+def test_an_index_built_in_pieces_is_the_whole_one_pruned(sample_rows):
     articles = Papers.from_dicts(sample_rows)
     vocabulary = Vocabulary.learn([articles], 300)
     whole = vocabulary.vectors(articles).T.toarray()
     whole[whole < np.sort(whole, axis=1)[:, [-5]]] = 0
-    index = ArticleIndex.build(vocabulary, articles.batches(7), 5, 500)
+    index = ArticleIndex.build(vocabulary, articles.batches(7), 5, 500, merge_entries=2000)
     np.testing.assert_array_equal(index.postings.toarray(), whole)
 
 

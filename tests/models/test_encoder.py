@@ -1,6 +1,7 @@
 """The `encoder` recipe, with a random miniature for its encoder. The contract test has a real one."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -50,7 +51,9 @@ def test_votes_are_a_softmax_of_both_cosines():
 
 def test_dev_papers_take_weight_from_a_head_that_knows_nothing(trained, corpus):
     scorer = hmltc.load(trained).scorer
-    assert scorer.blend.head < DEFAULT_BLEND.head and scorer.blend.fast > DEFAULT_BLEND.fast
+    misleading = replace(scorer.head, output=np.random.default_rng(0).normal(0, 30, scorer.head.output.shape))
+    blend = choose_blend(replace(scorer, head=misleading), Corpus.open(corpus).labelled("dev"))
+    assert blend.head < DEFAULT_BLEND.head and blend.fast > DEFAULT_BLEND.fast
     assert sum(scorer.blend.weights) == pytest.approx(1, abs=0.002)
     assert choose_blend(scorer, Corpus.open(corpus).labelled()) == DEFAULT_BLEND
 
@@ -71,7 +74,7 @@ def test_a_paper_with_no_known_word_is_scored_by_the_encoder_alone(trained):
 
 def test_a_students_teacher_has_its_vectors_computed_by_workers(trained, corpus, tmp_path, monkeypatch):
     monkeypatch.setenv("HMLTC_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(vectors_module, "_SHARD_TEXTS", 100)
+    monkeypatch.setattr(vectors_module, "SHARD_TEXTS", 100)
     settings = {"teacher": str(trained), **SMALL_FAST}
     result = hmltc.train(corpus, out=tmp_path / "student", recipe="student", settings=settings, local=True)
     assert result["counts"]["fits"] == 2 + 2  # two shards of papers, and the student's own

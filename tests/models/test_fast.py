@@ -23,8 +23,8 @@ from hmltc.features.quantised import QuantisedTable
 from hmltc.features.vocabulary import Vocabulary
 from hmltc.models.adagrad import AdagradTable
 from hmltc.models.term_model import shards as shards_module
-from hmltc.models.term_model.blend import _average_precision, best_network_share
-from hmltc.models.term_model.learn import _NetworkHead, _TwoLayerHead
+from hmltc.models.term_model.blend import average_precision, best_network_share
+from hmltc.models.term_model.learn import NetworkHead, TwoLayerHead
 from hmltc.models.term_model.neighbours import KnnClassifier
 from hmltc.models.term_model.parts import network_class
 from hmltc.models.term_model.scorer import FastScorer
@@ -155,7 +155,7 @@ def test_a_table_gives_the_product_with_its_weights():
 def random_network(second_layer, rng):
     """A head with random weights, and the network that serves them."""
     bias = torch.zeros(3)
-    head = _TwoLayerHead(bias, 8, second_layer, 0, rng) if second_layer else _NetworkHead(bias, 8, 0, rng)
+    head = TwoLayerHead(bias, 8, second_layer, 0, rng) if second_layer else NetworkHead(bias, 8, 0, rng)
     for parameter in head.requires_grad_(False).parameters():
         parameter.copy_(torch.from_numpy(rng.normal(size=parameter.shape)))
     table = QuantisedTable.quantise(rng.normal(size=(20, 8)).astype(np.float32))
@@ -285,7 +285,7 @@ def test_average_precision_matches_scikit_learn():
     logits = rng.normal(size=(30, 4)).round(1)
     truth = rng.random((30, 4)) < 0.3
     expected = average_precision_score(truth.ravel(), logits.ravel())
-    assert _average_precision(logits, truth) == pytest.approx(expected)
+    assert average_precision(logits, truth) == pytest.approx(expected)
 
 
 def test_dev_papers_turn_the_blend_from_a_bad_part(scorer):

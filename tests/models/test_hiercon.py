@@ -128,8 +128,8 @@ def plain_sum(model, paper):
 
 @pytest.mark.parametrize("cells", [1, 30, 10_000])
 def test_serving_and_training_both_equal_the_plain_sum(concepts, monkeypatch, cells):
-    monkeypatch.setattr(scorer, "_CACHED_CELLS", cells)
-    monkeypatch.setattr(pooling, "_BLOCK_CELLS", cells * 3)
+    monkeypatch.setattr(scorer, "CACHED_CELLS", cells)
+    monkeypatch.setattr(pooling, "BLOCK_CELLS", cells * 3)
     random = np.random.default_rng(1)
     model = untrained(concepts, centred=False)
     drawn = {k: random.normal(size=v.shape).astype(np.float32) for k, v in vars(model.parameters).items()}

@@ -27,6 +27,7 @@ from hmltc.models.scihtc.networks import weights_of
 from hmltc.models.scihtc.preparing import prepare
 from hmltc.models.scihtc.shards import ShardWriter, TokenShards
 from hmltc.models.scihtc.tokens import PaperTokenizer
+from hmltc.models.scihtc.torch_runtime import TorchRuntime
 from hmltc.models.scihtc.words import WordSplitter
 
 ENCODERS = ("bilstm", "xmlcnn", "transformer")
@@ -153,9 +154,9 @@ def test_networks_take_turns_in_memory(fit, papers, monkeypatch, tmp_path):
     whole.save(Location.of(tmp_path / "saved"))
     expected = whole.score(papers)
     made = []
-    new = type(whole)._new_runtime
+    new = TorchRuntime.__init__
     monkeypatch.setattr(scorer, "RESIDENT_BYTES", 0)
-    monkeypatch.setattr(type(whole), "_new_runtime", lambda self: made.append(1) or new(self))
+    monkeypatch.setattr(TorchRuntime, "__init__", lambda *arguments: made.append(1) or new(*arguments))
     np.testing.assert_array_equal(whole.load(Location.of(tmp_path / "saved")).score(papers), expected)
     assert len(made) == 2 < len(whole.networks)
 

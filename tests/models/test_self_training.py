@@ -39,29 +39,27 @@ def test_labels_overrule_the_teacher():
     np.testing.assert_array_equal(leaves.examples.toarray(), [[0, 0, 0, 1], [0, 0.5, 1, 0], [0, 0.5, 0, 1]])
 
 
-def test_the_discriminant_is_that_of_scikit_learn(monkeypatch):
-    monkeypatch.setattr("hmltc.models.self_training.teacher._SHRINKAGE", 0)
+def test_the_discriminant_is_that_of_scikit_learn():
     rng = np.random.default_rng(0)
     classes = np.repeat([0, 1, 2], [100, 200, 300])
     points = (rng.normal(size=(600, 4)) + np.eye(4)[classes]) @ rng.normal(size=(4, 4))
     batches = ((rows, np.eye(3)[classes[rows]]) for rows in (slice(0, 250), slice(250, 600)))
-    sizes, weights, offsets = fit_discriminant(batches, points, 3)
+    sizes, weights, offsets = fit_discriminant(batches, points, 3, shrinkage=0)
     expected = LinearDiscriminantAnalysis(solver="lsqr").fit(points, classes)
     np.testing.assert_allclose(weights.T, expected.coef_, atol=2e-3)
     np.testing.assert_allclose(offsets + np.log(sizes / 600), expected.intercept_, atol=2e-3)
 
 
-def test_term_vectors_factorise_ppmi_in_any_number_of_blocks(monkeypatch):
+def test_term_vectors_factorise_ppmi_in_any_number_of_blocks():
     present = np.random.default_rng(0).random((60, 12)) < 0.3
     counts = present.T.astype(float) @ present * (1 - np.eye(12))
     ppmi = np.log(np.maximum(counts * counts.sum() / np.outer(counts.sum(1), counts.sum(0)), 1))
     vectors = space.term_vectors(sparse.csr_array(present), 12, seed=0)
     left, sizes, _ = np.linalg.svd(ppmi)
     np.testing.assert_allclose(vectors @ vectors.T, left * sizes @ left.T, atol=1e-3)
-    monkeypatch.setattr(space, "_BLOCK_TERMS", 5)
     _, sizes, axes = np.linalg.svd(ppmi[:5], full_matrices=False)
     folded = ppmi @ axes.T / np.sqrt(sizes)
-    vectors = space.term_vectors(sparse.csr_array(present), 12, seed=0)
+    vectors = space.term_vectors(sparse.csr_array(present), 12, seed=0, block_terms=5)
     np.testing.assert_allclose(vectors @ vectors.T, folded @ folded.T, atol=1e-3)
 
 
@@ -74,11 +72,10 @@ def test_an_inner_topic_with_examples_can_be_a_class():
 
 
 @pytest.mark.parametrize("searched", [25_000, 250])
-def test_neighbours_stay_in_their_cluster_and_an_empty_paper_has_none(searched, monkeypatch):
-    monkeypatch.setattr(views, "_MAX_SEARCHED", searched)
+def test_neighbours_stay_in_their_cluster_and_an_empty_paper_has_none(searched):
     points = clusters(3, 200)
     points[7] = 0
-    graph = views.neighbour_graph(points)
+    graph = views.neighbour_graph(points, searched)
     sources, targets = graph.nonzero()
     assert (sources // 200 == targets // 200).all()
     assert (sources != targets).all()

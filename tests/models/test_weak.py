@@ -16,7 +16,7 @@ from hmltc.data.papers import Papers
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.data.taxonomy.tree import Topic
 from hmltc.features.concepts.mined_concepts import Concepts
-from hmltc.models import distillation, hugging_face
+from hmltc.models import hugging_face
 from hmltc.models.base import Training
 from hmltc.models.catalogue import make_recipe
 from hmltc.models.distillation import DistillationSet
@@ -164,12 +164,11 @@ def test_nothing_to_learn_from(titles, message, tmp_path):
         fit(tmp_path, TREE, Papers.from_dicts({"id": title, "title": title} for title in titles))
 
 
-def test_soft_labels_are_sparse_closed_and_computed_once(tmp_path, papers, monkeypatch):
-    monkeypatch.setattr(distillation, "_PART_PAPERS", 4)
+def test_soft_labels_are_sparse_closed_and_computed_once(tmp_path, papers):
     scores = np.float32([[0.1, 0.005, 0.7, 0.2], [0, 0, 0, 0], [0.5, 1, 0, 0]])
     soft_labels = [(batch, scores) for batch in Papers(papers.table[:9]).batches(3)]
     folder = Location.of(tmp_path / "key")
-    taught = DistillationSet.write(folder, soft_labels, TREE)
+    taught = DistillationSet.write(folder, soft_labels, TREE, part_papers=4)
     batches, targets = zip(*taught.examples(5), strict=True)
     assert ([len(batch) for batch in batches], len(taught), taught.fingerprint) == ([5, 4], 9, "key")
     assert Papers.concat(batches).table == papers.table[:9]

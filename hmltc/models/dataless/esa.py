@@ -11,7 +11,6 @@ from hmltc.data.papers import Papers
 from hmltc.features.topk import top_k
 from hmltc.features.vocabulary import Vocabulary
 
-_MERGE_ENTRIES = 10_000_000
 _BATCH_TEXTS = 256  # Each may touch some ten thousand articles.
 
 
@@ -28,10 +27,11 @@ class ArticleIndex:
         articles: Iterable[Papers],
         articles_per_term: int,
         articles_per_text: int,
+        merge_entries: int = 10_000_000,
     ) -> Self:
         """Each term keeps only its heaviest articles, so memory does not grow with the knowledge base."""
         postings = sparse.csr_array((len(vocabulary), 0), dtype=np.float32)
-        for vectors in _chunks(vocabulary, articles):
+        for vectors in _chunks(vocabulary, articles, merge_entries):
             merged = sparse.hstack([postings, vectors.T.tocsr()], format="csr")
             postings = top_k(merged, articles_per_term, keep_ties=True)
         return cls(vocabulary, postings, articles_per_text)
@@ -52,12 +52,12 @@ class ArticleIndex:
         return sparse.vstack(blocks, format="csr")
 
 
-def _chunks(vocabulary: Vocabulary, articles: Iterable[Papers]) -> Iterator[sparse.csr_array]:
+def _chunks(vocabulary: Vocabulary, articles: Iterable[Papers], entries: int) -> Iterator[sparse.csr_array]:
     """The articles' vectors, in blocks that are large enough to be worth a merge."""
     pending = []
     for batch in articles:
         pending.append(vocabulary.vectors(batch))
-        if sum(block.nnz for block in pending) >= _MERGE_ENTRIES:
+        if sum(block.nnz for block in pending) >= entries:
             yield sparse.vstack(pending, format="csr")
             pending = []
     if pending:

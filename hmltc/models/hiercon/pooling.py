@@ -11,7 +11,7 @@ from hmltc.models.hiercon import semantics
 BINS = 16
 BIN_WIDTH = 0.1
 _MIN_COSINE = -0.5
-_BLOCK_CELLS = 1_000_000
+BLOCK_CELLS = 1_000_000
 # Embeddings are rounded to whole multiples of this, so that float32 holds their products exactly, and no
 # pair falls into another bin because of the batch that it came in.
 _RESOLUTION = 2.0**-11
@@ -75,7 +75,7 @@ class Pooling:
     def _bins(self, concepts: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
         """Blocks of seeds × concepts: 15 equal bins of cosine over [-0.5, 1), and one for exact matches."""
         seed_vectors = self._embeddings[self._seeds]
-        step = max(1, _BLOCK_CELLS // max(self._basic.nnz, self._basic.shape[0] * 4))
+        step = max(1, BLOCK_CELLS // max(self._basic.nnz, self._basic.shape[0] * 4))
         for first in range(0, len(concepts), step):
             rows = slice(first, first + step)
             block = concepts[rows]

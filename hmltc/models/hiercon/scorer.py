@@ -21,7 +21,7 @@ from hmltc.scoring.explanations.terms import concept_contributions
 
 FORMAT_VERSION = 2
 _FILE = "hiercon.safetensors"
-_CACHED_CELLS = 16_000_000
+CACHED_CELLS = 16_000_000
 _BACKGROUND_CONCEPTS = 8000
 
 _SHARPNESS = 36.0  # logits per unit of cosine, at which the top probability is roughly calibrated
@@ -184,7 +184,7 @@ class _RelevanceCache:
 
     def __init__(self, papers_per_concept: np.ndarray, topics: int) -> None:
         commonest_first = np.argsort(papers_per_concept, kind="stable")[::-1]
-        self.concepts = commonest_first[: max(1, _CACHED_CELLS // topics)]
+        self.concepts = commonest_first[: max(1, CACHED_CELLS // topics)]
         self.rows = np.zeros((len(self.concepts), topics), np.float32)
         self.slots = np.full(len(papers_per_concept), -1)  # each concept's row, or -1
         self.slots[self.concepts] = np.arange(len(self.concepts))

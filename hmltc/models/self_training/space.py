@@ -6,11 +6,12 @@ from scipy import sparse
 from hmltc.features.weighting import l2_normalise, positive_pmi
 
 _CONTEXT_TERMS = 3000
-_BLOCK_TERMS = 10_000
 _PAPERS_PER_DIMENSION = 4
 
 
-def term_vectors(papers: sparse.csr_array, dimensions: int, seed: int) -> np.ndarray:
+def term_vectors(
+    papers: sparse.csr_array, dimensions: int, seed: int, block_terms: int = 10_000
+) -> np.ndarray:
     """Terms × dimensions, from papers × terms with the commonest terms first.
 
     The SVD of positive pointwise mutual information, as U √S (Levy and Goldberg 2014, section 3.2). It is
@@ -25,7 +26,7 @@ def term_vectors(papers: sparse.csr_array, dimensions: int, seed: int) -> np.nda
     context_totals = contexts.T @ other_terms_per_paper
 
     def ppmi_block(start: int) -> sparse.csr_array:
-        counts = by_term[start : start + _BLOCK_TERMS] @ contexts
+        counts = by_term[start : start + block_terms] @ contexts
         terms = start + np.arange(counts.shape[0], dtype=np.int32)
         counts.data[counts.indices == np.repeat(terms, np.diff(counts.indptr))] = 0  # Zero the diagonal.
         return positive_pmi(counts, context_totals)
@@ -35,7 +36,7 @@ def term_vectors(papers: sparse.csr_array, dimensions: int, seed: int) -> np.nda
     _, singular_values, right = randomized_svd(first.toarray(), rank, n_iter=3, random_state=seed)
     projection = np.ascontiguousarray(right.T / np.sqrt(np.maximum(singular_values, 1e-6)))
     blocks = [first @ projection]
-    for start in range(_BLOCK_TERMS, papers.shape[1], _BLOCK_TERMS):
+    for start in range(block_terms, papers.shape[1], block_terms):
         blocks.append(ppmi_block(start) @ projection)
     return np.vstack(blocks)
 

@@ -25,8 +25,6 @@ _MIN_PROBABILITY = 0.01
 _MAX_CORRECTING_EXAMPLES = 2000  # The correction's cost grows with the cube of their number.
 _MAX_CORRECTING_CELLS = 2_000_000  # of examples × classes
 
-_SHRINKAGE = 0.1  # of the covariance, toward a multiple of the identity
-
 
 @dataclass(frozen=True)
 class Teacher:
@@ -111,11 +109,12 @@ class Discriminant(NamedTuple):
 
 
 def fit_discriminant(
-    batches: Iterator[tuple[slice, np.ndarray]], points: np.ndarray, classes: int
+    batches: Iterator[tuple[slice, np.ndarray]], points: np.ndarray, classes: int, shrinkage: float = 0.1
 ) -> Discriminant:
     """Linear discriminant analysis with soft labels (Hastie et al. 2009, Eq. 4.10).
 
-    Each batch is some rows of `points`, with their probabilities of each class.
+    Each batch is some rows of `points`, with their probabilities of each class. The covariance is shrunk toward
+    a multiple of the identity.
     """
     width = points.shape[1]
     sizes = np.zeros(classes)
@@ -127,7 +126,7 @@ def fit_discriminant(
         scatter += (points[rows].T * probabilities.sum(axis=1)) @ points[rows]
     means = sums / (sizes[:, None] + 1e-3)
     covariance = (scatter - means.T @ sums) / sizes.sum()
-    isotropic = _SHRINKAGE * max(np.trace(covariance), 1e-3) / width * np.eye(width)
-    weights = np.linalg.solve((1 - _SHRINKAGE) * covariance + isotropic, means.T)
+    isotropic = shrinkage * max(np.trace(covariance), 1e-3) / width * np.eye(width)
+    weights = np.linalg.solve((1 - shrinkage) * covariance + isotropic, means.T)
     offsets = -0.5 * (means * weights.T).sum(axis=1)
     return Discriminant(sizes.astype(np.float32), weights.astype(np.float32), offsets.astype(np.float32))

@@ -15,7 +15,6 @@ _GENERIC_BIAS = -3.0  # "General" lies amid its siblings, and would otherwise ta
 
 _NEIGHBOURS = 15
 _PAPERS_PER_NEIGHBOUR = 100  # In a small sample, distant neighbours would be of other classes.
-_MAX_SEARCHED = 25_000  # An exact search takes the square of this, so a larger sample is searched in parts.
 _SMOOTHING = 0.01  # the share that a class is taken to have among neighbours that lack it
 
 
@@ -58,9 +57,12 @@ def initial_bias(views: WeightedViews, is_generic: np.ndarray, classes: Classes)
     return np.where(covered_classes(views), bias, RULED_OUT).astype(np.float32)
 
 
-def neighbour_graph(points: np.ndarray) -> sparse.csr_array:
-    """Papers × papers: links both ways between each and its nearest. A row sums to 1, or is empty."""
-    parts = -(-len(points) // _MAX_SEARCHED)
+def neighbour_graph(points: np.ndarray, max_searched: int = 25_000) -> sparse.csr_array:
+    """Papers × papers: links both ways between each and its nearest. A row sums to 1, or is empty.
+
+    An exact search costs the square of `max_searched`, so a larger sample is searched in parts.
+    """
+    parts = -(-len(points) // max_searched)
     sources = []
     targets = []
     for first in range(parts):

@@ -22,7 +22,7 @@ from hmltc.models.sentences.encoder import DESCRIPTION, SentenceEncoder, paper_t
 from hmltc.models.sentences.settings import EncoderSettings, Precision
 
 _CHUNK_TEXTS = 256
-_SHARD_TEXTS = 2000  # Fewer than this are encoded sooner than workers start.
+SHARD_TEXTS = 2000  # Fewer than this are encoded sooner than workers start.
 _MOST_SHARDS = 64
 _READ_PAPERS = 8192
 _DEV_PAPERS = 200_000  # Tuning reads no more, unless the taxonomy is tiny.
@@ -89,12 +89,12 @@ class SentenceVectors:
 
     def encode_ahead(self, job: Training, papers: Iterable[Papers]) -> None:
         """Have the workers put these papers in the cache, so that scoring them here is quick."""
-        for batch in rebatch(papers, _SHARD_TEXTS * _MOST_SHARDS):
+        for batch in rebatch(papers, SHARD_TEXTS * _MOST_SHARDS):
             self._encode(paper_texts(batch), job)
 
     def _encode(self, texts: Sequence[str], job: Training | None) -> np.ndarray:
         vectors, missing = self._cached(texts)
-        if job is not None and len(missing) > _SHARD_TEXTS:
+        if job is not None and len(missing) > SHARD_TEXTS:
             self._encode_on_workers(vectors, missing, job)
         elif missing:
             self._encode_here(vectors, missing)
@@ -126,7 +126,7 @@ class SentenceVectors:
 
     def _encode_on_workers(self, vectors: np.ndarray, missing: dict[str, list[int]], job: Training) -> None:
         """Only the driver opens the cache, so it need not be where the workers can reach it."""
-        shards = _split(list(missing), max(_SHARD_TEXTS, math.ceil(len(missing) / _MOST_SHARDS)))
+        shards = _split(list(missing), max(SHARD_TEXTS, math.ceil(len(missing) / _MOST_SHARDS)))
         fits = []
         for number, shard in enumerate(shards, 1):
             key = fingerprint(self.encoder.description, shard)

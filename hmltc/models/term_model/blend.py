@@ -30,7 +30,7 @@ def best_network_share(scorer: FastScorer, dev: Examples) -> float:
         network = scorer.network.logits(vectors)
         for index, share in enumerate(_SHARES.tolist()):
             blend = linear + share * (network - linear)
-            precision[index] += len(batch) * _average_precision(blend, truth)
+            precision[index] += len(batch) * average_precision(blend, truth)
         papers += len(batch)
     tie_break = 1e-9 * abs(_SHARES - scorer.network_share)  # Of equally good shares, the nearest wins.
     best = _SHARES[np.argmax(precision - tie_break)]
@@ -49,11 +49,11 @@ def tune_knn(scorer: FastScorer, knn: KnnClassifier, dev: Examples) -> tuple[Knn
     logits = scorer.blended_logits(vectors)
     nearest = knn.nearest(vectors)
     trials = [replace(knn, sharpness=one, share=other) for one, other in product(_SHARPNESSES, _KNN_SHARES)]
-    precisions = [_average_precision(trial.blend_into(logits, nearest), truth) for trial in trials]
-    return trials[np.argmax(precisions)], max(precisions) - _average_precision(logits, truth)
+    precisions = [average_precision(trial.blend_into(logits, nearest), truth) for trial in trials]
+    return trials[np.argmax(precisions)], max(precisions) - average_precision(logits, truth)
 
 
-def _average_precision(logits: np.ndarray, truth: np.ndarray) -> float:
+def average_precision(logits: np.ndarray, truth: np.ndarray) -> float:
     """Micro-averaged: over all pairs of a paper and a topic."""
     everything = np.sort(logits, axis=None)
     positives = np.sort(logits[truth])

@@ -16,12 +16,12 @@ from hmltc.models.term_model.schedule import WEIGHTS, TermSchedule
 from hmltc.models.term_model.shards import VectorShards
 
 
-class _Head(nn.Module):
+class Head(nn.Module):
     def draw_dropout(self, sums: torch.Tensor) -> None:
         """Choose the units that this step drops, however many passes it makes."""
 
 
-class _LinearHead(_Head):
+class LinearHead(Head):
     """Its parameters are named as the fields of `LinearModel`, which serves them."""
 
     def __init__(self, bias: torch.Tensor) -> None:
@@ -32,7 +32,7 @@ class _LinearHead(_Head):
         return sums + self.bias
 
 
-class _NetworkHead(_Head):
+class NetworkHead(Head):
     """Its parameters are named as the fields of `ShallowNetwork`, which serves them."""
 
     def __init__(self, bias: torch.Tensor, width: int, dropout: float, rng: np.random.Generator) -> None:
@@ -60,7 +60,7 @@ class _NetworkHead(_Head):
         return torch.addmm(self.bias, hidden, self.output)
 
 
-class _TwoLayerHead(_NetworkHead):
+class TwoLayerHead(NetworkHead):
     """Its parameters are named as the fields of `TwoLayerNetwork`, which serves them."""
 
     def __init__(
@@ -125,7 +125,7 @@ def _loss_gradient(logits: torch.Tensor, truth: torch.Tensor) -> torch.Tensor:
     return logits.detach().sigmoid() - truth
 
 
-def _worst_step(head: _Head, sums: torch.Tensor, truth: torch.Tensor, share: float) -> torch.Tensor:
+def _worst_step(head: Head, sums: torch.Tensor, truth: torch.Tensor, share: float) -> torch.Tensor:
     """For each sum, the step of this share of its length that raises the loss most."""
     sums = sums.detach().requires_grad_()
     logits = head(sums)
@@ -135,20 +135,20 @@ def _worst_step(head: _Head, sums: torch.Tensor, truth: torch.Tensor, share: flo
 
 def _initialise(
     shards: VectorShards, schedule: TermSchedule, rng: np.random.Generator, device: str
-) -> tuple[AdagradTable, _Head]:
+) -> tuple[AdagradTable, Head]:
     """Each topic's bias starts at the log odds of its smoothed frequency."""
     frequency = (shards.topic_totals + 0.5) / (shards.papers + 1)
     bias = torch.from_numpy(np.log(frequency / (1 - frequency))).float()
-    head: _Head
+    head: Head
     if schedule.width is None:
         weights = torch.zeros(schedule.terms, len(bias))
-        head = _LinearHead(bias)
+        head = LinearHead(bias)
     else:
         weights = _uniform((schedule.terms, schedule.width), schedule.initial_range, rng)
         if schedule.second_layer:
-            head = _TwoLayerHead(bias, schedule.width, schedule.second_layer, schedule.hidden_dropout, rng)
+            head = TwoLayerHead(bias, schedule.width, schedule.second_layer, schedule.hidden_dropout, rng)
         else:
-            head = _NetworkHead(bias, schedule.width, schedule.hidden_dropout, rng)
+            head = NetworkHead(bias, schedule.width, schedule.hidden_dropout, rng)
     squares = torch.full((schedule.terms,), schedule.initial_accumulator, device=device)
     return AdagradTable(weights.to(device), squares), head.to(device)
 

@@ -81,7 +81,7 @@ def test_scoring_adds_only_to_a_cache_that_the_user_named(vectors, encoded, tmp_
 
 
 def test_workers_encode_shards_and_a_rerun_reuses_them(vectors, encoded, tmp_path, monkeypatch):
-    monkeypatch.setattr(vectors_module, "_SHARD_TEXTS", 2)
+    monkeypatch.setattr(vectors_module, "SHARD_TEXTS", 2)
     fits = []
     work = Location.of(tmp_path)
     job = Training(None, LocalRunner(work / "fits", fits.append), work, None)
