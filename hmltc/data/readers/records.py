@@ -100,13 +100,15 @@ def text_hashes(records: pa.RecordBatch, fields: Iterable[str] = TEXT_COLUMNS) -
     """A number per record that changes whenever one of these fields does. Indexes store it.
 
     A field beyond the title, abstract and keywords leaves the number as it is for the records that lack it. The body
-    always counts where there is no other text, since every model then reads its start.
+    always counts where there is no other text, since every model then reads its start. With "lead" among the
+    fields, it counts wherever there is no abstract.
     """
     fields = set(fields)
     present = sorted({*fields, "body"}.intersection(records.schema.names))
     papers = Papers.of(records.select(present))
     if "body" not in fields and papers.has("body").any():
-        has_other_text = np.logical_or.reduce([papers.has(name) for name in TEXT_COLUMNS])
+        others = ["abstract"] if "lead" in fields else TEXT_COLUMNS
+        has_other_text = np.logical_or.reduce([papers.has(name) for name in others])
         papers = papers.replace(body=pc.if_else(has_other_text, "", papers.bodies))
     hashes = np.frombuffer(b"".join(_digests(papers)), dtype="<i8")[::4]
     return hashes ^ _field_hashes(papers, [name for name in present if name not in TEXT_COLUMNS])

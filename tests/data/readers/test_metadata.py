@@ -283,3 +283,13 @@ def test_spellings_of_one_id_compare_equal():
         "key",
         None,
     ]
+
+
+def test_with_the_lead_among_the_fields_a_body_counts_wherever_there_is_no_abstract():
+    rows = [{"title": "T", "abstract": text, "body": body} for text in ("", "A") for body in ("one", "two")]
+    records = pa.RecordBatch.from_pylist(rows)
+    plain = text_hashes(records).tolist()
+    with_lead = text_hashes(records, ["title", "abstract", "keywords", "lead"]).tolist()
+    assert plain[0] == plain[1]
+    assert with_lead[0] != with_lead[1]
+    assert with_lead[2:] == plain[2:]
