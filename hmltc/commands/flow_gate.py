@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Self, TypedDict
 
 from hmltc.core.errors import InputError
-from hmltc.core.folders import MANIFEST, kind_of, read_manifest
+from hmltc.core.folders import MANIFEST, kind_of, open_folder, read_manifest, staging
 from hmltc.core.storage import Location
 
 _RECORD = "model-in-use.json"
@@ -39,16 +39,17 @@ def model_figures(model: Location, evaluation: Mapping[str, Any] | None = None) 
 
 @dataclass(frozen=True)
 class ModelGate:
+    model: Location
+    candidate: Location  # where a new model waits until it has passed
     record: Location  # of the model that the flow last classified with
     max_drop: float
 
     @classmethod
     def open(cls, flow: Location, max_drop: float) -> Self:
-        """Call this before training, which replaces the model of a flow that has kept no record yet."""
-        gate = cls(flow / _RECORD, max_drop)
-        model = flow / "model"
-        if not gate.record.exists() and kind_of(flow / "index") and (model / MANIFEST).exists():
-            gate.record.write_json(model_figures(model))
+        """A flow of an earlier release has kept no record, so one is made from its model."""
+        gate = cls(flow / "model", flow / "candidate", flow / _RECORD, max_drop)
+        if not gate.record.exists() and kind_of(flow / "index") and (gate.model / MANIFEST).exists():
+            gate.record.write_json(model_figures(gate.model))
         return gate
 
     def check(self, new: ModelFigures) -> None:
@@ -57,9 +58,20 @@ class ModelGate:
         old: ModelFigures = self.record.read_json()
         if old["model"] != new["model"] and (fault := self._fault(old, new)):
             raise InputError(
-                f"The new model was not used, and the index is as it was: {fault} Check the training papers and "
+                f"The new model was not used: {fault} The index is as it was. Check the training papers and "
                 "their labels, and run again. To use this model regardless, add --set max_drop=1."
             )
+
+    def install(self, passed: Location) -> None:
+        """Make this the flow's model. A candidate is deleted last, so a crash costs no training."""
+        if passed != self.model:
+            manifest = open_folder(passed, "model")
+            with staging(self.model, "model") as staged:
+                for entry in manifest["entries"]:
+                    (passed / entry).copy_to(staged.files / entry)
+                staged.publish(manifest)
+        if kind_of(self.candidate) == "model":
+            self.candidate.delete()
 
     def accept(self, new: ModelFigures) -> None:
         """A model keeps the figures that it first had, so spoilt test papers cannot lower the bar."""

@@ -11,11 +11,13 @@ from hmltc.commands.export import ExportResult, export
 from hmltc.commands.flow import FlowStep, plan_flow
 from hmltc.commands.flow_config import Flow, read_config
 from hmltc.commands.flow_gate import ModelGate, model_figures
+from hmltc.commands.options.classify import ClassifyOptions
 from hmltc.commands.options.command import command
+from hmltc.commands.options.evaluate import EvaluateOptions
 from hmltc.commands.options.flows import RunOptions
 from hmltc.commands.options.train import TrainOptions
 from hmltc.commands.prepare import PrepareResult, prepare
-from hmltc.commands.train import TrainResult, train
+from hmltc.commands.train import TrainResult, is_up_to_date, train
 from hmltc.core.completion import as_one_command
 from hmltc.core.folders import kind_of
 from hmltc.core.storage import Location
@@ -25,9 +27,6 @@ from hmltc.index.report import ClassifyResult
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "prepare": prepare,
     "concepts": mine_concepts,
-    "train": train,
-    "evaluate": evaluate,
-    "classify": classify,
     "export": export,
 }
 
@@ -67,21 +66,30 @@ def run(options: RunOptions) -> RunResult:
     file = Location.of(options.config)
     flow = Flow.parse(read_config(file, options.settings or {}), str(file))
     steps = plan_flow(flow)
-    folder = Location.of(flow.out)
-    gate = ModelGate.open(folder, flow.max_drop)
+    gate = ModelGate.open(Location.of(flow.out), flow.max_drop)
+    model = gate.model
     results: dict[str, Any] = {}
     with as_one_command(), ExitStack() as until_trained:
         if _is_first_training_on_ray(steps):
             until_trained.enter_context(standing_by())  # Ray starts while Spark prepares the papers.
         for step in steps:
-            if step.name == "classify":
-                figures = model_figures(folder / "model", results.get("evaluate"))
-                gate.check(figures)
-            result = _FUNCTIONS[step.name](**vars(step.options))
-            if step.name == "classify":
-                gate.accept(figures)
-            if step.name == "train":
-                until_trained.close()
+            match step.options:
+                case TrainOptions() as training:
+                    if flow.classify and gate.record.exists() and not is_up_to_date(training):
+                        model = gate.candidate
+                    result: Any = train(**vars(training) | {"out": model})
+                    until_trained.close()
+                case EvaluateOptions() as evaluation:
+                    result = evaluate(**vars(evaluation) | {"model": model})
+                case ClassifyOptions() as night:
+                    figures = model_figures(model, results.get("evaluate"))
+                    gate.check(figures)
+                    gate.install(model)
+                    results["train"]["out"] = str(gate.model)
+                    result = classify(**vars(night))
+                    gate.accept(figures)
+                case other:
+                    result = _FUNCTIONS[step.name](**vars(other))
             if step.name == "export":
                 results.setdefault("export", []).append(result)
             else:

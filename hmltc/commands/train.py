@@ -109,6 +109,14 @@ def train(options: TrainOptions) -> TrainResult:
     return result
 
 
+def is_up_to_date(options: TrainOptions) -> bool:
+    """Whether `out` holds the model that these options would give."""
+    corpus = Corpus.open(options.corpus)
+    recipe = choose_recipe(os.fspath(options.recipe), options.settings or {}, corpus).recipe
+    origin = model_origin(recipe, corpus, options.concepts)
+    return current_manifest(Location.of(options.out), "model", origin) is not None
+
+
 def _changed_settings(recipe: Recipe) -> list[str]:
     changed = recipe.model_dump(mode="json", exclude_defaults=True)
     return [f"{key}={value}" for key, value in as_params(changed).items()]

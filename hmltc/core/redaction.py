@@ -22,6 +22,8 @@ _USER_AND_PASSWORD = re.compile(
     """,
     re.VERBOSE,
 )
+# What pathlib makes of such an address. With no colon it may be models:/NAME@champion.
+_AFTER_ONE_SLASH = re.compile(r"(?<=\w:/)[^\s/:@]+:[^\s@]*@")
 _SECRET_WORDS = r"secret|password|passwd|pwd|token|credentials?|signature|sig|key"
 _SECRET_PARAMETER = re.compile(rf"(?i)([?&;](?:[\w-]*[_-]|api|access)?(?:{_SECRET_WORDS})=)[^\s&;\"']+")
 _SECRET_VARIABLE = re.compile(r"SECRET|PASSWORD|TOKEN$|_KEY$")
@@ -34,6 +36,7 @@ def redact(text: str) -> str:
         if len(value) >= _SHORTEST_SECRET and value in text and _SECRET_VARIABLE.search(name):
             text = text.replace(value, _HIDDEN)
     text = _USER_AND_PASSWORD.sub("", text)
+    text = _AFTER_ONE_SLASH.sub("", text)
     return _SECRET_PARAMETER.sub(rf"\1{_HIDDEN}", text)
 
 

@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import Any
 
 from hmltc.core.errors import describe_failure
+from hmltc.core.redaction import redact
 from hmltc.core.storage import Location
 from hmltc.tracking import recorder
 from hmltc.tracking.recorder import Receipt, Recorder, as_metrics, as_params
@@ -149,7 +150,7 @@ class Run:
 
 def short_name(path: object) -> str:
     """A path's last two parts, since the last alone is most often `corpus`, `model` or `index`."""
-    return "/".join(str(path).rstrip("/").split("/")[-2:])
+    return "/".join(redact(str(path)).rstrip("/").split("/")[-2:])
 
 
 @contextmanager

@@ -34,7 +34,7 @@ def flow(spark, sample, tmp_path, monkeypatch):
 
 
 def test_a_model_that_got_worse_does_not_reach_the_index(flow, sample_rows, write_jsonl, tmp_path, cli):
-    hmltc.run(flow)
+    in_use = hmltc.run(flow)["train"]["fingerprint"]
     exported = (tmp_path / "flow/topics.jsonl").read_text()
     labels = [row["labels"] for row in sample_rows]
     random.Random(0).shuffle(labels)
@@ -46,8 +46,11 @@ def test_a_model_that_got_worse_does_not_reach_the_index(flow, sample_rows, writ
         assert "The new model was not used" in refused.err
     assert json.loads((tmp_path / "flow/index/manifest.json").read_text())["version"] == 1
     assert (tmp_path / "flow/topics.jsonl").read_text() == exported
+    assert hmltc.load("flow/model").fingerprint == in_use
     allowed = hmltc.run(flow, settings={"max_drop": 1, "classify.max_changes": 1})
-    assert allowed["classify"]["model"] == allowed["train"]["fingerprint"]
+    assert allowed["classify"]["model"] == allowed["train"]["fingerprint"] != in_use
+    assert not (tmp_path / "flow/candidate").exists()
+    assert hmltc.run(flow)["train"]["up_to_date"]
 
 
 def figures(model, **splits):

@@ -5,6 +5,7 @@ import pytest
 from hmltc import InputError, UsageError
 from hmltc.core.redaction import redact
 from hmltc.core.storage import Location
+from hmltc.tracking.runs import short_name
 
 
 @pytest.mark.parametrize(
@@ -13,6 +14,7 @@ from hmltc.core.storage import Location
         ("Cannot read s3://AKIA:abc@bucket/a.tsv.", "Cannot read s3://bucket/a.tsv."),
         ("s3://AKIA:ab/c+d@bucket/a@b", "s3://bucket/a@b"),
         ("'https://me:p@ss@host:5000/api'", "'https://host:5000/api'"),
+        ("s3:/AKIA:abc@bucket/a", "s3:/bucket/a"),
         ("https://me:1234@host", "https://host"),
         ("https://token@host/x", "https://host/x"),
         ("postgresql+psycopg2://me:pw@db/mlflow", "postgresql+psycopg2://db/mlflow"),
@@ -51,5 +53,6 @@ def test_errors_and_locations_show_no_key():
     where = Location.of("s3://AKIA:hunter2@bucket/a")
     error = pickle.loads(pickle.dumps(InputError(f"No {where.origin}/a")))
     assert (repr(where), str(error)) == ("Location('s3://bucket/a')", "No s3://bucket/a")
+    assert short_name("s3://AKIA:hunter2@bucket/test.parquet") == "bucket/test.parquet"
     with pytest.raises(UsageError, match=r"The key in s3://bucket/a has a slash"):
         Location.of("s3://AKIA:hun/ter2@bucket/a")
