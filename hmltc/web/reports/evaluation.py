@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from hmltc.data.papers import Papers
@@ -18,8 +19,8 @@ from hmltc.scoring.evaluation.intervals import intervals
 from hmltc.scoring.evaluation.metrics import headline_columns
 from hmltc.scoring.evaluation.outcomes import Outcomes
 from hmltc.scoring.explanations.concept_tables import concept_contrasts
-from hmltc.scoring.explanations.contributions import SEPARATOR
 from hmltc.scoring.explanations.wording import Span
+from hmltc.web.evidence import explanations
 from hmltc.web.reports.mistakes import (
     Mistake,
     SurestMistakes,
@@ -30,6 +31,7 @@ from hmltc.web.reports.mistakes import (
 )
 from hmltc.web.reports.page import render
 from hmltc.web.reports.topics import PageTopics
+from hmltc.web.views import MARKED_FIELDS, paper_text
 
 _PAPERS_PER_TOPIC = 100
 _CONFUSIONS_PER_TOPIC = 5
@@ -47,8 +49,10 @@ class EvaluationReport:
 
     def see(self, papers: Papers, outcomes: Outcomes) -> None:
         self._mistakes.see(papers, outcomes)
-        titles = [(paper["title"] or paper["abstract"])[:_LONGEST_TITLE] for paper in papers]
-        self._titles.append(pa.table({"id": papers.ids, "title": titles}))
+        titles = pc.if_else(papers.has("title"), papers.titles, papers.with_lead_as_abstract().abstracts)
+        self._titles.append(
+            pa.table({"id": papers.ids, "title": pc.utf8_slice_codeunits(titles, 0, _LONGEST_TITLE)})
+        )
 
     def render(self, outcomes: Outcomes, figures: Figures) -> str:
         """The page. `figures` are the whole result of `evaluate`."""
@@ -128,23 +132,18 @@ def _best_entries(matrix: sparse.sparray, most: int) -> Iterator[list[tuple[int,
 
 
 def _explained(mistake: Mistake, classifier: Classifier) -> Mapping[str, Any]:
-    (paper,) = mistake.paper
-    evidence = classifier.explain(mistake.paper, [mistake.topic])[0].get(mistake.topic, [])
+    evidence = explanations(classifier, mistake.paper, [mistake.topic])[mistake.topic]["evidence"]
     spans = [span for item in evidence for span in item["spans"]]
-    texts = {
-        "title": paper["title"],
-        "abstract": paper["abstract"],
-        "keywords": SEPARATOR.join(paper["keywords"]),
-    }
+    text = paper_text(mistake.paper)
     return {
-        "id": paper["id"],
-        "labels": paper["labels"],
+        "id": mistake.paper.ids[0].as_py(),
+        "labels": mistake.paper.labels[0].as_py(),
         "topic": mistake.topic,
         "score": mistake.score,
         "evidence": [item["text"] for item in evidence],
         **{
-            field: marked(_shortened(text), [span for span in spans if span["field"] == field])
-            for field, text in texts.items()
+            field: marked(_shortened(text[field]), [span for span in spans if span["field"] == field])
+            for field in MARKED_FIELDS
         },
     }
 
@@ -160,11 +159,3 @@ def marked(text: str, spans: Sequence[Span]) -> list[tuple[str, bool]]:
         inside[span["start"] : span["end"]] = True
     runs = groupby(zip(text, inside.tolist(), strict=True), key=lambda pair: pair[1])
     return [("".join(character for character, _ in run), is_evidence) for is_evidence, run in runs]
-
-
-def evaluation_data(
-    classifier: Classifier, outcomes: Outcomes, figures: Figures, mistakes: Any
-) -> dict[str, Any]:
-    """Until `evaluate` uses `EvaluationReport`."""
-    titles = pa.table(dict.fromkeys(("id", "title"), pa.repeat("", len(outcomes))))
-    return page_data(classifier.taxonomy, outcomes, figures, titles, classifier.facts.own_papers)

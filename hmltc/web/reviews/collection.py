@@ -11,6 +11,7 @@ from scipy import sparse
 
 from hmltc.core import progress
 from hmltc.core.errors import InputError
+from hmltc.data.files.marc_codes import MarcKey
 from hmltc.data.ids import comparable_ids
 from hmltc.data.papers import SCHEMA, TEXT_COLUMNS, Papers, rebatch
 from hmltc.data.readers.base import Part, Source
@@ -25,7 +26,7 @@ from hmltc.web.reviews.spill import SpilledRows
 
 _DECIDED = ("direct", "direct_scores", "ranking", "accepted")
 _ROWS = pa.schema(map(STORED.field, ("id", *_DECIDED, "corrected", "candidates", "evidence")))
-_RECORDS = pa.schema([*SCHEMA, ("doi", pa.string())])
+_RECORDS = pa.schema([*SCHEMA, ("doi", pa.string()), ("agency", pa.string())])
 _BATCH_ROWS = 32_768
 
 _Parts = defaultdict[str, list[Any]]  # for each of some arrays, its part from each batch
@@ -105,6 +106,11 @@ class IndexedPapers:
         """All that the inputs have of one paper, and its DOI."""
         record = self.records.take([self.record_of_row[number]])
         return Papers.cleaned(record), record["doi"][0].as_py() or ""
+
+    def marc_key(self, number: int) -> MarcKey:
+        """As the paper's record has it. Two agencies' records with one number have other ids in the index."""
+        (record,) = self.records.take([self.record_of_row[number]], ["id", "agency"]).to_pylist()
+        return MarcKey(record["id"], record["agency"] or "")
 
     def numbers(self, ids: Collection[str]) -> np.ndarray:
         """The row of each id, in any of its spellings, or -1."""

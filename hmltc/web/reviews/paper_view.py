@@ -15,24 +15,14 @@ from hmltc.models.classifier import Classifier
 from hmltc.scoring.decisions import FLOOR, read_candidates, successors
 from hmltc.scoring.decisions.scores import SCORE_DECIMALS
 from hmltc.scoring.explanations.phrases import Evidence
-from hmltc.scoring.explanations.wording import Span, TextField
+from hmltc.scoring.explanations.wording import Span
+from hmltc.web.evidence import Explanation, explanations, explanations_from, occurrences
 from hmltc.web.reviews.collection import IndexedPapers
-from hmltc.web.reviews.decisions import PaperDecisions
 from hmltc.web.reviews.history import HistoryEntry, current_ids, paper_history
-from hmltc.web.views import (
-    Explanation,
-    Group,
-    Heading,
-    PaperText,
-    TopicViews,
-    explanations,
-    explanations_from,
-    occurrences,
-    paper_text,
-)
+from hmltc.web.reviews.paper_decisions import PaperDecisions
+from hmltc.web.views import MARKED_FIELDS, Group, Heading, PaperText, TopicViews, paper_text
 
 _RUNNERS_UP = 10
-_TEXT_FIELDS: tuple[TextField, ...] = ("title", "keywords", "abstract")
 
 
 class PaperView(PaperText):
@@ -194,6 +184,6 @@ class PaperViewer:
 
 def _located(words: str, text: PaperText) -> Evidence:
     spans = [
-        Span(field=field, **found) for field in _TEXT_FIELDS for found in occurrences(words, text[field])
+        Span(field=field, **found) for field in MARKED_FIELDS for found in occurrences(words, text[field])
     ]
     return Evidence(text=words, weight=1.0, spans=spans)

@@ -12,10 +12,10 @@ from hmltc.index.index_settings import policy_of
 from hmltc.index.index_versions import Version
 from hmltc.models.classifier import Classifier
 from hmltc.web.reviews.collection import IndexedPapers
-from hmltc.web.reviews.decisions import PaperDecisions
 from hmltc.web.reviews.history import Change, change, current_ids
 from hmltc.web.reviews.journal import Journal, ReviewDecision
 from hmltc.web.reviews.marc_records import MarcRecords
+from hmltc.web.reviews.paper_decisions import PaperDecisions
 from hmltc.web.reviews.paper_search import PaperSearch
 from hmltc.web.reviews.paper_view import PaperView, PaperViewer
 from hmltc.web.reviews.precision import policy_fingerprint
@@ -135,7 +135,7 @@ class Workspace:
         number = self._row_of(id_)
         row = self._papers.row(number)
         is_labelled = self._decisions.last(number) or self._decisions.from_file(number)
-        record = self._marc.own_record(row["id"])
+        record = self._marc.own_record(self._papers.marc_key(number))
         note = (
             "The library's record, as export --into would write it."
             if record

@@ -15,7 +15,8 @@ from hmltc.data.papers import Papers
 from hmltc.features.csr import longest_row
 from hmltc.models.classifier import Classifier
 from hmltc.scoring.decisions.scores import SCORE_DECIMALS
-from hmltc.web.views import TopicViews, explanations
+from hmltc.web.evidence import explanations
+from hmltc.web.views import TopicViews
 
 _PAPERS_AT_ONCE = 256
 

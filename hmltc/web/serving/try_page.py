@@ -16,10 +16,11 @@ from hmltc.data.taxonomy import Taxonomy
 from hmltc.data.text.clean import MAX_CHARACTERS
 from hmltc.exporters.marc.subjects import SubjectCoder
 from hmltc.models.classifier import Classifier
+from hmltc.web.evidence import explanations
 from hmltc.web.messages import get_route, post_route, read_json
 from hmltc.web.serving.documents import Document, read_pdf
 from hmltc.web.serving.projects import Project, Projects
-from hmltc.web.views import Heading, MarcCoding, PaperText, TopicCard, TopicViews, explanations, paper_text
+from hmltc.web.views import Heading, MarcCoding, PaperText, TopicCard, TopicViews, paper_text
 
 _LEAST_SCORE = 0.005  # A lower one would show as 0.00.
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
-from pymarc import Field, Indicators, Record, Subfield
+from pymarc import Field, Indicators, Record, Subfield, record_to_xml
 from support.medical import ALZHEIMER, DEMENTIA, HUMANS, ULCER
 from support.reviews import ODD_ID, RELEASES, SAMPLE
 
@@ -242,19 +242,50 @@ def test_papers_with_one_text_keep_their_own_records_and_are_read_as_classify_re
     assert [workspace.paper(name)["authors"] for name in ("Ames", "Bohr")] == [["Ames"], ["Bohr"]]
 
 
-def test_a_marc_record_is_shown_whole_with_the_ticked_headings(trials):
+def marc_record(agency, title):
     record = Record(leader="00000nam a2200000 i 4500")
-    title = Field("245", Indicators("0", "0"), [Subfield("a", "Humans and humans")])
-    record.add_field(
-        Field("001", data="17"), title, Field("500", Indicators(" ", " "), [Subfield("a", "Gift.")])
+    record.add_field(Field("001", data="17"), Field("003", data=agency))
+    record.add_field(Field("245", Indicators("0", "0"), [Subfield("a", title)]))
+    record.add_field(Field("500", Indicators(" ", " "), [Subfield("a", f"Gift of {agency}.")]))
+    return record
+
+
+def harvest_page(records):
+    wrapped = "".join(
+        f"<record><header><identifier>oai:x:{number}</identifier></header>"
+        f"<metadata>{record_to_xml(record, namespace=True).decode()}</metadata></record>"
+        for number, record in enumerate(records)
     )
-    marc = replace(trials, index=trials.index.parent / "of-marc", papers=trials.index.parent / "records.mrc")
-    marc.papers.write_bytes(record.as_marc())
+    return f'<OAI-PMH xmlns="http://www.openarchives.org/OAI/2.0/"><ListRecords>{wrapped}</ListRecords></OAI-PMH>'
+
+
+@pytest.mark.parametrize("is_harvest", [False, True])
+def test_a_papers_own_marc_record_is_shown_whole_with_the_ticked_headings(trials, tmp_path, is_harvest):
+    records = [marc_record("DLC", "Humans and humans"), marc_record("OCoLC", "Tides")]
+    marc = replace(trials, index=tmp_path / "of-marc", papers=tmp_path / "records")
+    binary = b"".join(record.as_marc() for record in records)
+    marc.papers.write_bytes(harvest_page(records).encode() if is_harvest else binary)
     marc.classify()
-    lines = marc.session(agency="XX-1").workspace().marc("17", [ULCER])["lines"]
-    assert [line[:4] for line in lines] == ["=LDR", "=001", "=245", "=500", "=650", "=883"]
-    assert lines[4].startswith("=650  \\2") and "$aUlcer" in lines[4]
-    assert lines[5].endswith("$qXX-1")
+    workspace = marc.session(agency="XX-1").workspace()
+    for title, agency in (("humans", "DLC"), ("tides", "OCoLC")):
+        (paper,) = listed(workspace.find_papers(title, EVERY))
+        lines = workspace.marc(paper, [ULCER])["lines"]
+        assert [line[1:4] for line in lines] == ["LDR", "001", "003", "245", "500", "650", "883"]
+        assert f"Gift of {agency}" in lines[4]
+        assert lines[5].startswith("=650  \\2") and "$aUlcer" in lines[5]
+        assert lines[6].endswith("$qXX-1")
+
+
+def test_a_full_text_with_no_abstract_shows_its_start_with_the_evidence(reviewable, write_jsonl, tmp_path):
+    body = "Thanks to all. " * 10 + "We bound the chromatic number of planar graphs. " * 200
+    write_jsonl(reviewable.papers, [{"id": "1", "title": "Notes", "body": body}])
+    full = replace(reviewable, index=tmp_path / "full")
+    full.classify()
+    paper = full.session().workspace().paper("1")
+    best = paper["headings"][0]
+    span = best["evidence"][0]["spans"][0]
+    assert paper[span["field"]][span["start"] : span["end"]] == best["evidence"][0]["text"]
+    assert "planar graphs" in best["passages"][0]["text"]
 
 
 def test_what_the_index_does_not_have_is_refused(reviewable):

@@ -13,8 +13,13 @@ export function fill(parent, ...children) {
   parent.replaceChildren(...children.filter(Boolean));
 }
 
-export const button = (text, onclick, properties = {}) =>
-  element("button", { type: "button", onclick, ...properties }, text);
+/** Ignores the second click of a double click, which would land on whatever has taken a button's place. */
+export const onSingleClick = (action) => (event) => {
+  if (event.detail <= 1) action();
+};
+
+export const button = (text, action, properties = {}) =>
+  element("button", { type: "button", onclick: onSingleClick(action), ...properties }, text);
 
 export const number = (count) => count.toLocaleString("en");
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;

@@ -19,8 +19,6 @@ export const reviewerOf = (entry) => entry.reviewer || "Someone";
 export function showHistory(entries, { onWithdraw, onRestore }) {
   function row(entry) {
     const isWithdrawal = entry.state === "withdrawal";
-    // The second click of a double click would land on the button that has taken this one's place.
-    const once = (action) => (event) => event.detail <= 1 && action(entry);
     return element(
       "li",
       { className: entry.state },
@@ -31,8 +29,8 @@ export function showHistory(entries, { onWithdraw, onRestore }) {
         `${isWithdrawal ? " withdrew a decision" : ""}, ${dateAndTime(entry.time)}`,
         ["withdrawn", "overruled"].includes(entry.state) && ` (${entry.state})`,
       ),
-      entry.state === "counts" && button("Withdraw", once(onWithdraw)),
-      entry.state === "withdrawn" && button("Restore", once(onRestore)),
+      entry.state === "counts" && button("Withdraw", () => onWithdraw(entry)),
+      entry.state === "withdrawn" && button("Restore", () => onRestore(entry)),
       changes(entry, isWithdrawal ? "The headings stayed the same." : "Kept every heading."),
     );
   }

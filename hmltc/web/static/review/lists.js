@@ -10,7 +10,7 @@ const LISTS = ["reviewed", "search", "unsaved"];
 export const isList = (name) => LISTS.includes(name);
 
 /** The start of a day in the reader's time zone, or of one after it. */
-export function dayStart(day, daysLater = 0) {
+function dayStart(day, daysLater = 0) {
   const start = new Date(`${day}T00:00`);
   start.setDate(start.getDate() + daysLater);
   return start.toJSON(); // It is null for what is no date.
@@ -57,6 +57,8 @@ export function moveInList(step) {
 const paperLinks = () => [...byId("papers").querySelectorAll("a")];
 const pageOf = (place) => Math.max(1, Number.parseInt(place.page, 10) || 1);
 
+const who = (decision) => [element("bdi", {}, reviewerOf(decision)), `, ${dateAndTime(decision.time)}`];
+
 function row({ id, title, decision }, place) {
   const link = element("a", { href: queryString({ ...place, paper: id }), dir: "auto" }, title || id);
   link.dataset.paper = id;
@@ -65,7 +67,7 @@ function row({ id, title, decision }, place) {
     {},
     element("span", { className: "title" }, link, element("small", {}, id)),
     decision && changes(decision, "Kept every heading."),
-    decision && element("span", { className: "who" }, element("bdi", {}, reviewerOf(decision)), `, ${dateAndTime(decision.time)}`),
+    decision && element("span", { className: "who" }, ...who(decision)),
   );
 }
 

@@ -1,7 +1,7 @@
 // The page of review: what the address leads to, moving from paper to paper, and the keys.
 
 import { get } from "../common/api.js";
-import { button, byId, counted, isTextBox, say, warn } from "../common/dom.js";
+import { button, byId, counted, isTextBox, onSingleClick, say, warn } from "../common/dom.js";
 import * as address from "./address.js";
 import { Drafts } from "./drafts.js";
 import { Editor } from "./editor.js";
@@ -13,7 +13,7 @@ import { Reviewer } from "./reviewer.js";
 // Nobody judges a paper in less. A save that comes sooner was meant for what showed before.
 const LOOK_MS = 800;
 const DOUBLE_PRESS_MS = 400;
-const CONTROLS = "a, button:not(#save), summary";
+const CONTROLS = "a, button:not(#save), input:not([type=checkbox]), select, summary";
 const SHORT_TITLE = 50;
 
 const queues = new Queues();
@@ -146,7 +146,8 @@ function save() {
 function skip() {
   act(() => {
     if (!isList(address.here().queue)) queues.skip(editor.paper.id);
-    return moveOn(`Skipped ${shortTitle(editor.paper)}.${desk.ticks.isChanged ? " Your ticks are kept, unsaved." : ""}`);
+    const draft = desk.ticks.isChanged ? " Your ticks are kept, unsaved." : "";
+    return moveOn(`Skipped ${shortTitle(editor.paper)}.${draft}`);
   });
 }
 
@@ -203,7 +204,7 @@ function startsWord(event) {
 
 function onKey(event) {
   // An Enter that adds a heading or presses a button must not save if it comes twice.
-  if (event.key === "Enter" && (isTextBox(event.target) || event.target.closest(CONTROLS))) return holdSave(DOUBLE_PRESS_MS);
+  if (event.key === "Enter" && event.target.closest(CONTROLS)) return holdSave(DOUBLE_PRESS_MS);
   if (event.target.closest("dialog")) return;
   if (view === "desk" && startsWord(event)) return byId("search").focus();
   const command = commandFor(event);
@@ -237,8 +238,8 @@ const topicSearch = new TopicPicker(byId("search"), { onPick: (topic) => desk.ad
 new TopicPicker(byId("queue-topic"), { onPick: openTopicQueue, onLeave: leaveBox });
 new TopicPicker(byId("filter-topic"), { onPick: (topic) => filterList({ topic: topic.id }), onLeave: leaveBox });
 
-byId("save").onclick = (event) => event.detail <= 1 && save();
-byId("skip").onclick = (event) => event.detail <= 1 && skip();
+byId("save").onclick = onSingleClick(save);
+byId("skip").onclick = onSingleClick(skip);
 byId("undo").onclick = undo;
 byId("show-help").onclick = () => byId("help").showModal();
 byId("again").onclick = () => {
