@@ -108,7 +108,7 @@ def _prepared(
     )  # Late, so that a wrong argument does not wait for pyspark.
 
     watched = previous.manifest["watched_fields"] if previous else []
-    fields = RecordFields.of(manifest["fields"], chosen.settings.keep, watched)
+    fields = RecordFields.of(manifest, chosen.settings.keep, watched)
     with papers.opened(work / "tables", chosen.settings.keep, ["id", "deleted", *fields.scored]) as opened:
         with runners("Checking the input") as runner_for:
             inputs = HashedInputs.of(opened.sources, fields, runner_for)

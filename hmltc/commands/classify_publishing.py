@@ -94,7 +94,7 @@ def night_facts(
         model=job.fingerprint,
         model_source=model_source,
         model_facts=job.model_facts,
-        fields=list(job.fields.scored),
+        fields=list(job.fields.hashed),
         watched_fields=list(job.fields.watched),
         id_fields=id_fields(job),
         decisions=job.decisions,

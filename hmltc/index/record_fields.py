@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
+from hmltc.core.folders import ModelManifest
 from hmltc.data.papers import Papers
 from hmltc.data.readers.kept import as_map
 from hmltc.data.readers.records import text_hashes
@@ -22,13 +23,17 @@ _LONGEST_PLACEHOLDER = 100  # bytes of an abstract such as [No abstract availabl
 @dataclass(frozen=True)
 class RecordFields:
     scored: tuple[str, ...]  # those that the model reads
+    hashed: tuple[str, ...]  # as `text_hashes` takes them
     watched: tuple[str, ...]  # the field of each bit of `filled_fields`
 
     @classmethod
-    def of(cls, scored: Iterable[str], kept: Iterable[str], watched_before: Iterable[str]) -> "RecordFields":
+    def of(cls, model: ModelManifest, kept: Iterable[str], watched_before: Iterable[str]) -> "RecordFields":
         """A field keeps its bit for good, since stored rows have it."""
+        scored = tuple(model["fields"])
+        # The start of a body stands in for a missing abstract. Under older models, that must rescore no stored row.
+        hashed = (*scored, "lead") if model["format_version"] >= 3 else scored
         watched = dict.fromkeys([*watched_before, *scored, *kept])
-        return cls(tuple(scored), tuple(watched)[:_MOST_WATCHED])
+        return cls(scored, hashed, tuple(watched)[:_MOST_WATCHED])
 
     def bits(self, names: Iterable[str]) -> int:
         return sum(1 << self.watched.index(name) for name in set(names) if name in self.watched)
@@ -41,7 +46,7 @@ class RecordFields:
         for name, is_present in has.items():
             filled |= is_present * self.bits([name])
         return {
-            "text_hash": pa.array(text_hashes(records, self.scored)),
+            "text_hash": pa.array(text_hashes(records, self.hashed)),
             "kept": as_map(kept, len(records)),
             "kept_hash": pa.array(_kept_hashes(kept, len(records))),
             "filled_fields": pa.array(filled),

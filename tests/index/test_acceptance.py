@@ -75,5 +75,9 @@ def test_a_paper_is_rescored_when_a_field_that_its_model_reads_has_changed(libra
     library.night(rows, model=model)
     changes = [rows[0] | {"authors": ["Roe, R."]}, rows[1] | {"venue": "Nature"}]
     assert library.night(changes, model=model, delta=True)["counts"]["scored"] == 1
+    book = {"id": "book", "title": "Essays"}
+    library.night([book], model=model, delta=True)
+    with_bodies = [row | {"body": "Wolves hunt elk."} for row in (book, rows[2])]
+    assert library.night(with_bodies, model=model, delta=True)["counts"]["scored"] == 1
     with pytest.raises(InputError, match="authors is missing from 200"):
         library.night(sample_rows, model=model)

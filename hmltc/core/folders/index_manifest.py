@@ -70,7 +70,7 @@ class VersionFacts(TypedDict):
     model: str
     model_source: str | None  # its path or URI
     model_facts: ModelFacts | None  # None before format version 3
-    fields: list[str]  # those of a paper that the model reads, and that `text_hash` covers
+    fields: list[str]  # what the model reads of a paper, as `text_hashes` takes it
     watched_fields: list[str]  # the field of each bit of a row's `filled_fields`. The list only grows.
     id_fields: dict[str, str]  # by format, where the ids were read from
     decisions: str | None  # a digest of all that turns scores into topics, but for corrections

@@ -6,7 +6,6 @@ that it counts again when a decision is undone.
 """
 
 from dataclasses import dataclass, replace
-from datetime import datetime
 
 import pyarrow as pa
 
@@ -90,11 +89,6 @@ def merge_corrections(
 def current_corrections(stored: pa.Table, index: Location) -> pa.Table:
     """The `id` and `labels` that the next `classify` would apply, if it were given no file."""
     return _combined(file_corrections(stored), _decisions_by_key(Journal(index))).select(["id", "labels"])
-
-
-def file_times(stored: pa.Table) -> dict[str, datetime]:
-    """By paper, the time of its correction from a file. A decision counts only if it is later."""
-    return {correction.id: correction.time for correction in file_corrections(stored).values()}
 
 
 def file_corrections(stored: pa.Table | None) -> dict[str, FileCorrection]:
