@@ -22,7 +22,7 @@ _STOCK_SUBJECTS = ("classification", "ddc", "lcc", "lcsh", "mesh", "other")
 _IDS = IdRule(
     "DSpace matches on an item's UUID, which a handle or an OAI-PMH identifier is not. Classify DSpace's own "
     "export, whose id column has the UUIDs: dspace metadata-export -f items.csv",
-    always="^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$",
+    always="^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$|^[0-9]+$",  # Until DSpace 6, ids were numbers.
 )
 
 

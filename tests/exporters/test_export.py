@@ -128,6 +128,11 @@ def test_an_index_whose_ids_no_record_can_have_is_refused(to, id_, advice, tmp_p
     assert not out.exists()
 
 
+def test_dspace_takes_the_numbers_of_its_earlier_releases(tmp_path, out):
+    publish_night(tmp_path / "index", {"48833": {"cs": 1}})
+    assert hmltc.export(tmp_path / "index", to="dspace", out=out)["papers"] == 1
+
+
 def test_many_papers_are_split_between_whole_records(tmp_path, out, monkeypatch):
     index = tmp_path / "index"
     ids = [item(n) for n in range(5001)]

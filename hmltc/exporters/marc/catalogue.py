@@ -37,12 +37,13 @@ CREATE TABLE papers (
     key TEXT, id TEXT, is_removed INTEGER, subjects TEXT,
     agency_key TEXT,  -- such as (DLC)123, if the index knows whose control number the id is
     record INTEGER,  -- the last that matched
+    has_agency INTEGER,  -- whether that one had a 003
     PRIMARY KEY (source, key)
 ) WITHOUT ROWID;
 CREATE TABLE records (
     number INTEGER PRIMARY KEY,
     oai_identifier TEXT UNIQUE, key TEXT UNIQUE,  -- A later record with either takes the place of this one.
-    outcome TEXT, added INTEGER, removed INTEGER, content BLOB
+    koha_number TEXT, outcome TEXT, added INTEGER, removed INTEGER, content BLOB
 );
 """
 _TOTALS = (
@@ -53,8 +54,8 @@ _TOTALS = (
     FROM records
     """,
     """
-    SELECT total(NOT is_removed AND outcome NOT IN ('unwritable', 'deleted')) AS papers,
-        total(is_removed AND outcome NOT IN ('unwritable', 'deleted')) AS removed,
+    SELECT total(NOT is_removed AND outcome NOT IN ('unwritable', 'ambiguous', 'deleted')) AS papers,
+        total(is_removed AND outcome NOT IN ('unwritable', 'ambiguous', 'deleted')) AS removed,
         total(NOT is_removed AND outcome IS NULL) AS missing
     FROM papers LEFT JOIN records ON record = number
     """,
@@ -76,6 +77,7 @@ class _Match(NamedTuple):
     source: int
     key: str
     subjects: PaperSubjects
+    has_agency: bool
 
 
 class _Outcome(NamedTuple):
@@ -83,6 +85,16 @@ class _Outcome(NamedTuple):
     added: int = 0  # headings
     removed: int = 0
     content: bytes | None = None  # None if the record is not written
+
+
+def _record_key(keys: Sequence[list[MarcKey]], matches: Sequence[_Match], koha_number: str) -> str | None:
+    """The same for two states of one record. It names the index, since each may know records by another field."""
+    if matches:
+        return json.dumps([matches[0].source, matches[0].key])
+    for source, own in enumerate(keys):
+        if own:
+            return json.dumps([source, own[0].qualified, koha_number])
+    return None
 
 
 class CatalogueMerge:
@@ -145,7 +157,7 @@ class CatalogueMerge:
         """The papers of one index that no record has taken."""
         query = """
             SELECT id FROM papers LEFT JOIN records ON record = number
-            WHERE source = ? AND (outcome IS NULL OR outcome = 'unwritable')
+            WHERE source = ? AND (outcome IS NULL OR outcome IN ('unwritable', 'ambiguous'))
         """
         return pa.array((id_ for (id_,) in self._database.execute(query, [source])), pa.string())
 
@@ -165,7 +177,7 @@ class CatalogueMerge:
         subjects = map(json.dumps, zip(*columns.values(), strict=True))
         keys = comparable_ids(rows["id"]).to_pylist()
         values = zip(repeat(source), keys, rows["id"].to_pylist(), repeat(rows.are_removed), subjects)
-        self._database.executemany("INSERT OR IGNORE INTO papers VALUES (?,?,?,?,?,NULL,NULL)", values)
+        self._database.executemany("INSERT OR IGNORE INTO papers VALUES (?,?,?,?,?,NULL,NULL,NULL)", values)
 
     def _add_agencies(self, source: int, selection: ExportSelection) -> None:
         """The index keeps a control number with its agency where other formats' keys have their DOI."""
@@ -180,25 +192,42 @@ class CatalogueMerge:
         self.counts["read"] += 1
         keys = [id_field.keys(found) for id_field in self._id_fields]
         matches = [match for source, own in enumerate(keys) if (match := self._match(source, own))]
-        own_key = next((key.qualified for key in chain.from_iterable(keys)), None)
-        self._example_key = self._example_key or own_key
-        if self._are_changes and not matches and found.original is not None:
-            outcome = _Outcome("not owed")
-        elif isinstance(found.content, DamagedRecord):
+        self._example_key = self._example_key or next((own[0].qualified for own in keys if own), None)
+        is_parsed = bool(matches) or not self._are_changes or found.original is None
+        if is_parsed and isinstance(found.content, DamagedRecord):
             self.counts["damaged"] += 1
             self._leave_out(found, found.content.problem)
             return
-        else:
+
+        koha_number = found.koha_number if is_parsed else ""
+        key = _record_key(keys, matches, koha_number)
+        if not is_parsed:
+            outcome = _Outcome("not owed")
+        elif self._is_sole_owner(key, found):
             outcome = self._merged(found, matches)
-        key = matches[0].key if matches else own_key
-        self._database.execute(
-            "INSERT OR REPLACE INTO records VALUES (?,?,?,?,?,?,?)",
-            (number, found.oai_identifier, key, *outcome),
-        )
+        else:
+            outcome = _Outcome("ambiguous")
+        values = (number, found.oai_identifier, key, koha_number, *outcome)
+        self._database.execute("INSERT OR REPLACE INTO records VALUES (?,?,?,?,?,?,?,?)", values)
         for match in matches:
             self._database.execute(
-                "UPDATE papers SET record=? WHERE source=? AND key=?", (number, match.source, match.key)
+                "UPDATE papers SET record=?, has_agency=? WHERE source=? AND key=?",
+                (number, match.has_agency, match.source, match.key),
             )
+
+    def _is_sole_owner(self, key: str | None, found: FoundRecord) -> bool:
+        """If an earlier record with this key is another one, nothing tells which of the two was classified."""
+        earlier = self._database.execute(
+            "SELECT koha_number, outcome FROM records WHERE key=?", [key]
+        ).fetchone()
+        if earlier is None or not (earlier[0] and found.koha_number):
+            return True
+        if earlier[0] == found.koha_number and earlier[1] != "ambiguous":
+            return True
+        self._leave_out(
+            found, "another record has its key, and is left out too. Classify with --field 'id=999$c'"
+        )
+        return False
 
     def _merged(self, found: FoundRecord, matches: Sequence[_Match]) -> _Outcome:
         source = found.content
@@ -218,15 +247,19 @@ class CatalogueMerge:
             return _Outcome("unwritable")
 
     def _match(self, source: int, keys: Sequence[MarcKey]) -> _Match | None:
-        query = "SELECT subjects, agency_key FROM papers WHERE source=? AND key=?"
+        query = "SELECT subjects, agency_key, has_agency FROM papers WHERE source=? AND key=?"
         for key in keys:
             for spelling in dict.fromkeys((key.qualified, key.id)):
                 found = self._database.execute(query, (source, spelling)).fetchone()
-                if found and (not key.agency or found[1] in (None, key.qualified)):
-                    ids, scores, is_corrected, model = json.loads(found[0])
+                if found is None:
+                    continue
+                stored, agency_key, is_taken = found
+                # Some systems drop the 003. Such a record matches only until one with the right agency has.
+                if agency_key is None or agency_key == key.qualified or not (key.agency or is_taken):
+                    ids, scores, is_corrected, model = json.loads(stored)
                     scores = None if is_corrected else scores
                     subjects = PaperSubjects(self._coders[source], ids, scores, model, self._dates[source])
-                    return _Match(source, spelling, subjects)
+                    return _Match(source, spelling, subjects, bool(key.agency))
         return None
 
     def _leave_out(self, found: FoundRecord, reason: str) -> None:

@@ -109,7 +109,11 @@ def _process(provenance: Field) -> tuple[str, str]:
 
 def _is_from(paper: PaperSubjects, linked: _LinkedSubject) -> bool:
     """Another index, of another vocabulary, may write to the same record in a pass of its own."""
-    if linked.subject is None or _process(linked.provenance)[1] == paper.model:
+    if linked.subject is None:
+        return True
+    if paper.coder.is_subdivided(linked.subject):  # It holds a person's work now.
+        return False
+    if _process(linked.provenance)[1] == paper.model:
         return True
     scheme = subject_scheme(linked.subject)
     if scheme in paper.coder.schemes:

@@ -20,7 +20,7 @@ from hmltc.data.files.marc import (
     is_binary_marc,
     iso2709_records,
 )
-from hmltc.data.files.marc_codes import ID_FIELDS, MarcKey, marc_key
+from hmltc.data.files.marc_codes import ID_FIELDS, MarcKey, is_koha_number, marc_key
 from hmltc.data.files.source import head_bytes
 from hmltc.data.files.text import head_text
 from hmltc.data.files.xml import Element, first_names, read_elements
@@ -82,6 +82,13 @@ class FoundRecord:
     def is_deleted(self) -> bool:
         content = self.content
         return content is None or (isinstance(content, SourceRecord) and content.record.leader[5] == "d")
+
+    @property
+    def koha_number(self) -> str:
+        """Empty for another system's record. Koha lets two of its records have one control number."""
+        record = self.bibliographic
+        is_kohas = record is not None and is_koha_number(record.get_fields("999"))
+        return self.key("999$c").id if is_kohas else ""
 
     @property
     def bibliographic(self) -> Record | None:

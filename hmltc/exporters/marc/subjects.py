@@ -95,6 +95,18 @@ class SubjectCoder:
         id_ = self._ids_by_name.get(comparable(heading(field.subfields)))
         return None if id_ is None else self._code(self.taxonomy[id_]).scheme
 
+    def is_subdivided(self, field: Field) -> bool:
+        """Whether the field is a topic's with subfields added, as a cataloguer adds `$x History`."""
+        parts = [subfield for subfield in field.subfields if subfield.code.isalpha()]
+        if len(parts) < 2 or field.tag in CLASS_TAGS:
+            return False
+        for length in range(len(parts), 0, -1):
+            if id_ := self._ids_by_name.get(comparable(heading(parts[:length]))):
+                coded = self._code(self.taxonomy[id_]).field
+                has_more = len(parts) > sum(code.isalpha() for code, _ in coded.subfields)
+                return length < len(parts) and has_more and coded.get("0") == field.get("0")
+        return False
+
     @cached_property
     def _ids_by_name(self) -> dict[str, str]:
         names = map(comparable, self.taxonomy.name_array.to_pylist())

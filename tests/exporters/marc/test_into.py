@@ -116,6 +116,22 @@ def test_several_indexes_go_into_one_pass_or_into_passes_of_their_own(night, tmp
     assert subjects(export(gnd, dump)[1]) == {"1": ["551.46", "Küste"], "2": ["530", "Küste"]}
 
 
+def test_two_indexes_may_know_the_records_by_different_fields(night, tmp_path):
+    dump = write_records(tmp_path / "dump.mrc", [book(2, "999    $c 1"), book(5, "999    $c 2")])
+    ddc = night({"2": {"530": 1}}, "ddc", taxonomy=DDC, model="m2", fields={"id": "999$c"})
+    assert subjects(export([night({"2": COAST}), ddc], dump, scheme="ddc")[1]) == {
+        "2": ["Küste"],
+        "5": ["530"],
+    }
+
+
+def test_two_koha_records_with_one_control_number_get_no_subject(night, tmp_path, caplog):
+    books = [book(number, f"999    $c {koha}") for koha, number in enumerate([1, 1, 2, 3, 3])]
+    result, data = export(night({"1": COAST, "2": COAST}), write_records(tmp_path / "dump.mrc", books))
+    assert subjects(data, key="999") == {"2": ["Küste"], "3": [], "4": []}
+    assert (result["papers"], "id=999$c" in caplog.text) == (1, True)
+
+
 def test_skip_indexed(night, tmp_path, cli, out):
     dump = write_records(tmp_path / "dump.mrc", [book(1, "650  7 $a Ufer $2 gnd"), book(2)])
     index = night({"1": COAST, "2": COAST})
@@ -175,6 +191,9 @@ def test_records_are_matched_on_the_field_that_the_ids_were_read_from(tmp_path, 
     expected = headings("plain", papers(["001 1"], ["001 2"]))
     assert all(expected) and expected[0] != expected[1]
     assert headings("agencies", papers(["001 123", "003 DLC"], ["001 123", "003 OCoLC"])) == expected
+    dump = write_records(tmp_path / "mixed.mrc", papers(["001 123", "003 DLC"], ["001 123"]))
+    merged = read_records(export(tmp_path / "agencies", dump, include_unfamiliar=True)[1])
+    assert [[field["a"] for field in found.get_fields("650")] for found in merged] == [expected[0], []]
     koha = papers(["001 2", "999    $c 1"], ["001 1", "999    $c 2"])
     assert headings("koha", koha, fields={"id": "999$c"}) == expected
     hmltc.export(tmp_path / "agencies", to="marc", partial=True, out=(sink := io.BytesIO()))

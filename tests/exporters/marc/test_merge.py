@@ -97,6 +97,13 @@ def test_only_what_hmltc_wrote_for_this_vocabulary_is_removed():
     assert (as_lines(pymarc.Record(fields=result.fields)), result.added, result.removed) == (stay, 0, 2)
 
 
+def test_a_subject_that_a_cataloguer_has_subdivided_stays():
+    edited = [COAST_LINES[0].replace("Küste", "Küste $x Geschichte"), COAST_LINES[1]]
+    assert merged(edited, COAST) == merged(edited, PaperSubjects(GND, [], [], "m1")) == edited
+    retired = [edited[0].replace("1-1", "9-9"), edited[1]]  # Its $0 shows that it was a topic of its own.
+    assert merged(retired, COAST) == COAST_LINES
+
+
 def test_what_a_library_system_does_to_a_loaded_subject_is_no_change():
     loaded = record(
         "650  7 $8 7\\p $a Ku\u0308ste. $0 (DE-588)1-1 $2 gnd $9 42", r"883 0  $8 7\p $a hmltc m1 $c 0.9"
