@@ -32,8 +32,11 @@ _TEXT_KEYS = ("text", "value", "title", "description", "abstract", "@value", "#t
 _ID_KEYS = ("$oid", "identifier", "value")  # MongoDB and DataCite keep an id in an object.
 _LANGUAGE_KEYS = ("lang", "language", "@language", "xml:lang")
 _LANGUAGE_TAG = re.compile(r"[a-z]{2}(?:[-_][A-Za-z]{2,4})?")
-_TRUE = frozenset(("true", "t", "1", "1.0", "yes", "y", "x"))
-_FALSE = frozenset(("false", "f", "0", "0.0", "no", "n", "", "none", "null", "nan"))
+# Excel saves a truth value in its user's language.
+_EXCEL_TRUE = ("wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar", "tosi", "sant", "sann", "prawda")
+_EXCEL_FALSE = ("falsch", "faux", "falso", "onwaar", "epätosi", "falskt", "usann", "fałsz")
+_TRUE = frozenset(("true", "t", "1", "1.0", "yes", "y", "x", *_EXCEL_TRUE))
+_FALSE = frozenset(("false", "f", "0", "0.0", "no", "n", "", "none", "null", "nan", *_EXCEL_FALSE))
 # What a column of statuses or of operations says of a record.
 _GONE = re.compile(r"d|del|deleted?|withdrawn?|removed?|suppress(ed)?|expunged?|purged?|tombstone")
 _PRESENT = re.compile(
