@@ -204,6 +204,16 @@ def as_column(name: str, values: Iterable[Any]) -> pa.Array:
     return pa.array(values, FIELDS[name].type)
 
 
+def parsed_column(name: str, column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """An Arrow column of another type as an optional field's. Years repeat, so each is parsed once."""
+    if pa.types.is_nested(column.type) or name != "year":
+        return as_column(name, column.to_pylist())
+    if isinstance(column, pa.ChunkedArray):
+        column = column.combine_chunks()
+    encoded = column.dictionary_encode()
+    return as_column(name, encoded.dictionary.to_pylist()).take(encoded.indices)
+
+
 def _filled_columns(rows: pa.Table | pa.RecordBatch) -> dict[str, pa.Array | pa.ChunkedArray]:
     """The fields that any of the rows has, each in its own type, and with empty values in place of nulls."""
     columns = {}
@@ -212,7 +222,7 @@ def _filled_columns(rows: pa.Table | pa.RecordBatch) -> dict[str, pa.Array | pa.
             continue
         kind = FIELDS[name].type
         if column.type != kind:
-            column = as_column(name, column.to_pylist()) if name in OPTIONAL_FIELDS else column.cast(kind)
+            column = parsed_column(name, column) if name in OPTIONAL_FIELDS else column.cast(kind)
         columns[name] = column.fill_null(_empty(kind, 1)[0]) if column.null_count else column
     return columns
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from hmltc.core.errors import InputError
 from hmltc.data.paper_fields import OPTIONAL_FIELDS, SCHEMA, TEXT_COLUMNS
-from hmltc.data.papers import Papers, as_column
+from hmltc.data.papers import Papers, as_column, parsed_column
 
 
 def as_papers(given: Any) -> Papers:
@@ -63,9 +63,13 @@ def _from_columns(given: Mapping[Any, Any], count: int) -> Papers:
 
 def _column(name: str, values: Any) -> pa.Array | pa.ChunkedArray:
     kind = SCHEMA.field(name).type
+    if name in OPTIONAL_FIELDS and hasattr(values, "dtype") and values.dtype.kind in "iuf":
+        values = pa.array(values, from_pandas=True)
     is_arrow = isinstance(values, pa.Array | pa.ChunkedArray)
-    if is_arrow and values.type == kind:
+    if is_arrow and values.type == kind and name != "year":
         return values
+    if is_arrow and name in OPTIONAL_FIELDS:
+        return parsed_column(name, values)
     cells = values.to_pylist() if is_arrow else list(values)
     if name in OPTIONAL_FIELDS:
         return as_column(name, cells)

@@ -19,6 +19,7 @@ from hmltc.data.readers.class_labels import with_class_labels
 from hmltc.data.readers.formats import find_sources
 from hmltc.data.readers.records import text_hashes
 from hmltc.data.readers.tally import Tally
+from hmltc.data.readers.values import flag
 from hmltc.data.taxonomy.labels import LabelResolver
 from hmltc.models.classifier.inputs import as_papers
 
@@ -293,3 +294,26 @@ def test_with_the_lead_among_the_fields_a_body_counts_wherever_there_is_no_abstr
     assert plain[0] == plain[1]
     assert with_lead[0] != with_lead[1]
     assert with_lead[2:] == plain[2:]
+
+
+def test_truth_values_are_read_in_the_languages_of_excel():
+    assert [flag(word) for word in ("WAHR", "FALSCH", "PRAWDA", "FAŁSZ")] == [True, False, True, False]
+
+
+@pytest.mark.parametrize(
+    "years",
+    [
+        pa.array([2019, None, 7, 2019], pa.int32()),
+        pa.array([2019, None, 7, 20190315]),
+        pa.array([2019.0, float("nan"), None, 2019.0]),
+        pa.array(["2019", None, "n.d.", "c2019"]),
+        pa.array(["2019", None, "n.d.", "c2019"]).dictionary_encode(),
+        pa.array([datetime.date(2019, 3, 15), None, None, datetime.date(2019, 1, 1)]),
+    ],
+)
+def test_a_column_of_years_may_have_any_type(years):
+    table = pa.table({"title": list("ABCD"), "year": pa.chunked_array([years[:1], years[1:]])})
+    for given in (table, table.to_pandas(), table.to_pandas().convert_dtypes()):
+        assert as_papers(given).column("year").to_pylist() == [2019, None, None, 2019]
+    assert not len(as_papers(table.slice(0, 0)))
+    assert as_papers(pa.table({"title": ["A"], "year": [None]})).column("year").to_pylist() == [None]
