@@ -46,7 +46,12 @@ def _has_hierarchy(result: "EvaluateResult") -> bool:
 
 
 def _show_subjects(result: "EvaluateResult", out: Printer) -> None:
-    out.line("What a catalogue gets: the direct topics, against the labels as given.")
+    promise = result["promise"]
+    settings = {"threshold": result["threshold"], "precision": promise and promise["precision"]}
+    flags = " ".join(f"--{name} {value:g}" for name, value in settings.items() if value)
+    out.line(
+        f"What a catalogue gets{flags and f' with {flags}'}: the direct topics, against the labels as given."
+    )
     out.line(f"  {result['summary']}")
     out.line(f"  {result['share_with_topic']:.0%} of the papers get a subject.")
     if count := result["baseline_topics"]:
@@ -55,11 +60,10 @@ def _show_subjects(result: "EvaluateResult", out: Printer) -> None:
     if result["share_with_topic"]:
         gap = result["direct_calibration_error"]
         out.line(f"  A subject's score is within {gap:.3f} of its true chance of being right, on average.")
-    promise = result["promise"]
     reached = result["acceptance"]
     if promise and reached and reached["accepted"]:
         out.line(
-            f"  At --precision {promise['precision']:g}, {reached['accepted']:.0%} of the papers are accepted, "
+            f"  {reached['accepted']:.0%} of the papers are accepted, to go in unseen, "
             f"and {reached['precision']:.1%} of their subjects are right."
         )
     elif promise:
@@ -91,7 +95,10 @@ def _show_precisions(result: "EvaluateResult", out: Printer) -> None:
             f"With --precision {result['by_precision'][0]['requested']:g} or more, no paper is accepted."
         )
         return
-    out.line("With --precision, for the papers that may go in unseen:")
+    recall = (
+        f" and --recall {promise['recall']:g}" if (promise := result["promise"]) and promise["recall"] else ""
+    )
+    out.line(f"With --precision{recall}, for the papers that may go in unseen:")
     rows = [
         [f"{row['requested']:g}", row["accepted"], row["precision"] if row["accepted"] else "", row["recall"]]
         for row in result["by_precision"]
