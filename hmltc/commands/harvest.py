@@ -26,9 +26,11 @@ from hmltc.data.harvest.folder import (
     read_state,
     save_page,
 )
-from hmltc.data.harvest.repository import ExpiredTokenError, Page, Repository, RepositoryFacts
+from hmltc.data.harvest.repository import BrokenListError, Page, Repository, RepositoryFacts
 
 log = logging.getLogger(__name__)
+
+_LEAST_SHARE = 0.9  # of the announced records, that a whole list must bring
 
 
 class HarvestResult(TypedDict):
@@ -124,13 +126,7 @@ def _update(
         outcomes += _run(folder, state, repository, identity, stopped).outcomes
     # After a run that stopped days ago, the changes since its start are still due.
     since = None if full and not stopped else state["next_since"]
-    merged = _run(
-        folder,
-        state,
-        repository,
-        identity,
-        UnfinishedRun(started=identity.now, since=since, token=None, pages=0),
-    )
+    merged = _run(folder, state, repository, identity, _new_run(identity, since))
     outcomes += merged.outcomes
 
     source = state["source"]
@@ -159,17 +155,27 @@ def _update(
     )
 
 
+def _new_run(identity: RepositoryFacts, since: str | None) -> UnfinishedRun:
+    return UnfinishedRun(started=identity.now, since=since, token=None, pages=0, records=0, total=None)
+
+
 def _run(
     folder: Location, state: State, repository: Repository, identity: RepositoryFacts, run: UnfinishedRun
 ) -> MergeCounts:
     """Fetch the rest of one list of records, and merge it into the folder."""
     try:
         _fetch(folder, state, repository, identity, run)
-    except ExpiredTokenError:
-        log.info("The repository has forgotten where the list stood, so it is fetched from its start.")
-        run = UnfinishedRun(started=identity.now, since=run["since"], token=None, pages=0)
-        _fetch(folder, state, repository, identity, run)
-    merged = merge_pages(folder, is_whole=run["since"] is None)
+    except BrokenListError as error:
+        log.info("%s The list is fetched from its start.", error)
+        run = _new_run(identity, run["since"])
+        _fetch(folder, state, repository, identity, run, ended_after=error.records)
+    if is_short := _is_short(run, run["records"]):
+        log.warning(
+            "The repository announces %s records and twice sent %s, so no missing one is taken for deleted.",
+            f"{run['total']:,}",
+            f"{run['records']:,}",
+        )
+    merged = merge_pages(folder, is_whole=run["since"] is None and not is_short)
     state.update(
         {"complete": True, "next_since": _next_since(run["started"], merged.newest), "unfinished": None}
     )
@@ -179,7 +185,12 @@ def _run(
 
 
 def _fetch(
-    folder: Location, state: State, repository: Repository, identity: RepositoryFacts, run: UnfinishedRun
+    folder: Location,
+    state: State,
+    repository: Repository,
+    identity: RepositoryFacts,
+    run: UnfinishedRun,
+    ended_after: int | None = None,
 ) -> None:
     """Each page is saved with the token of the next, so that a run may stop at any moment."""
     source = state["source"]
@@ -189,11 +200,14 @@ def _fetch(
         while not run["pages"] or run["token"]:
             previous = page
             if run["token"]:
-                page = repository.next_page(run["token"], is_resumed=previous is None)
+                page = repository.next_page(run["token"])
             else:
                 page = repository.first_page(source["metadata_prefix"], source["set"], since)
             if page == previous:
                 raise InputError(f"{repository.url} sends the same page again and again. Tell its keepers.")
+            run["total"] = page.total or run["total"]
+            if page.token is None:
+                _check_end(repository.url, run, page, ended_after)
             if not run["pages"]:
                 # The earlier run's token must not outlive its pages.
                 state.update({"complete": False, "unfinished": run})
@@ -201,9 +215,28 @@ def _fetch(
                 delete_pages(folder)
             save_page(folder, run["pages"] + 1, page.records)
             run.update({"token": page.token, "pages": run["pages"] + 1})
+            run["records"] += len(page.records)
             (folder / STATE_FILE).write_json(state)
-            task.total = page.total or task.total
-            task.advance(len(page.records))
+            task.total = run["total"]
+            task.done = run["records"]
+
+
+def _check_end(url: str, run: UnfinishedRun, last: Page, ended_after: int | None) -> None:
+    """Refuse an end that may have come too soon, unless an earlier fetch `ended_after` as many records."""
+    records = run["records"] + len(last.records)
+    total = run["total"]
+    if last.is_refusal and total:
+        is_trusted = records >= total
+    else:
+        is_trusted = records == ended_after or not (last.is_refusal or _is_short(run, records))
+    if not is_trusted:
+        announced = f" of {total:,}" if total else ""
+        raise BrokenListError(f"{url} broke off its list after {records:,}{announced} records.", records)
+
+
+def _is_short(run: UnfinishedRun, records: int) -> bool:
+    """A total may be an estimate, and some repositories give that of all their records with a list of changes."""
+    return run["since"] is None and records < _LEAST_SHARE * (run["total"] or 0)
 
 
 def _next_since(started: str, newest: str) -> str | None:

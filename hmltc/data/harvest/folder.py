@@ -45,6 +45,8 @@ class UnfinishedRun(TypedDict):
     since: str | None  # None if it fetches every record
     token: str | None  # of the next page; None once the last has come
     pages: int
+    records: int
+    total: int | None  # as the repository announced it
 
 
 class State(TypedDict):

@@ -40,10 +40,17 @@ class Page(NamedTuple):
     records: list[bytes]  # each as one line of XML
     token: str | None  # of the next page
     total: int | None  # the records in the whole list, if the repository says
+    is_refusal: bool = (
+        False  # "No records match": some repositories end a list so, and others an expired token.
+    )
 
 
-class ExpiredTokenError(ClusterError):
-    """The repository no longer knows the list that a token continues."""
+class BrokenListError(ClusterError):
+    """A list of records cannot be followed to its end, and must be fetched from its start."""
+
+    def __init__(self, message: str, records: int | None = None) -> None:
+        super().__init__(message)
+        self.records = records  # after which it ended, if it did
 
 
 class Repository:
@@ -85,16 +92,13 @@ class Repository:
         except exceptions.NoSetHierarchy:
             raise UsageError(f"{self.url} has no sets. Leave out --set.") from None
 
-    def next_page(self, token: str, is_resumed: bool) -> Page:
-        """Some repositories say that no records match when a list ends, and others when an old token has expired."""
+    def next_page(self, token: str) -> Page:
         try:
             return self._page(resumptionToken=token)
-        except (exceptions.BadResumptionToken, exceptions.NoRecordsMatch) as error:
-            if isinstance(error, exceptions.NoRecordsMatch) and not is_resumed:
-                return Page([], None, None)
-            raise ExpiredTokenError(
-                f"{self.url} does not accept its own resumption token ({error})."
-            ) from None
+        except exceptions.NoRecordsMatch:
+            return Page([], None, None, is_refusal=True)
+        except exceptions.BadResumptionToken as error:
+            raise BrokenListError(f"{self.url} does not accept its own resumption token ({error}).") from None
 
     def _page(self, **query: str) -> Page:
         listed = self._ask(verb="ListRecords", **query).find("{*}ListRecords")

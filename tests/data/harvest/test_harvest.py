@@ -147,6 +147,38 @@ def test_a_page_that_is_cut_short_does_not_end_the_list(repository, out):
     assert harvest(repository.url, out=out)["records"] == 5
 
 
+def announcing(total):
+    return lambda text: text.replace("<resumptionToken>", f'<resumptionToken completeListSize="{total}">')
+
+
+def no_match(text):
+    return text.partition("<ListRecords>")[0] + '<error code="noRecordsMatch"/></OAI-PMH>'
+
+
+@pytest.mark.parametrize("first_page", [None, announcing(5)])
+def test_no_match_in_the_middle_of_a_list_is_not_its_end(repository, out, first_page):
+    repository.faults.extend([first_page, no_match])
+    assert harvest(repository.url, out=out)["records"] == 5
+
+
+def test_a_list_that_keeps_breaking_off_deletes_nothing(repository, out):
+    harvest(repository.url, out=out)
+    repository.faults.extend([announcing(5), no_match] * 2)
+    with pytest.raises(ClusterError, match="after 2 of 5 records"):
+        harvest(repository.url, out=out, full=True)
+    with pytest.raises(InputError, match="not complete"):
+        hmltc.read(out)
+    assert counts(harvest(repository.url, out=out)) == [5, 0, 0, 0]
+
+
+def test_a_total_that_is_always_too_high_stops_only_deletions(repository, out, caplog):
+    harvest(repository.url, out=out)
+    del repository.records["oai:x:0"]
+    repository.faults.extend([announcing(9)] * 4)
+    assert counts(harvest(repository.url, out=out, full=True)) == [5, 0, 0, 0]
+    assert "announces 9 records and twice sent 4" in caplog.text
+
+
 def test_a_list_that_never_ends(repository, out):
     pages = []
     repository.faults.extend([lambda text: pages.append(text) or text, lambda text: pages[0]])
