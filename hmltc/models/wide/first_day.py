@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 SOURCES = ("neighbours", "names", "characters", "related", "usage")
-THRESHOLD = 0.08
+THRESHOLD = 0.11
 BIAS = -7.71
 WEIGHTS = {
     "total_top_score": -0.66,

@@ -1,4 +1,7 @@
-"""Fitting the ranker by log loss, so that its scores are near probabilities, plus a softmax loss over each paper."""
+"""Fitting the ranker by log loss, so that its scores are probabilities before any calibration.
+
+A listwise loss beside it ranks no better, and makes the surest scores less precise.
+"""
 
 import math
 
@@ -29,7 +32,8 @@ class _Network(nn.Module):
 
     def forward(self, rows: torch.Tensor, paper: torch.Tensor, sizes: torch.Tensor) -> torch.Tensor:
         hidden = functional.silu(self.first(rows))
-        context = self.context(_sum_by_paper(hidden, paper, len(sizes)) / sizes[:, None])
+        sums = hidden.new_zeros(len(sizes), hidden.shape[1]).index_add(0, paper, hidden)
+        context = self.context(sums / sizes[:, None])
         hidden = functional.silu(self.second(hidden) + context.index_select(0, paper))
         return (self.output(hidden) + self.linear(rows))[:, 0]
 
@@ -84,21 +88,9 @@ def _descend(
         arrays = (examples.features[rows], examples.is_label[rows].astype(np.float32), paper, sizes)
         features, targets, paper_of_row, row_counts = (torch.from_numpy(array).to(device) for array in arrays)
 
-        loss = _loss(network(features, paper_of_row, row_counts), targets, paper_of_row, len(batch))
+        logits = network(features, paper_of_row, row_counts)
+        loss = functional.binary_cross_entropy_with_logits(logits, targets, reduction="sum") / len(batch)
         optimiser.param_groups[0]["lr"] = _RATE * min((step + 1) / _WARM_UP_STEPS, 1 - step / len(batches))
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
-
-
-def _loss(logits: torch.Tensor, targets: torch.Tensor, paper: torch.Tensor, papers: int) -> torch.Tensor:
-    """The softmax term weighs every paper alike, as nDCG does, however many labels it has."""
-    pointwise = functional.binary_cross_entropy_with_logits(logits, targets, reduction="sum")
-    totals = _sum_by_paper(logits.clamp(-30, 30).exp(), paper, papers)
-    labels = _sum_by_paper(targets, paper, papers).clamp(min=1)
-    listwise = (targets / labels[paper] * (totals.log()[paper] - logits)).sum()
-    return (pointwise + listwise) / papers
-
-
-def _sum_by_paper(values: torch.Tensor, paper: torch.Tensor, papers: int) -> torch.Tensor:
-    return values.new_zeros(papers, *values.shape[1:]).index_add(0, paper, values)
