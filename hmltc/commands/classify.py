@@ -123,7 +123,7 @@ def _prepared(
             settings=chosen.settings,
             changed_settings=chosen.changed,
             policy=chosen.policy,
-            taxonomy_changes=chosen.policy.succession.describe(topics.facts.trained),
+            trained=topics.facts.trained,
             corrections=corrections.corrections,
             corrected_tonight=tonight.by_key.keys(),
             delta=options.delta,

@@ -1,6 +1,7 @@
 """Finding a night's papers, read in the way that the index remembers."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from hmltc.commands.options.base import as_inputs
@@ -40,24 +41,25 @@ def _find(options: ClassifyOptions, settings: IndexSettings) -> PaperInputs:
         return PaperInputs.find(inputs, reading, may_be_empty=options.delta)
 
     try:
-        return find(settings.reading)
+        papers = find(settings.reading)
+        if settings.format != given.format and papers.files and not survey_of(papers.files[0]).papers:
+            with suppress(InputError):  # In the remembered format, every record may be rejected.
+                return find(replace(settings.reading, format=None))
+        return papers
     except InputError as error:
         if settings.reading == given:
             raise
         refusal = error
     # Neither another format nor the lack of these columns can change a paper's id or text.
     needed = {name: column for name, column in settings.fields.items() if name not in ("deleted", "labels")}
-    try:
+    with suppress(InputError):
         return find(ReadOptions(given.format, settings.encoding, needed | dict(given.fields)))
-    except InputError:
-        pass
     try:
         papers = find(given)
     except InputError:
         raise refusal from None
-    if any(
-        survey_of(source).papers for source in papers.files
-    ):  # A file of tombstones needs no other column.
+    # A file of tombstones needs no other column.
+    if any(survey_of(source).papers for source in papers.files):
         raise InputError(
             f"{refusal} The index remembers how its input is read. To change that, give --field, --format or "
             "--encoding again, or add --forget field, --forget format or --forget encoding."

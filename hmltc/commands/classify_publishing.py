@@ -43,7 +43,7 @@ def night_report(
         unmatched_tombstones=outcome.unmatched_tombstones,
         unmatched_corrections=outcome.unmatched_corrections,
         corrections_passed_over=corrections.passed_over,
-        taxonomy_changes=job.taxonomy_changes,
+        taxonomy_changes=job.policy.succession.describe(job.trained),
         notes=outcome.notes + job.notes,
         promise=job.policy.promise,
         promise_check=_check_promise(job, corrections.journal),

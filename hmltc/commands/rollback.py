@@ -123,10 +123,13 @@ def _brought_only_corrections(earlier: Version, current: Version) -> bool:
         if number > earlier.number:
             version = Version.numbered(current.index, number)
             counts = version.manifest["counts"]
-            has_same_rules = version.manifest["settings"] == earlier.manifest["settings"]
+            has_same_rules = all(
+                version.manifest.get(name) == earlier.manifest.get(name)
+                for name in ("model", "settings", "decisions")
+            )
             if any(counts.get(name) for name in (*STATUSES, "added", "removed")) or not has_same_rules:
                 return False
-    return current.manifest["model"] == earlier.manifest["model"]
+    return True
 
 
 def _restore(earlier: Version, current: Version, undo_corrections: bool) -> ClassifyResult:
@@ -147,7 +150,10 @@ def _restore(earlier: Version, current: Version, undo_corrections: bool) -> Clas
         )
         contents, counts = restoration.run(runner)
         model = earlier.manifest["model"]
-        headings = HeadingComparison(current, contents.tables, earlier.taxonomy, model).run(runner)
+        comparison = HeadingComparison(
+            current, contents.tables, earlier.taxonomy, model, pa.array([], pa.string())
+        )
+        headings = comparison.run(runner)
 
     then = read_report(earlier)
     report = new_report(

@@ -21,6 +21,7 @@ from hmltc.data.readers.formats import FORMATS, find_sources
 from hmltc.data.readers.kept import kept_columns
 from hmltc.data.readers.notes import survey_of
 from hmltc.data.readers.records import read_part
+from hmltc.data.readers.values import flag
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.data.taxonomy.labels import LabelResolver
 from hmltc.data.taxonomy.names import folded
@@ -29,14 +30,14 @@ from hmltc.scoring.decisions import successors
 LABELS = pa.schema(map(SCHEMA.field, ("id", "labels")))
 
 # Best first. A table may have several columns of one kind, such as topic, topic_2 and "Topic 3".
-_TOPIC_COLUMNS = [
-    re.compile(rf"(?:{stem})[\s_.#-]*\d*", re.IGNORECASE)
-    for stem in ("labels?", "topics?", "categor(?:y|ies)", "subjects?", "headings?")
-]
-_EXPORTED_COLUMNS = ("direct", "name", "path", "score")  # of `export --to csv`
+_STEMS = ("labels?", "topics?", "categor(?:y|ies)", "subjects?", "headings?")
+_TOPIC_COLUMNS = [re.compile(rf"(?:{stem})[\s_.#-]*\d*", re.IGNORECASE) for stem in _STEMS]
+_LIKE_TOPICS = re.compile("|".join(_STEMS), re.IGNORECASE)
+_EXPORTED_COLUMNS = ("direct", "name", "path")  # of `export --to csv`
 _NEEDED_COLUMNS = "must have a column named id, and one named topics or labels."
 
-_Row = dict[str, Any]  # a record, with its `key` and the cells of `_EXPORTED_COLUMNS`
+_Row = dict[str, Any]
+"""A record with its `key`, the cells of `_EXPORTED_COLUMNS`, `further` labels, and `unused` columns of topics."""
 
 
 @dataclass(frozen=True)
@@ -65,14 +66,21 @@ def find_correction_tables(given: "PathLike | None") -> list[Source]:
 
 def _as_table(file: Location) -> Source:
     source, names = _opened(file, {})
-    if columns := _topic_columns(names):
-        source, _ = _opened(file, {"labels": "+".join(columns)})
+    columns = _topic_columns(names)
+    if columns:
+        source, _ = _opened(file, {"labels": columns[0]})
     fields = FORMATS[source.format].fields(source) if source else {}
     # A file with no rows shows no names, and corrects nothing.
     if source is None or "id" not in fields or (names and not fields.keys() & {"labels", "deleted"}):
         found = f" It has: {', '.join(name[:40] for name in names[:30])}." if names else ""
         raise InputError(f"{file} {_NEEDED_COLUMNS}{found}")
-    return replace(source, keep={name: name for name in _EXPORTED_COLUMNS})
+    unused = [name for name in names if columns and name not in columns and _LIKE_TOPICS.search(name)]
+    keep = {
+        **{name: name for name in _EXPORTED_COLUMNS},
+        **{f"further:{name}": name for name in columns[1:]},
+        **{f"unused:{name}": name for name in unused},
+    }
+    return replace(source, keep=keep)
 
 
 def _opened(file: Location, fields: dict[str, str]) -> tuple[Source | None, Sequence[str]]:
@@ -117,7 +125,9 @@ class _CorrectionTable:
         self._resolvers = resolvers
         self._fields = FORMATS[source.format].fields(source)
         self._rows = list(_read_rows(source))
-        self._is_export = any(row["direct"] in ("true", "false") for row in self._rows)
+        self._further = [column for name, column in source.keep.items() if name.startswith("further:")]
+        self._has_topic_column = self._fields.get("labels", "").lower() == "topic"
+        self._is_export = self._has_topic_column and any(row["direct"] for row in self._rows)
         self._has_names = any(row["name"] or row["path"] for row in self._rows)
         self._resolved = cache(self._resolve)
 
@@ -131,8 +141,8 @@ class _CorrectionTable:
         }
 
     def notes(self) -> list[str]:
-        unused = [] if self._is_export else survey_of(self._source).unused
-        if not unused:
+        unused = [name for name in survey_of(self._source).unused if name not in self._further]
+        if self._is_export or not unused:
             return []
         return [
             f"{self._source.file}: not used: {', '.join(map(repr, unused[:20]))}. Topics are read from columns "
@@ -159,7 +169,7 @@ class _CorrectionTable:
         """An export may have been sorted in any way. A table with `deleted` is a log, in which rows replace."""
         if earlier["deleted"] or row["deleted"]:
             return False
-        has_row_per_topic = self._fields["labels"].lower() == "topic" and "deleted" not in self._fields
+        has_row_per_topic = self._has_topic_column and not self._further and "deleted" not in self._fields
         return self._is_export or (has_row_per_topic and is_adjacent)
 
     def _fault(self, row: _Row) -> str | None:
@@ -173,7 +183,9 @@ class _CorrectionTable:
             raise InputError(
                 f"{self._source.file} {_NEEDED_COLUMNS} Its line {row['line']} withdraws nothing."
             )
-        unknown = [label for label in row["labels"] if not self._resolved(label)]
+        if row["unused"] and not row["labels"] and not row["further"]:
+            return f"it has no topic under {self._fields['labels']!r}, and {row['unused'][0]!r} is not read"
+        unknown = [label for label in row["labels"] + row["further"] if not self._resolved(label)]
         return f"no topic {self._resolvers[0].explain(unknown[0])}" if unknown else None
 
     def _resolve(self, label: str) -> list[str]:
@@ -193,10 +205,14 @@ class _CorrectionTable:
         ancestors: list[tuple[_Row, str]] = []
         for row in rows:
             for topic in (topic for label in row["labels"] for topic in self._resolved(label)):
-                if row["direct"] == "false" and self._is_as_exported(topic, row):
+                if self._is_ancestor_row(row) and self._is_as_exported(topic, row):
                     ancestors.append((row, topic))
                 else:
                     topics.append(topic)
+                if self._has_typed_name(topic, row):
+                    fault = f"the name {row['name']!r} is not read. To give that topic, type it under topic"
+                    self.faults.append((row["line"], fault))
+            topics += [topic for label in row["further"] for topic in self._resolved(label)]
         implied = self._ancestors(topics) if ancestors else set()
         for row, topic in ancestors:
             if topic not in implied and not _had_narrower(row, rows):
@@ -204,18 +220,33 @@ class _CorrectionTable:
                 self.faults.append((row["line"], fault))
         return list(dict.fromkeys(topics))
 
+    def _is_ancestor_row(self, row: _Row) -> bool:
+        if not self._is_export or not row["direct"]:
+            return False
+        try:
+            return not flag(row["direct"])
+        except ValueError:
+            raise InputError(
+                f"{self._source.file}, line {row['line']}: direct is {row['direct']!r}. Write true or false."
+            ) from None
+
     def _is_as_exported(self, topic: str, row: _Row) -> bool:
         """Whether the row's name and path are still those of its topic."""
         if not self._has_names:
             return True
-        names = {
-            folded(resolver.taxonomy[topic].name)
-            for resolver in self._resolvers
-            if topic in resolver.taxonomy
-        }
-        cells = (row["name"], (row["path"] or "").rpartition(" > ")[2])
-        written = {folded(unguard_formula(cell)) for cell in cells if cell}
-        return bool(written) and written <= names
+        cells = [cell for cell in (row["name"], row["path"]) if cell]
+        return bool(cells) and all(self._is_name_of(topic, cell) for cell in cells)
+
+    def _has_typed_name(self, topic: str, row: _Row) -> bool:
+        if not (self._is_export and row["name"] and row["path"]):
+            return False
+        return self._is_name_of(topic, row["path"]) and not self._is_name_of(topic, row["name"])
+
+    def _is_name_of(self, topic: str, cell: str) -> bool:
+        """Of a path, the last step counts."""
+        written = folded(unguard_formula(cell).rpartition(" > ")[2])
+        taxonomies = (resolver.taxonomy for resolver in self._resolvers if topic in resolver.taxonomy)
+        return any(folded(taxonomy[topic].name.rpartition(" > ")[2]) == written for taxonomy in taxonomies)
 
     def _ancestors(self, topics: list[str]) -> set[str]:
         """With the topics themselves."""
@@ -234,4 +265,9 @@ def _read_rows(source: Source) -> Iterator[_Row]:
         columns = {name: records[name] for name in ("id", "labels", "deleted", "line", "problem", "made_id")}
         columns |= kept_columns(records, source.keep) | {"key": comparable_ids(records["id"])}
         for row in pa.record_batch(columns).to_pylist():
-            yield row | {"labels": row["labels"] or [], "direct": (row["direct"] or "").lower()}
+            filled = [name for name in source.keep if row[name]]
+            yield row | {
+                "labels": row["labels"] or [],
+                "further": [row[name] for name in filled if name.startswith("further:")],
+                "unused": [source.keep[name] for name in filled if name.startswith("unused:")],
+            }

@@ -1,5 +1,6 @@
 """The limits that keep a broken input, model or taxonomy from reaching the catalogue."""
 
+import math
 from collections.abc import Iterator, Mapping
 
 from hmltc.core.errors import InputError
@@ -11,6 +12,7 @@ from hmltc.index.job import ClassifyJob
 from hmltc.index.outcome import NightOutcome
 
 _NOTES_SHOWN = 5
+_F1_NOISE = 0.05  # between two good models
 _MAX_LOST_FIELD = 0.1  # of the papers that had it
 # Among a few papers, ordinary edits make a great share. So these many never stop a run by default.
 _FEW_HEADINGS = 5
@@ -93,29 +95,41 @@ def _lost_headings(job: ClassifyJob, previous: Version, outcome: NightOutcome) -
 def _excused_causes(job: ClassifyJob, previous: Version, outcome: NightOutcome) -> set[Cause]:
     """What the user has asked for is no accident. Nor is a better model, unless a limit was given."""
     excused = {Cause.TOPIC_REPLACED, Cause.CORRECTED}
-    if job.changed_settings.keys() & DECIDING:
+    if _follows_from_settings(job, previous):
         excused.add(Cause.REDECIDED)
-    if job.changed_settings.keys() & {"format", "encoding"} or job.fields_redefined & set(job.fields.scored):
-        excused |= {Cause.NEW_TEXT, Cause.REDECIDED} if job.has_new_model else {Cause.NEW_TEXT}
+    if _reads_otherwise(job):
+        excused.add(Cause.NEW_TEXT)
     if job.max_changes is None:
-        if _has_better_model(job, previous):
+        if _f1_gained(job, previous) > 0:
             excused.add(Cause.REDECIDED)
         if job.max_deletions > MAX_DELETIONS and outcome.counts["removed"] <= job.max_deletions * job.indexed:
             excused |= {Cause.PAPER_LEFT, Cause.NO_TEXT}
     return excused
 
 
-def _has_better_model(job: ClassifyJob, previous: Version) -> bool:
+def _follows_from_settings(job: ClassifyJob, previous: Version) -> bool:
+    """A setting that was just given explains a loss, but must not let a worse model in beside it."""
+    has_new_setting = bool(job.changed_settings.keys() & DECIDING) or _reads_otherwise(job)
+    return has_new_setting and (not job.has_new_model or _f1_gained(job, previous) > -_F1_NOISE)
+
+
+def _reads_otherwise(job: ClassifyJob) -> bool:
+    return bool(
+        job.changed_settings.keys() & {"format", "encoding"} or job.fields_redefined & set(job.fields.scored)
+    )
+
+
+def _f1_gained(job: ClassifyJob, previous: Version) -> float:
+    """Each model's is on its own dev papers. NaN if the last one's is not known."""
     earlier = previous.manifest["model_facts"]
-    return earlier is not None and job.model_facts["f1"] > earlier["f1"]
+    return job.model_facts["f1"] - earlier["f1"] if earlier else math.nan
 
 
 def _lost_standing(job: ClassifyJob, previous: Version, outcome: NightOutcome) -> Iterator[str]:
     """A paper that is no longer accepted, or is now unfamiliar, keeps its row but loses its headings in exports."""
     before = previous.manifest["totals"] if previous.manifest["format_version"] > 2 else None
     papers = outcome.papers
-    was_asked_for = job.changed_settings.keys() & {*DECIDING, "fields", "format", "encoding"}
-    if not before or not job.indexed or not papers or was_asked_for:
+    if not before or not job.indexed or not papers or _follows_from_settings(job, previous):
         return
     limit = MAX_CHANGES if job.max_changes is None else job.max_changes
     standings = {

@@ -33,6 +33,7 @@ class Cause(Enum):
     TOPIC_LEFT = "the topic is not in the taxonomy"
     EMPTIED = "a correction gives the paper no topic"
     CORRECTED = "a correction gives the paper other topics"
+    UNTRAINED = "the new model has not learned the topic"
     NO_TEXT = "the record has no text"
     NEW_TEXT = "the record's text has changed"
     REDECIDED = "the model or a setting has changed"
@@ -70,9 +71,14 @@ class HeadingComparison:
     """Reads only the rows that the two versions do not share, so its cost follows what has changed."""
 
     def __init__(
-        self, before: Version, tables: Mapping[str, Sequence[TableFile]], taxonomy: Taxonomy, model: str
+        self,
+        before: Version,
+        tables: Mapping[str, Sequence[TableFile]],
+        taxonomy: Taxonomy,
+        model: str,
+        untrained: pa.StringArray,
     ) -> None:
-        """The new version has these tables, this taxonomy and this model."""
+        """The new version has these tables, this taxonomy and this model, which cannot give the `untrained` topics."""
         self._before = before
         self._has_same_model = model == before.manifest["model"]
         old = {data.entry["name"]: data for data in before.table("rows")}
@@ -89,6 +95,7 @@ class HeadingComparison:
         gone = in_use.filter(taxonomy.columns(in_use) < 0).to_pylist()
         self._gone = pa.array(gone, pa.string())
         self._replaced = pa.array([id_ for id_ in gone if successors(id_, taxonomy)], pa.string())
+        self._untrained = in_use.filter(pc.is_in(in_use, untrained))
         self._buckets = 1
 
     def run(self, runner: TaskRunner) -> HeadingChanges:
@@ -159,6 +166,7 @@ class HeadingComparison:
             Cause.TOPIC_LEFT: as_mask(pc.is_in(topics, self._gone)),
             Cause.EMPTIED: as_mask(pc.and_(new["corrected"], has_no_topic))[papers],
             Cause.CORRECTED: as_mask(pc.or_(old["corrected"], new["corrected"]))[papers],
+            Cause.UNTRAINED: as_mask(pc.is_in(topics, self._untrained)) & (not self._has_same_model),
             Cause.NO_TEXT: as_mask(pc.equal(new["status"], "no_text"))[papers],
             Cause.NEW_TEXT: has_new_text[papers],
             Cause.REDECIDED: np.ones(len(topics), dtype=bool),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from hmltc import __version__
@@ -21,7 +22,7 @@ from hmltc.index.record_fields import RecordFields
 from hmltc.index.writer import Destination, RowMaker
 from hmltc.models.base import is_slow
 from hmltc.models.catalogue import scorer_class
-from hmltc.scoring.decisions import Policy, SuccessionSummary
+from hmltc.scoring.decisions import Policy
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class ClassifyJob:
     settings: IndexSettings
     changed_settings: dict[str, Any]  # those that the user has just changed, with their earlier values
     policy: Policy
-    taxonomy_changes: SuccessionSummary
+    trained: np.ndarray  # whether the model can give each of its topics
     corrections: Corrections
     corrected_tonight: Collection[str]  # the keys of the papers in this run's file of corrections
     delta: bool

@@ -264,7 +264,10 @@ class Night:
         job = self._job
         if job.previous is None:
             return HeadingChanges(added=contents.tally.totals["headings"])
-        comparison = HeadingComparison(job.previous, contents.tables, job.policy.taxonomy, job.fingerprint)
+        untrained = job.policy.model.taxonomy.id_array.filter(~job.trained)
+        comparison = HeadingComparison(
+            job.previous, contents.tables, job.policy.taxonomy, job.fingerprint, untrained
+        )
         if not comparison.rows:
             return HeadingChanges()
         work = comparison.rows / _REWRITES_PER_PAPER + job.indexed / _LOOKUPS_PER_PAPER

@@ -18,6 +18,7 @@ DERIVED = pa.schema(map(STORED.field, ("text_hash", "kept", "kept_hash", "filled
 
 _MOST_WATCHED = 63  # the bits of `filled_fields`
 _LONGEST_PLACEHOLDER = 100  # bytes of an abstract such as [No abstract available]
+_SHORTEST_ABSTRACT = 20  # bytes. Less is what a program wrote for a missing value, such as nan.
 
 
 @dataclass(frozen=True)
@@ -63,12 +64,13 @@ class RecordFields:
     def _scored_fields_present(self, records: pa.RecordBatch) -> dict[str, np.ndarray]:
         papers = Papers.of(records.select(self.scored))
         present = {name: papers.has(name) for name in self.scored}
+        for name in present.keys() & {"title", "abstract", "body"}:
+            present[name] &= ~pc.utf8_is_space(papers.column(name)).to_numpy(zero_copy_only=False)
         if "abstract" in present:
             lengths = pc.binary_length(papers.abstracts).to_numpy()
-            short = np.flatnonzero((lengths > 0) & (lengths <= _LONGEST_PLACEHOLDER))
-            present["abstract"][short] = Papers.cleaned(records.select(["abstract"]).take(short)).has(
-                "abstract"
-            )
+            short = np.flatnonzero(present["abstract"] & (lengths <= _LONGEST_PLACEHOLDER))
+            cleaned = Papers.cleaned(records.select(["abstract"]).take(short)).abstracts
+            present["abstract"][short] = pc.binary_length(cleaned).to_numpy() >= _SHORTEST_ABSTRACT
         return present
 
 

@@ -46,6 +46,10 @@ def read(taxonomy, tmp_path):
         ("ID;Topic 1;Topic 2\np;Biology;Computing\n", {"p": ["bio", "cs"]}),
         ("id,topics,topic3\n" + "q,bio,\n" * 300 + "p,bio,cs\n", {"p": ["bio", "cs"], "q": ["bio"]}),
         ("id,title,topic,topic_2\n", {}),
+        (
+            '{"id": "p", "topics": ["bio"]}\n{"id": "q", "topics": ["bio"], "topic_2": "cs"}',
+            {"p": ["bio"], "q": ["bio", "cs"]},
+        ),
         # A later row replaces an earlier one,
         ("id,topics\np,bio\np,cs\n", {"p": ["cs"]}),
         ("id,topics\np,bio\np,\n", {"p": []}),
@@ -60,6 +64,7 @@ def read(taxonomy, tmp_path):
             {"p": ["math.graphs", "bio"], "q": ["cs"]},
         ),
         # In an export, an ancestor counts only if it was typed in.
+        (EXPORT + MATH.replace("false", "0") + GRAPHS.replace("true", "1"), {"p": ["math.graphs"]}),
         (EXPORT + MATH + GRAPHS, {"p": ["math.graphs"]}),
         (EXPORT + MATH + GRAPHS.replace("math.graphs", "bio"), {"p": ["bio"]}),
         (EXPORT + MATH.replace("math", "bio", 1) + GRAPHS, {"p": ["bio", "math.graphs"]}),
@@ -82,6 +87,13 @@ def test_what_is_not_used_is_named(read):
     assert [row.partition(":")[0] for row in found.passed_over] == ["line 3", "line 4"]
     assert "'new topic'" in found.notes[0]
     assert "set direct to true" in read(EXPORT + MATH).passed_over[0]
+    assert (
+        "'Biology' is not read" in read(EXPORT + GRAPHS.replace("Graph theory", "Biology", 1)).passed_over[0]
+    )
+    found = read("id,labels,topic\np,,bio\n")
+    assert (found.by_key, "'topic' is not read" in found.passed_over[0]) == ({}, True)
+    with pytest.raises(InputError, match="line 2: direct is 'maybe'"):
+        read(EXPORT + MATH.replace("false", "maybe"))
 
 
 @pytest.mark.parametrize(

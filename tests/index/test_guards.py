@@ -41,6 +41,16 @@ BAD_NIGHTS = {
         False,
         "abstract is missing from 200",
     ),
+    "blanks": (
+        lambda rows: emptied(rows, "abstract", value=" " * 200),
+        False,
+        "abstract is missing from 200",
+    ),
+    "pandas' nan": (
+        lambda rows: emptied(rows, "abstract", value="nan"),
+        False,
+        "abstract is missing from 200",
+    ),
     "a column renamed midway": (
         lambda rows: renamed_after(rows, 160),
         False,
@@ -129,6 +139,12 @@ def test_a_model_of_another_taxonomy_or_a_far_worse_one_stops_and_a_better_one_p
     with pytest.raises(InputError, match="the topic is not in the taxonomy"):
         library.night(model=trained("foreign", by_number, tmp_path / "other.tsv"), threshold=0.3)
 
+    broad = [
+        row | {"labels": sorted({label.partition(".")[0] for label in row["labels"]})} for row in sample_rows
+    ]
+    with pytest.raises(InputError, match="the new model has not learned the topic"):
+        library.night(model=trained("broad", broad, sample / "taxonomy.tsv"))
+
     mislabelled = [
         row | {"labels": other["labels"]} for row, other in zip(sample_rows, sample_rows[::-1], strict=True)
     ]
@@ -137,6 +153,11 @@ def test_a_model_of_another_taxonomy_or_a_far_worse_one_stops_and_a_better_one_p
         library.night(model=worse)
     before = library.night(model=worse, max_changes=1)["index_totals"]["headings"]
     assert library.night()["counts"]["headings_removed"] > before / 2
+
+
+def test_a_setting_does_not_let_a_bad_model_in_beside_it(library):
+    with pytest.raises(InputError, match="It would remove"):
+        library.night(model=RELEASES / "0.2.0/models/bilstm", max_topics=5)
 
 
 def test_corrections_that_empty_most_papers_stop(library, sample_rows, tmp_path):

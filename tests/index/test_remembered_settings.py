@@ -158,3 +158,9 @@ def test_classify_gives_no_advice_about_labels(library, tmp_path):
     assert [note for note in hmltc.inspect(tmp_path / "new.csv")["notes"] if "labels" in note]
     notes = hmltc.classify(library.model, tmp_path / "new.csv", out=library.index, delta=True)["notes"]
     assert not [note for note in notes if "labels" in note]
+
+
+def test_a_remembered_format_gives_way_to_a_file_that_is_not_in_it(library, tmp_path):
+    library.night(format="jsonl")
+    (tmp_path / "new.csv").write_text("id,title\nnew,Wolves\n")
+    assert hmltc.classify(library.model, tmp_path / "new.csv", out=library.index, delta=True)["papers"] == 201

@@ -35,16 +35,16 @@ class MergedCorrections:
     index: Location
     journal: Journal
     corrections: Corrections  # Its table is the one to store.
+    rows_seen: dict[str, FileCorrection]  # also those that only an earlier index in this folder was given
     passed_over: list[str]  # each row or correction that has no effect, or not in full, with the reason
     notes: list[str]
 
     def save(self, version_folder: Location) -> None:
-        table = self.corrections.table
-        (version_folder / CORRECTIONS).write_table(table)
+        (version_folder / CORRECTIONS).write_table(self.corrections.table)
         self.journal.save_copy(version_folder)
-        from_files = table.filter(table["file_labels"].is_valid())
-        if len(from_files) and (self.index / FOLDER).exists():
-            (self.index / _ROW_TIMES).write_table(from_files)
+        # A folder that is lost is not made anew, since it may yet be put back.
+        if not self.journal.recovered and (self.rows_seen or (self.index / _ROW_TIMES).exists()):
+            (self.index / _ROW_TIMES).write_table(_combined(self.rows_seen, {}))
 
 
 def merge_corrections(
@@ -54,17 +54,17 @@ def merge_corrections(
     journal = Journal(index)
     decisions = _decisions_by_key(journal)
     from_files = file_corrections(stored)
-    seen = dict(from_files)
-    if stored is None and (index / _ROW_TIMES).exists():
-        seen = file_corrections((index / _ROW_TIMES).read_table())
+    has_times = (index / _ROW_TIMES).exists()
+    seen = file_corrections((index / _ROW_TIMES).read_table() if has_times else None) | from_files
     # A rebuilt index with no record of the rows knows only that none is newer than its file.
-    is_undated = stored is None and not seen
+    is_undated = stored is None and not has_times
 
     passed_over = list(tonight.passed_over)
     for key, row in tonight.by_key.items():
         decision = decisions.get(key)
         if row.labels is None:
             from_files.pop(key, None)
+            seen.pop(key, None)
             if decision:
                 passed_over.append(f"{row.id}: deleted takes back no decision. Withdraw that in review")
             continue
@@ -83,7 +83,8 @@ def merge_corrections(
             f"{index / FOLDER} has lost {journal.recovered:,} of the reviewers' entries, so the index's own copy of "
             "them is used. Decisions that no run had applied yet are only in a backup of that folder."
         )
-    return MergedCorrections(index, journal, corrections, passed_over + corrections.lost_topics(), notes)
+    passed_over += corrections.lost_topics()
+    return MergedCorrections(index, journal, corrections, seen | from_files, passed_over, notes)
 
 
 def current_corrections(stored: pa.Table, index: Location) -> pa.Table:

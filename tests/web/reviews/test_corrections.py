@@ -108,3 +108,11 @@ def test_in_a_rebuilt_index_an_old_row_of_an_appended_file_stays_old(nights, has
     found = nights.run(*rows, "sample-005,physics,")
     assert found == {P: ["bio"], Q: ["cs" if has_row_times else "bio"], "sample-005": ["physics"]}
     assert len(nights.report["corrections_passed_over"]) == 2 - has_row_times
+
+
+def test_a_row_stays_old_though_the_rebuilt_index_began_without_its_file(nights):
+    nights.run(f"{P},math,")
+    nights.decide(P, "bio")
+    nights.rebuild()
+    nights.run()
+    assert nights.run(f"{P},math,", f"{Q},cs,") == {P: ["bio"], Q: ["cs"]}
