@@ -50,11 +50,13 @@ class _Sample:
 
     def shortened(self, abstract_words: int) -> "_Sample":
         """Without keywords or body, and with only the start of each abstract."""
+        papers = Papers.of(self.papers.table.drop_columns(["abstract", "keywords", "body"]))
+        if not abstract_words:  # Older Arrow refuses an empty slice of a list.
+            return _Sample(papers, self.lexicon)
         words = pc.split_pattern(
             self.papers.with_lead_as_abstract().abstracts, " ", max_splits=abstract_words
         )
         starts = pc.binary_join(pc.list_slice(words, 0, abstract_words), " ")
-        papers = Papers.of(self.papers.table.drop_columns(["keywords", "body"]))
         return _Sample(papers.replace(abstract=starts), self.lexicon)
 
 

@@ -80,7 +80,7 @@ def in_words(figures: Mapping[str, Any]) -> str:
 
 def out_of(share: float) -> str:
     """Near either end, tenths would round to none or all."""
-    return f"{share * 10:.0f} of 10" if 0.1 <= share < 0.95 else f"{int(share * 100)} of 100"
+    return f"{share * 10:.0f} of 10" if 0.1 <= share < 0.95 or share == 1 else f"{int(share * 100)} of 100"
 
 
 def headline(figures: Mapping[str, Any]) -> dict[str, float]:
