@@ -7,13 +7,14 @@ BIN = $(VENV)/bin
 # Each process starts a Spark of its own, so more would cost memory and gain little.
 IN_PARALLEL ?= --numprocesses 2 --dist loadfile
 
-.PHONY: help setup java demo lint test test-quick test-nights test-cluster test-sparks check-gpu release-fixtures
+.PHONY: help setup java demo docs lint test test-quick test-nights test-cluster test-sparks check-gpu release-fixtures
 
 help:
 	@echo "make setup   create $(VENV) with everything installed, and Java if it is missing"
 	@echo "make demo    run the whole flow on the bundled sample"
+	@echo "make docs    build the manual in site/"
 	@echo "make lint    check style, types and layers"
-	@echo "make test    lint, then run the tests"
+	@echo "make test    lint and build the manual, then run the tests"
 	@echo "make test-quick    run the tests that need no Spark, Ray or MLflow"
 	@echo "make test-nights   run random nights against a model of the index (HISTORIES=$(HISTORIES))"
 	@echo "make test-cluster  run the jobs on real Spark, Ray, MLflow and S3 servers, on loopback"
@@ -31,7 +32,10 @@ lint: setup
 	$(BIN)/mypy hmltc
 	$(BIN)/lint-imports
 
-test: lint
+docs: setup
+	$(BIN)/mkdocs build
+
+test: lint docs
 	$(BIN)/pytest $(IN_PARALLEL)
 
 test-quick: setup
@@ -64,6 +68,7 @@ release-fixtures: setup
 # Java is checked on every run, since it can go without any file here changing, and ahead of the long install.
 $(VENV)/.installed: pyproject.toml constraints.txt | java
 	$(BIN)/python -m pip install --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/python scripts/warm_up.py
 	@touch $@
 
 java: | $(BIN)/pip

@@ -171,7 +171,7 @@ def project(machine):
         shutil.copy(ROOT / name, machine.folder)
     shutil.copytree(ROOT / "scripts", machine.folder / "scripts")
     write_java(machine.folder, 17)
-    for tool in ("python", "pip", "ruff", "mypy", "lint-imports", "pytest", "hmltc"):
+    for tool in ("python", "pip", "ruff", "mypy", "lint-imports", "mkdocs", "pytest", "hmltc"):
         machine.command(tool, folder=machine.folder / "tools")
     machine.command("python3", '[ "$1" = -c ] || cp -R tools "$3"', logged=False)
     return machine
@@ -180,7 +180,7 @@ def project(machine):
 def test_make_test_sets_up_and_runs_every_check_in_order(project):
     assert project.run("make", "test").returncode == 0
     tools = [call.split()[0] for call in project.calls()]
-    assert tools == ["python", "ruff", "ruff", "mypy", "lint-imports", "pytest"]
+    assert tools == ["python", "python", "ruff", "ruff", "mypy", "lint-imports", "mkdocs", "pytest"]
 
 
 def test_make_installs_again_only_after_a_change(project):
