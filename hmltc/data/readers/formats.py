@@ -22,7 +22,7 @@ from hmltc.data.readers.mods import MODS
 from hmltc.data.readers.oai import OAI_PMH
 from hmltc.data.readers.oai_pages import unfinished_pages
 from hmltc.data.readers.parquet import PARQUET
-from hmltc.data.readers.pdf import PDF, is_pdf
+from hmltc.data.readers.pdf import PDF
 from hmltc.data.readers.pubmed import PUBMED
 from hmltc.data.readers.tagged import ENDNOTE, MEDLINE, RIS, WEB_OF_SCIENCE
 from hmltc.data.readers.xlsx import XLSX
@@ -111,8 +111,11 @@ def _source(place: Location, options: ReadOptions) -> Source:
 
 
 def _format_of(file: Location, options: ReadOptions) -> str:
-    if options.format in (None, "pdf") and is_pdf(head_bytes(file).decode("latin-1")):
-        return "pdf"  # Looking for the text encoding of each of thousands would take minutes.
+    # Looking for a binary file's text encoding is slow, and may find UTF-16, which would hide its signature.
+    undecoded = head_bytes(file).decode("latin-1")
+    for name in ("pdf", "parquet", "xlsx"):
+        if options.format in (None, name) and FORMATS[name].recognises(undecoded):
+            return name
     head = head_text(file, options.encoding)
     if not head.strip():
         raise InputError(f"{file} is empty, or starts with nothing but white space.")

@@ -317,3 +317,10 @@ def test_a_column_of_years_may_have_any_type(years):
         assert as_papers(given).column("year").to_pylist() == [2019, None, None, 2019]
     assert not len(as_papers(table.slice(0, 0)))
     assert as_papers(pa.table({"title": ["A"], "year": [None]})).column("year").to_pylist() == [None]
+
+
+def test_a_parquet_file_is_recognised_whatever_text_encoding_it_seems_to_have(tmp_path, monkeypatch):
+    monkeypatch.setattr("hmltc.data.files.text.detect_encoding", lambda file: "utf-16-le")
+    pq.write_table(pa.table({"id": ["a"], "title": ["Tides"]}), tmp_path / "papers.parquet")
+    [source] = find_sources([tmp_path / "papers.parquet"], ReadOptions())
+    assert source.format == "parquet"
