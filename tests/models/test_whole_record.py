@@ -118,7 +118,7 @@ def test_features_and_reasons_worked_out_by_hand():
     tides, soils, bees = (TAXONOMY.column[id_] for id_ in TOPICS)
     logits = np.full((1, 3), -6, np.float32)
     logits[0, soils] = 0
-    cells, features = stage.candidates(logits, paper)
+    [(cells, features)] = stage.candidates(logits, paper)
     assert sorted(cells) == sorted([tides, soils])
 
     scores = expit(np.array([-6, 0, -6]))

@@ -17,13 +17,12 @@ from hmltc.data.papers import Papers
 from hmltc.features.label_counts import LabelCounts
 from hmltc.models.base import Examples, batch_size
 from hmltc.models.term_model.metadata import (
-    SOURCE_FEATURES,
     SOURCES,
-    TEXT_FEATURES,
     Correction,
     MetadataStage,
     stage_keys,
 )
+from hmltc.models.term_model.metadata_kernels import SOURCE_FEATURES, TEXT_FEATURES
 
 log = logging.getLogger(__name__)
 
@@ -105,15 +104,17 @@ def _sample(
     papers: Papers,
     targets: sparse.csr_array,
 ) -> _Sample:
-    parts = []
+    parts = [
+        (np.zeros((0, len(stage.correction.linear)), np.float32), np.zeros(0, np.float32), np.zeros(0, bool))
+    ]
     positives = 0
     size = batch_size(targets.shape[1])
     for number, batch in enumerate(papers.batches(size)):
         logits = text_logits(batch)
-        cells, features = stage.candidates(logits, batch)
         is_true = targets[number * size : (number + 1) * size].toarray().ravel() >= 0.5
-        parts.append((features.copy(), logits.ravel()[cells], is_true[cells]))
-        positives += is_true.reshape(logits.shape)[np.unique(cells // logits.shape[1])].sum()
+        for cells, features in stage.candidates(logits, batch):
+            parts.append((features.copy(), logits.ravel()[cells], is_true[cells]))
+            positives += is_true.reshape(logits.shape)[np.unique(cells // logits.shape[1])].sum()
     features, logits, truth = map(np.concatenate, zip(*parts, strict=True))
     return _Sample(features, logits, truth, positives)
 

@@ -71,10 +71,12 @@ def _features(logits: np.ndarray, passage_logits: np.ndarray) -> np.ndarray:
 
 
 def long_texts(papers: Papers) -> tuple[np.ndarray, pa.Array]:
-    """The papers that have a body, or an abstract as long as one, and those texts."""
-    has_body = papers.has("body")
-    rows = np.flatnonzero(has_body | (pc.binary_length(papers.abstracts).to_numpy() > _LONGEST_ABSTRACT))
-    return rows, pc.if_else(has_body[rows], papers.bodies.take(rows), papers.abstracts.take(rows))
+    """The papers that have a body, or an abstract as long as one; and each one's body, and then such an abstract."""
+    has_long_abstract = pc.binary_length(papers.abstracts).to_numpy() > _LONGEST_ABSTRACT
+    rows = np.flatnonzero(papers.has("body") | has_long_abstract)
+    abstracts = pc.if_else(has_long_abstract[rows], papers.abstracts.take(rows), "")
+    joined = pc.binary_join_element_wise(papers.bodies.take(rows), abstracts, " ")
+    return rows, pc.utf8_trim_whitespace(joined)
 
 
 def as_abstracts(passages: Passages) -> Papers:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pyarrow.compute as pc
 from scipy import sparse
 from scipy.special import expit
 
@@ -137,11 +138,13 @@ class FastScorer:
                     if values:
                         reason["metadata"] = values
         if self.pooling is not None:
-            has_body = papers.has("body")
+            body_lengths = pc.utf8_length(papers.bodies).to_numpy()
             for own in scored_passages(self.short_text_logits, papers):
-                if has_body[own.paper]:
+                in_body = own.end <= body_lengths[own.paper]
+                if in_body.any():
                     for reason, topic in zip(found[own.paper], topics[own.paper], strict=True):
-                        reason["passages"] = passage_reasons(own.start, own.end, expit(own.logits[:, topic]))
+                        scores = expit(own.logits[in_body, topic])
+                        reason["passages"] = passage_reasons(own.start[in_body], own.end[in_body], scores)
         return iter(found)
 
     @property

@@ -33,6 +33,7 @@ from hmltc.models.term_model.shards import FORMAT_VERSION, VectorShards
 
 log = logging.getLogger(__name__)
 
+_PAPERS_FOR_SECOND_LAYER = 80_000  # It learns what combinations of subjects imply, which takes many examples.
 _FEW_LINEAR_TERMS = 20_000  # Below this, the linear part lacks most of the words that tell topics apart.
 
 
@@ -41,12 +42,14 @@ class TermModelRecipe(Recipe):
 
     is_taught: ClassVar[bool] = True  # whether its targets are a teacher's scores, and not labels
 
-    terms: int = Field(300_000, ge=1, le=20_000_000)
-    linear_weights: int = Field(50_000_000, ge=1)
-    width: int = Field(128, ge=2, le=4096)
-    second_layer: int = Field(0, ge=0, le=4096)
-    epochs: float | None = Field(None, gt=0)
-    network_share: float | None = Field(None, ge=0, le=1)
+    terms: int = Field(300_000, ge=1, le=20_000_000)  # the most words and pairs of words to keep
+    linear_weights: int = Field(50_000_000, ge=1)  # the most terms × topics in the linear part
+    width: int = Field(128, ge=2, le=4096)  # of the network's embeddings
+    second_layer: int | None = Field(
+        None, ge=0, le=4096
+    )  # its units; by default 64 from 80,000 papers on, else 0
+    epochs: float | None = Field(None, gt=0)  # passes over the papers; by default, fewer for more papers
+    network_share: float | None = Field(None, ge=0, le=1)  # of the blend; by default, chosen on dev papers
 
     def estimate(self, size: CorpusSize) -> Cost:
         return self.estimate_learning(size.labelled, size)
@@ -122,6 +125,9 @@ class TermModelRecipe(Recipe):
         epochs_for_size = min(40, 1200 / math.sqrt(papers))
         # A teacher's scores are smooth already. With many papers, mixup and adversarial steps only do harm.
         strength = 0.0 if self.is_taught else regularisation_strength(papers)
+        second_layer = self.second_layer
+        if second_layer is None:
+            second_layer = 64 if papers >= _PAPERS_FOR_SECOND_LAYER else 0
         linear = TermSchedule(
             seed=self.seed,
             terms=min(terms, max(1, self.linear_weights // topics)),
@@ -145,7 +151,7 @@ class TermModelRecipe(Recipe):
             width=self.width,
             initial_range=0.017,
             hidden_dropout=0.1,
-            second_layer=self.second_layer,
+            second_layer=second_layer,
             adversarial=0.1 * strength,
         )
         return {"linear": linear, "network": network}
