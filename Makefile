@@ -33,7 +33,7 @@ lint: setup
 	$(BIN)/lint-imports
 
 docs: setup
-	$(BIN)/mkdocs build
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
 
 test: lint docs
 	$(BIN)/pytest $(IN_PARALLEL)

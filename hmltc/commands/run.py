@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any, NotRequired, TypedDict, cast
 
 from hmltc.commands.classify import classify
@@ -77,10 +78,10 @@ def run(options: RunOptions) -> RunResult:
                 case TrainOptions() as training:
                     if flow.classify and gate.record.exists() and not is_up_to_date(training):
                         model = gate.candidate
-                    result: Any = train(**vars(training) | {"out": model})
+                    result: Any = train(**vars(replace(training, out=model)))
                     until_trained.close()
                 case EvaluateOptions() as evaluation:
-                    result = evaluate(**vars(evaluation) | {"model": model})
+                    result = evaluate(**vars(replace(evaluation, model=model)))
                 case ClassifyOptions() as night:
                     figures = model_figures(model, results.get("evaluate"))
                     gate.check(figures)
