@@ -3,11 +3,14 @@ PYTHON ?= python3
 HISTORIES ?= 20
 SPARKS ?= 3.5.6 4.0.2
 SPARK_TESTS ?= tests/engines/spark tests/commands/test_prepare.py tests/index tests/features/concepts/test_concepts_job.py
+LOWEST_TESTS ?= tests/tracking tests/commands/test_promotion.py tests/engines/spark/test_flow.py \
+	tests/exporters/marc tests/exporters/test_upload.py tests/features tests/scoring/decisions
 BIN = $(VENV)/bin
+LOWEST = $(VENV)/lowest
 # Each process starts a Spark of its own, so more would cost memory and gain little.
 IN_PARALLEL ?= --numprocesses 2 --dist loadfile
 
-.PHONY: help setup java demo docs lint test test-quick test-nights test-cluster test-sparks check-gpu release-fixtures
+.PHONY: help setup java demo docs lint test test-quick test-nights test-cluster test-sparks test-lowest check-gpu release-fixtures
 
 help:
 	@echo "make setup   create $(VENV) with everything installed, and Java if it is missing"
@@ -19,6 +22,7 @@ help:
 	@echo "make test-nights   run random nights against a model of the index (HISTORIES=$(HISTORIES))"
 	@echo "make test-cluster  run the jobs on real Spark, Ray, MLflow and S3 servers, on loopback"
 	@echo "make test-sparks   run the Spark tests on pyspark $(SPARKS), and on the installed one"
+	@echo "make test-lowest   run some tests on the oldest libraries that hmltc-skinny allows"
 	@echo "make check-gpu     train and classify on this machine's GPU, and compare with the CPU"
 
 setup: $(VENV)/.installed
@@ -58,6 +62,13 @@ test-sparks: setup $(SPARKS:%=$(VENV)/sparks/%)
 $(VENV)/sparks/%: | setup
 	$(BIN)/python -m pip install --no-deps --upgrade --target $@.partial pyspark==$*
 	mv $@.partial $@
+
+test-lowest: setup
+	$(PYTHON) -m venv $(LOWEST)
+	$(LOWEST)/bin/pip install -r constraints-lowest.txt -e ./skinny $$(grep ^torch== constraints.txt) \
+		annif-client hypothesis nltk psutil pytest wordfreq
+	$(LOWEST)/bin/pip install --no-deps selenium selenium-axe-python websocket-client
+	NUMBA_CACHE_DIR=$(LOWEST)/numba $(LOWEST)/bin/pytest $(LOWEST_TESTS)
 
 check-gpu: setup
 	$(BIN)/python scripts/check_gpu.py

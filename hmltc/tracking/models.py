@@ -1,11 +1,14 @@
 """Model folders into MLflow, and out of it."""
 
 import atexit
+import inspect
+import os
 import re
 import shutil
 import tempfile
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import pyarrow as pa
 
@@ -106,5 +109,10 @@ def fetch_model(uri: str) -> Location:
     with required(f"give {uri}"):
         name = re.split("[/@]", uri.partition(":/")[2])[0]
         stores = {"tracking_uri": open_client().tracking_uri, "registry_uri": registry_uri(name)}
-        package = mlflow.artifacts.download_artifacts(uri, dst_path=scratch, **stores)
+        download = mlflow.artifacts.download_artifacts
+        if "registry_uri" in inspect.signature(download).parameters:
+            package = download(uri, dst_path=scratch, **stores)
+        else:  # MLflow 3.0 looks for a model's stores only in the environment.
+            with patch.dict(os.environ, {f"MLFLOW_{key.upper()}": store for key, store in stores.items()}):
+                package = download(uri, dst_path=scratch)
     return Location.of(package) / _DATA
