@@ -1,6 +1,7 @@
 """PECOS XR-Linear with its defaults, on one thread. Run by wide.py, with the Python of an environment of its own:
 
-    pip install --no-deps libpecos==1.2.8 'numpy<2' 'scipy==1.13.*' scikit-learn==1.5.2 joblib threadpoolctl
+    pip install 'numpy<2' 'scipy==1.13.*' scikit-learn==1.5.2
+    pip install --no-deps libpecos==1.2.8
 
 Usage: peer_pecos.py TRAIN.json TEST.json OUT.json
 """

@@ -56,7 +56,8 @@ def field_gains(scorer: WideScorer, dev: Selection) -> dict[str, float]:
 
     fields = list(scorer.metadata_fields)
     whole = quality(fields)
-    kept = {field: [other for other in fields if other != field] for field in fields} | {"all": []}
+    kept = {field: [other for other in fields if other != field] for field in fields}
+    kept["all"] = []
     gains = {name: round(whole - quality(rest), 1) or 0.0 for name, rest in kept.items()}  # never -0.0
     listed = ", ".join(f"{name} {gain:+}" for name, gain in gains.items())
     log.info("What each field adds to the others, in points of nDCG@20 on dev: %s.", listed)
