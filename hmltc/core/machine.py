@@ -1,8 +1,9 @@
-"""What this process may use of the machine."""
+"""What this process may use of the machine, and its environment."""
 
 import math
 import os
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _CGROUPS = Path("/sys/fs/cgroup")
@@ -36,3 +37,18 @@ def _cgroup_limits(name: str) -> list[str]:
         with suppress(OSError):
             limits.append((_CGROUPS / group / name).read_text())
     return [limit for limit in limits if not limit.startswith("max")]
+
+
+@contextmanager
+def environment(values: Mapping[str, str]) -> Iterator[None]:
+    """Set these variables for a while, for a library that takes a setting in no other way."""
+    earlier = {key: os.environ.get(key) for key in values}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for key, value in earlier.items():
+            if value is None:
+                os.environ.pop(key, None)
+            else:
+                os.environ[key] = value

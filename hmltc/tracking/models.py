@@ -2,18 +2,17 @@
 
 import atexit
 import inspect
-import os
 import re
 import shutil
 import tempfile
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import pyarrow as pa
 
 from hmltc import __version__
 from hmltc.core.folders import MANIFEST, read_manifest
+from hmltc.core.machine import environment
 from hmltc.core.storage import Location
 from hmltc.data.paper_fields import FIELDS, LIST_FIELDS, OPTIONAL_FIELDS
 from hmltc.tracking.mlflow_client import open_client, registry_uri
@@ -113,6 +112,6 @@ def fetch_model(uri: str) -> Location:
         if "registry_uri" in inspect.signature(download).parameters:
             package = download(uri, dst_path=scratch, **stores)
         else:  # MLflow 3.0 looks for a model's stores only in the environment.
-            with patch.dict(os.environ, {f"MLFLOW_{key.upper()}": store for key, store in stores.items()}):
+            with environment({f"MLFLOW_{key.upper()}": store for key, store in stores.items()}):
                 package = download(uri, dst_path=scratch)
     return Location.of(package) / _DATA

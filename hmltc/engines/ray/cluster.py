@@ -16,6 +16,7 @@ from pathlib import Path
 
 import hmltc
 from hmltc.core.errors import ClusterError
+from hmltc.core.machine import environment
 from hmltc.engines.ray.private import LOOPBACK, PrivateRay, private_ray
 
 log = logging.getLogger(__name__)
@@ -60,7 +61,7 @@ def connected() -> Iterator[bool]:
 
     Gives whether hmltc started it.
     """
-    with standing_by(), _environment(_unless_set(_DEFAULT_ENVIRONMENT)), ExitStack() as stack:
+    with standing_by(), environment(_unless_set(_DEFAULT_ENVIRONMENT)), ExitStack() as stack:
         import ray
 
         if ray.is_initialized():
@@ -86,7 +87,7 @@ def _unless_set(defaults: Mapping[str, str]) -> dict[str, str]:
 def _token(token: str) -> Iterator[None]:
     from ray._raylet import AuthenticationTokenLoader
 
-    with _environment({"RAY_AUTH_TOKEN": token}):
+    with environment({"RAY_AUTH_TOKEN": token}):
         AuthenticationTokenLoader.instance().reset_cache()  # It would keep the token of an earlier Ray.
         try:
             yield
@@ -136,17 +137,3 @@ def _runtime_env() -> dict[str, list[str]]:
     if "py_modules" in job.get("runtime_env", {}):
         return {}
     return {"py_modules": [str(Path(hmltc.__file__).parent)]}
-
-
-@contextmanager
-def _environment(values: Mapping[str, str]) -> Iterator[None]:
-    earlier = {key: os.environ.get(key) for key in values}
-    os.environ.update(values)
-    try:
-        yield
-    finally:
-        for key, value in earlier.items():
-            if value is None:
-                os.environ.pop(key, None)
-            else:
-                os.environ[key] = value
