@@ -1,5 +1,6 @@
 """The end of a night: its report, its manifest, and publishing the version. `rollback` publishes in the same way."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
@@ -20,6 +21,9 @@ from hmltc.scoring.drift import PROFILE, drift_report, load_profile
 from hmltc.web.reviews.corrections import MergedCorrections
 from hmltc.web.reviews.journal import Journal
 from hmltc.web.reviews.precision import sampled_precision
+
+_LEAST_HEADINGS_JUDGED = 100
+_PRECISION_SLACK = 0.03
 
 
 def night_report(
@@ -44,7 +48,7 @@ def night_report(
         unmatched_corrections=outcome.unmatched_corrections,
         corrections_passed_over=corrections.passed_over,
         taxonomy_changes=job.policy.succession.describe(job.trained),
-        notes=outcome.notes + job.notes,
+        notes=outcome.notes + job.notes + _notes_on_precision(job, tally.tonight),
         promise=job.policy.promise,
         promise_check=_check_promise(job, corrections.journal),
         drift=drift_report(load_profile(job.model), tally.drift, job.policy.model.taxonomy, earlier_drift),
@@ -52,6 +56,21 @@ def night_report(
         stage_seconds=outcome.stage_seconds,
         papers_per_second=round(outcome.counts["read"] / seconds),
     )
+
+
+def _notes_on_precision(job: ClassifyJob, tonight: Counter[str]) -> list[str]:
+    """The promise was measured on dev papers. The scores themselves can show that tonight's papers are harder."""
+    promised = job.settings.precision
+    if promised is None or tonight["accepted_headings"] < _LEAST_HEADINGS_JUDGED:
+        return []
+    expected = tonight["expected_right"] / tonight["accepted_headings"]
+    if expected >= promised - _PRECISION_SLACK:
+        return []
+    return [
+        f"By their own scores, about {expected:.0%} of the new accepted papers' headings are right, and not "
+        f"{promised:.0%}. These papers are harder than the model's dev papers. Raise --precision, or train on "
+        "papers like them."
+    ]
 
 
 def _check_promise(job: ClassifyJob, journal: Journal) -> PromiseCheck | None:

@@ -43,6 +43,9 @@ class RollbackResult(TypedDict):
     version: int  # the one that is now current, or the champion
     restored: int  # the version that it brings back. Of a model, that is `version` itself.
     withdrawn: int  # the one that was current, or the champion
+    before_last_change: NotRequired[
+        int | None
+    ]  # of an index: the kept version before its last run that changed a paper
     report: NotRequired[ClassifyResult]  # of an index: what has changed, which is also its `report.json`
 
 
@@ -88,7 +91,12 @@ def rollback(options: RollbackOptions) -> RollbackResult:
             report = _restore(earlier, current, undo_corrections)
             run.log_metrics({"counts": report["counts"], "papers": report["papers"]})
             run.log_json(REPORT, report)
+    kept = finished_numbers(index)
+    last_undo_point = next(
+        (number for number in current.manifest["undo_points"][-1:] if number in kept), None
+    )
     return RollbackResult(
+        before_last_change=last_undo_point,
         out=str(index),
         version=report["version"],
         restored=earlier.number,
@@ -119,16 +127,18 @@ def _earlier_version(current: Version, wanted: int | None) -> Version:
 
 def _brought_only_corrections(earlier: Version, current: Version) -> bool:
     """Then a file of corrections is all that the user can mean to undo."""
-    for number in finished_numbers(current.index):
-        if number > earlier.number:
-            version = Version.numbered(current.index, number)
-            counts = version.manifest["counts"]
-            has_same_rules = all(
-                version.manifest.get(name) == earlier.manifest.get(name)
-                for name in ("model", "settings", "decisions")
-            )
-            if any(counts.get(name) for name in (*STATUSES, "added", "removed")) or not has_same_rules:
-                return False
+    kept = finished_numbers(current.index)
+    for number in range(earlier.number + 1, current.number + 1):
+        if number not in kept:
+            return False
+        manifest = Version.numbered(current.index, number).manifest
+        has_same_rules = all(
+            manifest.get(name) == earlier.manifest.get(name) for name in ("model", "settings", "decisions")
+        )
+        if not has_same_rules or any(
+            manifest["counts"].get(name) for name in (*STATUSES, "added", "removed")
+        ):
+            return False
     return True
 
 
@@ -254,5 +264,7 @@ def _notes_on_files(earlier: Version, current: Version, are_undone: bool) -> lis
         return []
     since = f"Corrections from files since version {earlier.number}: {differing:,}."
     if are_undone:
-        return [f"{since} They are undone. Mend the file before it is given again."]
+        return [
+            f"{since} They are undone, but no decision of review is. Mend the file before it is given again."
+        ]
     return [f"{since} They stay. To undo them too, roll back with --to {earlier.number} --undo-corrections."]

@@ -170,7 +170,8 @@ def next_number(previous: Version | None) -> int:
 def publish(index: Location, number: int, facts: VersionFacts, keep: int | None) -> Version:
     """Finish a version and point to it. Replacing that one small file is the only step that readers see.
 
-    Then only the newest `keep` versions stay, or all of them.
+    Then the newest `keep` versions stay, or all of them. So does the version before each of the last `keep - 1`
+    changes, or a quiet weekend would clear the way back from a bad Friday.
     """
     folder = version_folder(index, number)
     shared = {index / entry["name"] for entry in listed_files(facts["tables"], facts["scans"])}
@@ -179,7 +180,12 @@ def publish(index: Location, number: int, facts: VersionFacts, keep: int | None)
     own = sorted(file.relative_to(folder) for file in shared if file.parent.parent == folder)
     checksums = file_checksums(folder, without=shared)
     manifest = new_manifest(
-        "index", version=number, **_ancestry(index, number), **facts, files=own, checksums=checksums
+        "index",
+        version=number,
+        **_ancestry(index, number, facts["counts"]),
+        **facts,
+        files=own,
+        checksums=checksums,
     )
     version = Version(index, write_manifest(folder, manifest))
     try:
@@ -188,20 +194,21 @@ def publish(index: Location, number: int, facts: VersionFacts, keep: int | None)
         _withdraw_if_unpublished(version)
         raise
     if keep:
-        _collect_garbage(index, oldest_kept=number - keep + 1)
+        undo_points = version.manifest["undo_points"][::-1][: keep - 1]
+        _collect_garbage(index, kept={*range(max(1, number - keep + 1), number + 1), *undo_points})
     return version
 
 
-def _collect_garbage(index: Location, oldest_kept: int) -> None:
-    """Of older versions, only the files stay that a kept version lists."""
+def _collect_garbage(index: Location, kept: set[int]) -> None:
+    """Of the other versions, only the files stay that a kept version lists."""
     numbers = _numbers(index)
     in_use: set[Location] = set()
     for number in numbers:
-        if number >= oldest_kept:
+        if number in kept:
             with suppress(InputError):  # Nobody can read a version whose manifest is lost or damaged.
                 in_use |= {index / entry["name"] for entry in Version.numbered(index, number).shared_files}
     folders_in_use = {file.parent.parent for file in in_use}
-    older = [version_folder(index, number) for number in numbers if number < oldest_kept]
+    older = [version_folder(index, number) for number in numbers if number not in kept]
     for folder in older:  # All of these first, so that no version outlives a file that it lists.
         (folder / MANIFEST).delete()
     for folder in older:
@@ -212,12 +219,18 @@ def _collect_garbage(index: Location, oldest_kept: int) -> None:
             folder.delete()
 
 
-def _ancestry(index: Location, number: int) -> dict[str, Any]:
+def _ancestry(index: Location, number: int, counts: dict[str, int]) -> dict[str, Any]:
     if number == 1:
-        return {"index_id": uuid.uuid4().hex, "history": {}}
+        return {"index_id": uuid.uuid4().hex, "history": {}, "undo_points": []}
     previous = Version.numbered(index, number - 1)
-    history = sorted(previous.lineage.items())[-_HISTORY_LENGTH:]
-    return {"index_id": previous.manifest["index_id"] or uuid.uuid4().hex, "history": dict(history)}
+    undo_points = previous.manifest["undo_points"]
+    if counts["changed"] or counts["removed"]:
+        undo_points = [*undo_points, previous.number]
+    return {
+        "index_id": previous.manifest["index_id"] or uuid.uuid4().hex,
+        "history": dict(sorted(previous.lineage.items())[-_HISTORY_LENGTH:]),
+        "undo_points": undo_points[-_HISTORY_LENGTH:],
+    }
 
 
 def _point_to(version: Version) -> None:

@@ -48,7 +48,7 @@ class RowTally:
 
     totals: Counter[str] = field(default_factory=Counter)  # as a manifest has them
     topics: Counter[str] = field(default_factory=Counter)
-    tonight: Counter[str] = field(default_factory=Counter)  # those `changed`, and the newly scored by status
+    tonight: Counter[str] = field(default_factory=Counter)  # those `changed`, and figures of the newly scored
     drift: DriftSums = field(default_factory=DriftSums)
 
     def count(self, rows: pa.RecordBatch) -> None:
@@ -63,10 +63,14 @@ class RowTally:
     def count_written(self, rows: pa.RecordBatch, number: int) -> None:
         self.count(rows)
         self.tonight["changed"] += pc.equal(rows["changed_in"], number).true_count
-        scored = rows.select(["status", "signals"]).filter(rows["signals"].is_valid())
+        scored = rows.select(["status", "signals", "accepted", "direct_scores"]).filter(
+            rows["signals"].is_valid()
+        )
         if len(scored):
             self.tonight.update(value_counts(scored["status"]))
             self.drift += DriftSums.of(Signals.unpack(scored["signals"]))
+            scores = scored["direct_scores"].filter(scored["accepted"]).flatten().to_numpy()
+            self.tonight.update(accepted_headings=len(scores), expected_right=round(scores.sum()))
 
     def add(self, other: "RowTally") -> None:
         self.totals.update(other.totals)

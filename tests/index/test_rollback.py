@@ -127,3 +127,19 @@ def test_a_champion_is_rolled_back_by_its_name(library, cli, mlflow_client):
         "Version 1 is the champion of models:/rolled-back again" in cli("rollback", "models:/rolled-back").out
     )
     assert registry.champion() == 1
+
+
+def test_a_bad_friday_can_be_undone_after_a_quiet_weekend(library, cli):
+    before = directs(library.index)
+    library.night([{"id": "sample-001", "deleted": True}], delta=True)
+    for _ in range(5):
+        library.night([], delta=True)
+    assert sorted(int(file.parent.name) for file in library.index.glob("versions/*/manifest.json")) == [
+        1,
+        5,
+        6,
+        7,
+    ]
+    assert "roll back with --to 1." in cli("rollback", library.index).out
+    hmltc.rollback(library.index, to=1)
+    assert directs(library.index) == before

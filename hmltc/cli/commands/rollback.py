@@ -23,7 +23,9 @@ def show(result: "RollbackResult", out: Printer) -> None:
         out.line(f"Note: {note}")
     show_version(report, out)
     if not report["counts"]["changed"] and not report["counts"]["removed"]:
-        out.line("No paper differs between the two. To go further back, name the version with --to.")
+        out.line("No paper differs between the two.")
+        if number := result["before_last_change"]:
+            out.line(f"To undo the last run that changed a paper, roll back with --to {number}.")
         return
     out.line("To repair the catalogue, export with --changed.")
     out.line("What was good in the undone runs comes back with the next snapshot, or with their deltas.")

@@ -140,7 +140,10 @@ class ClassifyOptions(ReadingOptions):
     keep_versions: Annotated[
         int | None,
         Option(
-            "how many versions of the index stay, with the current one", "N", str(KEPT_VERSIONS), minimum=1
+            "how many versions of the index stay; runs that change nothing clear no way back",
+            "N",
+            str(KEPT_VERSIONS),
+            minimum=1,
         ),
     ] = None
     compact: Annotated[

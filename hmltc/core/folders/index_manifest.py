@@ -96,6 +96,7 @@ class IndexManifest(Manifest, VersionFacts):
     version: int
     index_id: str | None  # the same in all versions, and new for a rebuilt index; None in format version 1
     history: dict[str, str]  # by number, the stamps of the versions that led to this one
+    undo_points: list[int]  # the number of the version before each of the latest runs that changed a paper
     files: list[str]  # those of the tables that this version wrote, by path within its folder
 
 
@@ -116,6 +117,7 @@ def _from_2(manifest: dict[str, Any]) -> dict[str, Any]:
     id_field = last_run["fields"].get("id")
     return {
         "first_format": 2,
+        "undo_points": [],
         "inputs": None,
         "settings": {"precision": None, "recall": None, "keep": keep, **settings},
         "model_facts": None,
