@@ -71,7 +71,7 @@ def test_keys_that_overflow_the_last_bucket_are_found():
 def test_weighted_sums(width, density):
     rng = np.random.default_rng(width)
     table = QuantisedTable.quantise(rng.normal(size=(150, width)).astype(np.float32)).aligned()
-    vectors = sparse.random_array((9, 170), density=density, format="csr", rng=rng)
+    vectors = sparse.random_array((9, 170), density=density, format="csr", random_state=rng)
     expected = vectors.toarray()[:, :150] @ (table.rows * table.scales[:, None])
     np.testing.assert_allclose(table.weighted_sums(vectors), expected, atol=1e-4)
 

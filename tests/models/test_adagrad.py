@@ -11,7 +11,7 @@ from hmltc.models.adagrad import AdagradTable
 @pytest.mark.parametrize("update", [AdagradTable.update_compiled, AdagradTable.update_with_torch])
 def test_a_step_follows_the_formula(update):
     rng = np.random.default_rng(0)
-    vectors = sparse.random_array((6, 30), density=0.15, format="csr", dtype=np.float32, rng=rng)
+    vectors = sparse.random_array((6, 30), density=0.15, format="csr", dtype=np.float32, random_state=rng)
     weights = rng.normal(size=(30, 37)).astype(np.float32)
     gradient = rng.normal(size=(6, 37)).astype(np.float32)
     table = AdagradTable(torch.tensor(weights), torch.full((30,), 0.5))

@@ -146,7 +146,7 @@ def test_a_table_gives_the_product_with_its_weights():
     table = QuantisedTable.quantise(weights)
     restored = table.rows * table.scales[:, None]
     assert (abs(restored - weights) <= abs(weights).max(axis=1, keepdims=True) / 253).all()
-    vectors = sparse.random_array((40, 1600), density=0.01, format="csr", dtype=np.float32, rng=rng)
+    vectors = sparse.random_array((40, 1600), density=0.01, format="csr", dtype=np.float32, random_state=rng)
     np.testing.assert_allclose(
         table.weighted_sums(vectors), vectors.toarray()[:, :1500] @ restored, atol=1e-4
     )
@@ -167,7 +167,7 @@ def random_network(second_layer, rng):
 def test_the_served_network_is_the_trained_one(second_layer):
     rng = np.random.default_rng(0)
     head, network = random_network(second_layer, rng)
-    vectors = sparse.random_array((5, 20), density=0.3, format="csr", dtype=np.float32, rng=rng)
+    vectors = sparse.random_array((5, 20), density=0.3, format="csr", dtype=np.float32, random_state=rng)
     expected = head(torch.from_numpy(network.weighted_sums(vectors))).numpy()
     np.testing.assert_allclose(network.logits(vectors), expected, atol=1e-4)
 
@@ -179,7 +179,7 @@ def test_the_weights_of_the_terms_add_up_to_the_logits_of_a_network_without_bias
     for name in ("shift", "bias", "second_bias"):
         if hasattr(network, name):
             getattr(network, name)[:] = 0
-    vector = sparse.random_array((1, 20), density=0.4, format="csr", dtype=np.float32, rng=rng)
+    vector = sparse.random_array((1, 20), density=0.4, format="csr", dtype=np.float32, random_state=rng)
     topics = np.array([2, 0])
     weights = network.term_weights(vector.indices, vector.data, topics)
     np.testing.assert_allclose(weights.sum(axis=0), network.logits(vector)[0, topics], atol=1e-3)
@@ -198,7 +198,7 @@ def test_a_second_layer_learns_and_is_saved(train, tmp_path):
 
 def test_the_sparse_update_is_row_wise_adagrad():
     rng = np.random.default_rng(0)
-    vectors = sparse.random_array((6, 30), density=0.1, format="csr", dtype=np.float32, rng=rng)
+    vectors = sparse.random_array((6, 30), density=0.1, format="csr", dtype=np.float32, random_state=rng)
     by_sums = rng.normal(size=(6, 4)).astype(np.float32)
     table = AdagradTable(torch.zeros(30, 4), torch.full((30,), 0.1))
     table.update(vectors, torch.from_numpy(by_sums), 0.5)

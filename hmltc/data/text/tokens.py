@@ -72,7 +72,7 @@ class LocatedTokens(Tokens):
     edges: NDArray[np.int64]  # each token's start and end in the bytes
 
 
-def tokenise(texts: pa.Array | pa.ChunkedArray, tokeniser: int = 1) -> Tokens:
+def tokenise(texts: pa.Array | pa.ChunkedArray, tokeniser: int) -> Tokens:
     """The words of each text, in lower case and Unicode form NFKD. A null text has none."""
     if isinstance(texts, pa.ChunkedArray):
         texts = texts.combine_chunks()

@@ -133,8 +133,8 @@ class FastScorer:
                 by_topic = neighbours_by_topic(nearest, self.knn.targets, paper, columns)
                 found[paper] = neighbour_reasons(self.knn.ids, by_topic)
         if self.metadata is not None:
-            for reasons, by_topic in zip(found, self.metadata.reasons(papers, topics), strict=True):
-                for reason, values in zip(reasons, by_topic, strict=True):
+            for reasons, of_paper in zip(found, self.metadata.reasons(papers, topics), strict=True):
+                for reason, values in zip(reasons, of_paper, strict=True):
                     if values:
                         reason["metadata"] = values
         if self.pooling is not None:
