@@ -71,7 +71,7 @@ class Source:
 
     skipped: frozenset[str] = frozenset()  # fields that nobody needs; metadata among them is not read
     label_scheme: str = ""  # If set, the class numbers of this scheme are the papers' labels.
-    is_whole: bool = True  # False if the file says that more records follow, and they were not given
+    is_whole: bool = True  # False if the file says that there are more records, which were not given
 
     @property
     def chosen(self) -> dict[str, str]:

@@ -50,7 +50,7 @@ _UNREAD_BODY_NOTE = (
     "this model does not read full texts. It takes the start of one only for a paper that has no abstract."
 )
 _UNFINISHED_NOTE = (
-    "the harvest goes on after this page, which ends on a resumptionToken. So it is no whole collection, and a paper "
+    "by its resumptionToken, the page before or after this one is missing. So it is no whole collection, and a paper "
     "that it lacks does not count as deleted. Fetch all of it with: hmltc harvest URL --out FOLDER"
 )
 

@@ -149,6 +149,8 @@ def page(asked, issued):
         ([("", "a"), ("b", "")], False),
         ([("", "a"), ("", "b"), ("", "")], True),
         ([("", "a"), ("a", "a")], False),
+        ([("b", "")], False),
+        ([("a", "b"), ("b", "")], False),
     ],
 )
 def test_a_saved_harvest_is_whole_only_with_all_its_pages(write, pages, is_whole):
@@ -156,6 +158,11 @@ def test_a_saved_harvest_is_whole_only_with_all_its_pages(write, pages, is_whole
     sources = find_sources([files[0].parent], ReadOptions())
     assert all(source.is_whole for source in sources) == is_whole
     assert any("resumptionToken" in note for note in reading_notes(sources)) != is_whole
+
+
+def test_a_last_page_is_known_by_its_cursor(write):
+    file = write(page("", "").replace("<resumptionToken/>", '<resumptionToken cursor="500"/>'), "last.xml")
+    assert not find_sources([file], ReadOptions())[0].is_whole
 
 
 def pubmed(method):
