@@ -1,11 +1,12 @@
 """A scorer with its calibration: from papers to the scores on which topics are decided."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pyarrow.compute as pc
 from scipy import sparse
 
 from hmltc.core.folders.checksums import file_checksums, file_sizes, fingerprint_files
@@ -23,6 +24,13 @@ from hmltc.scoring.decisions.estimates import Estimates
 from hmltc.scoring.decisions.hierarchy import raise_dense
 
 _SPARSE_BATCH_SIZE = 2048
+_LONGEST_TITLE_BYTES = 250
+
+
+def is_bare_title(papers: Papers) -> np.ndarray:
+    """Whether each paper's whole text is no longer than a title, whichever field holds it."""
+    lengths = [pc.binary_length(papers.column(name)).to_numpy() for name in ("title", "abstract", "body")]
+    return np.sum(lengths, axis=0) <= _LONGEST_TITLE_BYTES
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +65,8 @@ class CalibratedScorer:
     def score_batches(self, papers: Papers, places: int = KEPT_PLACES) -> Iterator[tuple[Papers, Scores]]:
         """Each batch with its candidates, which serve any threshold and a ranking of up to `places`."""
         for batch in papers.batches(self.batch_size):
-            yield batch, self.with_places(self.calibrated_scores(batch), batch.has_text(), places)
+            scores = self.with_places(self.calibrated_scores(batch), batch.has_text(), places)
+            yield batch, replace(scores, is_bare_title=is_bare_title(batch))
 
     def with_places(self, probabilities: Matrix, has_text: np.ndarray, places: int = KEPT_PLACES) -> Scores:
         """From `calibrated_scores` to candidates: add how good a place each topic is, and drop the rest."""

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, cast, runtime_checkable
 
 import numpy as np
@@ -12,7 +12,7 @@ from hmltc.core.folders.model_manifest import ModelFiles, ModelManifest
 from hmltc.core.storage import Location, PathLike
 from hmltc.data.papers import Papers
 from hmltc.features.terms import Terms
-from hmltc.models.classifier.calibrated import CalibratedScorer
+from hmltc.models.classifier.calibrated import CalibratedScorer, is_bare_title
 from hmltc.models.classifier.inputs import as_papers
 from hmltc.models.classifier.model_folder import check_model
 from hmltc.models.classifier.topics import TopicFacts, load_topics
@@ -129,7 +129,9 @@ class Classifier(CalibratedScorer):
             probabilities = self.apply_calibration(scorer.score_terms(terms, batch), batch)
             del terms  # The next steps reuse its memory, which is still in the cache.
             probabilities[~has_text] = 0
-            scores = self.with_places(probabilities, has_text, places)
+            scores = replace(
+                self.with_places(probabilities, has_text, places), is_bare_title=is_bare_title(batch)
+            )
             yield batch, scores, self.profile.signals(scores, figures, self.lacks_metadata(batch))
 
     def signals(self, papers: Papers, scores: Scores) -> Signals:

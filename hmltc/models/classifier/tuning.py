@@ -4,6 +4,8 @@ import logging
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from hmltc.core import progress
@@ -13,6 +15,7 @@ from hmltc.data.taxonomy import Taxonomy
 from hmltc.features.csr import Matrix, as_entries, from_rows, row_numbers, select, values_at
 from hmltc.features.topk import dense_top_k
 from hmltc.models.base import Fitted, SparseScorer
+from hmltc.models.classifier.calibrated import is_bare_title
 from hmltc.models.classifier.model import Classifier
 from hmltc.models.classifier.topics import TopicFacts
 from hmltc.scoring.decisions import Calibration, Scores, tune_thresholds, with_ancestors
@@ -22,6 +25,9 @@ log = logging.getLogger(__name__)
 
 MIN_DEV_PAPERS = 10
 _FOLDS = 5
+_USUAL_SHARE_OF_TITLES = 0.1
+_MOST_TITLES = 5000
+_TITLE_CHARACTERS = 80  # of an abstract, to stand for a title that is missing
 _UNTUNED_THRESHOLD = 0.35  # The F1-best threshold of a calibrated score is half of the best F1.
 
 # Up to this many topics, a dense scorer is tuned on all its scores, and every topic is fitted by itself.
@@ -81,7 +87,20 @@ def build_classifier(fitted: Fitted, taxonomy: Taxonomy, dev: Papers) -> tuple[C
     own_labels = None
     if not facts.own_labels:
         own_labels = OwnLabelModel.fit(samples, taxonomy, facts.training_papers, facts.own_papers)
-    return replace(classifier, estimates=Estimates.fit(samples, own_labels)), scores
+    return replace(
+        classifier, estimates=Estimates.fit(samples, own_labels, _title_sample(classifier, dev))
+    ), scores
+
+
+def _title_sample(classifier: Classifier, dev: Papers) -> DevSample | None:
+    """Dev papers as records with nothing but a title. None if enough of them are like that already."""
+    if is_bare_title(dev).mean() >= _USUAL_SHARE_OF_TITLES:
+        return None
+    table = dev.table.slice(0, _MOST_TITLES)
+    opening = pc.utf8_slice_codeunits(table["abstract"], 0, _TITLE_CHARACTERS)
+    titles = pc.if_else(pc.equal(table["title"], ""), opening, table["title"])
+    batches = [scores for _, scores in classifier.score_batches(Papers.of(pa.table({"title": titles})))]
+    return DevSample(Scores.concat(batches), classifier.taxonomy.matrix(Papers(table).labels))
 
 
 def _untuned_facts(fitted: Fitted, taxonomy: Taxonomy) -> TopicFacts:

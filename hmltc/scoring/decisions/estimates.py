@@ -139,15 +139,19 @@ class Estimates:
     recall: RecallModel
     # With their direct scores. A model that reads metadata has a second, of the same papers without it.
     samples: tuple[DevSample, ...]
+    titles: DevSample | None = None  # dev papers cut to their titles, if few of them are bare titles
 
     @classmethod
-    def fit(cls, samples: Sequence[DevSample], own_labels: OwnLabelModel | None) -> Self:
-        kept = []
-        for sample in samples:
+    def fit(
+        cls, samples: Sequence[DevSample], own_labels: OwnLabelModel | None, titles: DevSample | None = None
+    ) -> Self:
+        def kept(sample: DevSample) -> DevSample:
             scores = sample.scores.select(is_above_floor(sample.scores.probabilities))
             direct_scores = own_labels.direct_scores(scores) if own_labels else scores.probabilities.data
-            kept.append(DevSample(replace(scores, direct_scores=direct_scores), sample.labels))
-        return cls(own_labels, RecallModel.fit(kept), tuple(kept))
+            return DevSample(replace(scores, direct_scores=direct_scores), sample.labels)
+
+        whole = tuple(map(kept, samples))
+        return cls(own_labels, RecallModel.fit(whole), whole, kept(titles) if titles else None)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         arrays = {"recall.weights": self.recall.weights, "samples": np.asarray(len(self.samples))}
@@ -155,26 +159,35 @@ class Estimates:
             arrays["own_labels.log_odds"] = self.own_labels.log_odds
             arrays["own_labels.weights"] = self.own_labels.weights
         for number, sample in enumerate(self.samples):
-            assert sample.scores.direct_scores is not None
-            arrays |= sparse_arrays(sample.scores.probabilities, f"{number}.scores.")
-            arrays |= sparse_arrays(sample.labels, f"{number}.labels.")
-            arrays[f"{number}.direct_scores"] = sample.scores.direct_scores
-        return arrays
+            arrays |= _sample_arrays(sample, str(number))
+        return arrays | (_sample_arrays(self.titles, "titles") if self.titles else {})
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
         own_labels = None
         if "own_labels.weights" in arrays:
             own_labels = OwnLabelModel(arrays["own_labels.log_odds"], arrays["own_labels.weights"])
-        samples = []
-        for number in range(arrays["samples"].item()):
-            probabilities = sparse_from(arrays, f"{number}.scores.")
-            direct_scores = arrays[f"{number}.direct_scores"]
-            has_text = np.ones(probabilities.shape[0], dtype=bool)
-            # Nothing ranks a sample, so its direct scores stand in for rank scores.
-            scores = Scores(probabilities, direct_scores, has_text, direct_scores)
-            samples.append(DevSample(scores, sparse_from(arrays, f"{number}.labels.")))
-        return cls(own_labels, RecallModel(arrays["recall.weights"]), tuple(samples))
+        samples = tuple(_sample_from(arrays, str(number)) for number in range(arrays["samples"].item()))
+        titles = _sample_from(arrays, "titles") if "titles.direct_scores" in arrays else None
+        return cls(own_labels, RecallModel(arrays["recall.weights"]), samples, titles)
+
+
+def _sample_arrays(sample: DevSample, name: str) -> dict[str, np.ndarray]:
+    assert sample.scores.direct_scores is not None
+    return {
+        **sparse_arrays(sample.scores.probabilities, f"{name}.scores."),
+        **sparse_arrays(sample.labels, f"{name}.labels."),
+        f"{name}.direct_scores": sample.scores.direct_scores,
+    }
+
+
+def _sample_from(arrays: Mapping[str, np.ndarray], name: str) -> DevSample:
+    probabilities = sparse_from(arrays, f"{name}.scores.")
+    direct_scores = arrays[f"{name}.direct_scores"]
+    has_text = np.ones(probabilities.shape[0], dtype=bool)
+    # Nothing ranks a sample, so its direct scores stand in for rank scores.
+    scores = Scores(probabilities, direct_scores, has_text, direct_scores)
+    return DevSample(scores, sparse_from(arrays, f"{name}.labels."))
 
 
 def _fit(features: np.ndarray, targets: np.ndarray) -> np.ndarray:

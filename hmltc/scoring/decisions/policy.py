@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from hmltc.core.errors import InputError, UsageError, choices_hint
 from hmltc.data.taxonomy import Taxonomy
-from hmltc.features.csr import longest_row
+from hmltc.features.csr import longest_row, row_numbers
 from hmltc.scoring.decisions.decider import (
     FLOOR,
     KEPT_PLACES,
@@ -20,7 +20,7 @@ from hmltc.scoring.decisions.decider import (
 )
 from hmltc.scoring.decisions.estimates import DevSample
 from hmltc.scoring.decisions.hierarchy import subtrees
-from hmltc.scoring.decisions.promise import Promise, Selector, find_promise, no_promise
+from hmltc.scoring.decisions.promise import Promise, Selector, find_promise, no_promise, with_titles
 from hmltc.scoring.decisions.scores import Scores
 from hmltc.scoring.decisions.succession import Succession, successors
 
@@ -86,13 +86,18 @@ class Policy:
             advice = "Train it with a dev split of a few hundred labelled papers."
             return no_promise(self.precision, self.recall, "it had no dev papers to be measured on", advice)
         samples = [self._adapt_sample(sample) for sample in estimates.samples]
-        return find_promise(samples, estimates.recall, self._selector, self.recall)
+        promise = find_promise(samples, estimates.recall, self._selector, self.recall)
+        if estimates.titles is None:
+            return promise
+        titles = [self._adapt_sample(estimates.titles)]
+        return with_titles(promise, find_promise(titles, estimates.recall, self._selector, self.recall))
 
     def decide(self, scores: Scores, familiar: pa.BooleanArray | None = None) -> Decisions:
         """Takes scores in the model's columns, and gives decisions in those of `taxonomy`.
 
         A paper whose `familiar` is false is never accepted.
         """
+        is_title = np.zeros(len(scores), bool) if scores.is_bare_title is None else scores.is_bare_title
         scores = self._adapt(self.model.with_direct_scores(scores))
         # A huge limit, given to mean all, must not cost memory.
         limit = min(self.limit, max(LONGEST_RANKING, longest_row(scores.probabilities)))
@@ -102,10 +107,14 @@ class Policy:
             decisions = self._decider.decide(scores, limit, self.max_topics)
             return replace(decisions, accepted=np.zeros(len(scores), dtype=bool))
 
-        decisions = self._decider.assign(
-            scores, self._selector.merits(scores) >= self.promise["threshold"], limit
-        )
+        threshold = self.promise["threshold"]
+        title_threshold = self.promise["title_threshold"]
+        thresholds = np.where(is_title, title_threshold or threshold, threshold)
+        is_direct = self._selector.merits(scores) >= thresholds[row_numbers(scores.probabilities)]
+        decisions = self._decider.assign(scores, is_direct, limit)
         accepted = (np.diff(decisions.direct.indptr) > 0) & (decisions.expected_recall >= self.recall)
+        if title_threshold is None:
+            accepted &= ~is_title
         if familiar is not None:
             accepted &= familiar.fill_null(True).to_numpy(zero_copy_only=False)
         return replace(decisions, accepted=accepted)

@@ -22,6 +22,7 @@ class Promise(TypedDict):
     precision: float
     recall: float
     threshold: float | None  # None if the model cannot promise it, and so accepts nothing.
+    title_threshold: float | None  # the same for a record that is only a title
     dev_papers: int
     dev_accepted: float  # the share of them
     dev_precision: float | None  # of the accepted ones' direct topics
@@ -156,6 +157,19 @@ def find_promise(
     return no_promise(precision, recall, reason, advice, papers)
 
 
+def with_titles(promise: Promise, on_titles: Promise) -> Promise:
+    """A title tells less than an abstract, so the same threshold would let in more of its wrong topics."""
+    if promise["threshold"] is None:
+        return promise
+    found = promise.copy()
+    if on_titles["threshold"] is None:
+        found["title_threshold"] = None
+        found["summary"] += " A record that is only a title is never accepted."
+    else:
+        found["title_threshold"] = max(promise["threshold"], on_titles["threshold"])
+    return found
+
+
 def no_promise(precision: float, recall: float, reason: str, advice: str, dev_papers: int = 0) -> Promise:
     summary = (
         f"No paper is accepted. The model cannot promise that {_percent(precision)} of the subjects are right, "
@@ -165,6 +179,7 @@ def no_promise(precision: float, recall: float, reason: str, advice: str, dev_pa
         precision=precision,
         recall=recall,
         threshold=None,
+        title_threshold=None,
         dev_papers=dev_papers,
         dev_accepted=0.0,
         dev_precision=None,
@@ -187,6 +202,7 @@ def _promise(precision: float, recall: float, threshold: float, trial: _Trial) -
         precision=precision,
         recall=recall,
         threshold=threshold,
+        title_threshold=threshold,
         dev_papers=len(tally.given),
         dev_accepted=round(float(accepted), 4),
         dev_precision=round(reached, 4),

@@ -1,6 +1,6 @@
 """A batch's calibrated scores, as all that follows the scorer sees them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -30,6 +30,7 @@ class Scores:
     has_text: np.ndarray
     # For each entry, the probability of being a label in its own right. `Decider.with_direct_scores` adds it.
     direct_scores: np.ndarray | None = None
+    is_bare_title: np.ndarray | None = None  # for each paper, since a precision is promised apart for those
 
     @classmethod
     def of_own_labels(cls, probabilities: sparse.csr_array, has_text: np.ndarray) -> Self:
@@ -38,10 +39,12 @@ class Scores:
     @classmethod
     def concat(cls, batches: list[Self]) -> Self:
         """Without their direct scores."""
+        flags = [batch.is_bare_title for batch in batches if batch.is_bare_title is not None]
         return cls(
             sparse.vstack([batch.probabilities for batch in batches], format="csr"),
             np.concatenate([batch.rank_scores for batch in batches]),
             np.concatenate([batch.has_text for batch in batches]),
+            is_bare_title=np.concatenate(flags) if len(flags) == len(batches) else None,
         )
 
     def __len__(self) -> int:
@@ -50,8 +53,9 @@ class Scores:
     def select(self, is_kept: np.ndarray) -> Self:
         kept = np.flatnonzero(is_kept)
         direct_scores = None if self.direct_scores is None else self.direct_scores[kept]
-        return type(self)(
-            take(self.probabilities, kept), self.rank_scores[kept], self.has_text, direct_scores
+        probabilities = take(self.probabilities, kept)
+        return replace(
+            self, probabilities=probabilities, rank_scores=self.rank_scores[kept], direct_scores=direct_scores
         )
 
     def with_ancestors(self, taxonomy: Taxonomy) -> Self:

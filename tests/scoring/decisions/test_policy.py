@@ -1,13 +1,17 @@
 """Deciding anew from kept scores. The expected rows are worked out by hand."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pytest
+from scipy import sparse
 
 from hmltc.core.errors import InputError, UsageError
 from hmltc.data.taxonomy import Taxonomy, Topic
 from hmltc.index.corrections import Corrections
-from hmltc.scoring.decisions import Decider, Policy, to_rows
+from hmltc.scoring.decisions import Decider, Policy, Scores, to_rows
+from hmltc.scoring.decisions.estimates import DevSample, Estimates
 
 
 def tree(*ids, **more):
@@ -76,3 +80,23 @@ def test_settings_that_cannot_work():
         Policy(MODEL, OLD, blocked=("z",))
     with pytest.raises(InputError, match="none of the model's topics"):
         Policy(MODEL, tree("q"))
+
+
+@pytest.mark.parametrize(("rightness", "is_accepted"), [(0.9, True), (0.5, False)])
+def test_a_bare_title_must_pass_on_the_dev_papers_titles(rightness, is_accepted):
+    """On titles a score is right only `rightness` times as often as it says, and on abstracts just as often."""
+    taxonomy = Taxonomy([Topic("a", "A")])
+    rng = np.random.default_rng(0)
+
+    def sample(rightness):
+        chances = np.float32(rng.random((20_000, 1)))
+        scores = Scores.of_own_labels(sparse.csr_array(chances), np.ones(len(chances), dtype=bool))
+        return DevSample(scores, sparse.csr_array(rng.random(chances.shape) < rightness * chances))
+
+    estimates = Estimates.from_arrays(Estimates.fit([sample(1)], None, sample(rightness)).to_arrays())
+    policy = Policy(Decider(taxonomy, np.float32([0.5]), True, True, estimates), taxonomy, precision=0.8)
+    # Uniform scores above t are right (1 + t) / 2 of the time: t is 0.6 for abstracts, and 0.78 for the better titles.
+    scores = Scores.of_own_labels(sparse.csr_array(np.float32([[0.7], [0.7], [0.9]])), np.ones(3, dtype=bool))
+    decisions = policy.decide(replace(scores, is_bare_title=np.array([False, True, True])))
+    assert decisions.accepted.tolist() == [True, False, is_accepted]
+    assert ("only a title is never accepted" in policy.promise["summary"]) != is_accepted
