@@ -112,7 +112,7 @@ def _errors(outcomes: Outcomes, topics: PageTopics) -> tuple[dict[str, list[Any]
     wrong_papers = list(_best_entries(wrong[:, topics.columns].T, _PAPERS_PER_TOPIC))
     listed = sorted({paper for entries in missed_papers + wrong_papers for paper, _ in entries})
     position = {paper: number for number, paper in enumerate(listed)}
-    errors = {
+    errors: dict[str, list[Any]] = {
         "missedPapers": [[position[paper] for paper, _ in entries] for entries in missed_papers],
         "wrongPapers": [
             [(position[paper], round(score, 2)) for paper, score in entries] for entries in wrong_papers

@@ -69,7 +69,8 @@ class Workspace:
     ) -> None:
         self.version = version
         self._has_model = classifier is not None
-        self._papers = IndexedPapers(version, sources, classifier and policy_of(version, classifier.decider))
+        policy = policy_of(version, classifier.decider) if classifier else None
+        self._papers = IndexedPapers(version, sources, policy)
         self._decisions = PaperDecisions(self._papers, journal)
         self._viewer = PaperViewer(self._papers, self._decisions, classifier)
         self.topics = self._viewer.topics
@@ -106,7 +107,9 @@ class Workspace:
             self.topics.check([topic])
             names.append("topic")
         labelled = self._decisions.labelled()
-        counts = {name: int(self._queues.members(name, topic, labelled).sum()) for name in names}
+        counts: dict[str, int] = {
+            name: int(self._queues.members(name, topic, labelled).sum()) for name in names
+        }
         return {**counts, "reviewed": len(self._decided())}
 
     def next_paper(

@@ -177,7 +177,9 @@ export class Editor {
 }
 
 function showMarc({ lines, note }) {
-  byId("marc").querySelector("pre").textContent = lines.join("\n");
+  // Every other part is a subfield's code.
+  const parts = (line) => line.split(/(\$\w)/).map((part, n) => (n % 2 ? element("b", {}, part) : part));
+  fill(byId("marc").querySelector("pre"), ...lines.map((line) => element("span", {}, ...parts(line), "\n")));
   byId("marc").querySelector("p").textContent = note;
 }
 
