@@ -49,9 +49,9 @@ class OpenSearchIndex:
             allowed_methods=None,  # An update can be repeated.
             raise_on_status=False,
         )
-        self._headers = urllib3.make_headers(
-            basic_auth=user and f"{user}:{password}", basic_auth_encoding="utf-8"
-        )
+        # urllib3 writes an account as Latin-1, and the server expects UTF-8.
+        account = user and f"{user}:{password}".encode().decode("latin-1")
+        self._headers = urllib3.make_headers(basic_auth=account)
         self._http = urllib3.PoolManager(retries=retries, timeout=urllib3.Timeout(connect=10, read=300))
 
     def check(self) -> None:

@@ -68,9 +68,15 @@ def test_a_load_that_breaks_off_leaves_the_bookmark(server, index, cli):
 
 def test_a_password_reaches_the_server_and_is_kept_nowhere(server, index, cli):
     outcome = cli(
-        "load", index, "--to", "opensearch", "--url", server.url.replace("//", "//me:s3%40cret@"), "--json"
+        "load",
+        index,
+        "--to",
+        "opensearch",
+        "--url",
+        server.url.replace("//", "//me:s%C3%A9%40cret@"),
+        "--json",
     )
-    assert server.accounts == {"Basic " + b64encode(b"me:s3@cret").decode()}
+    assert server.accounts == {"Basic " + b64encode("me:sé@cret".encode()).decode()}
     stored = b"".join(file.read_bytes() for file in (index / "exports").rglob("*.json"))
     assert outcome.json["papers"] == 4 and "cret" not in outcome.out + outcome.err + stored.decode()
 
