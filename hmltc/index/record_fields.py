@@ -18,6 +18,7 @@ DERIVED = pa.schema(map(STORED.field, ("text_hash", "kept", "kept_hash", "filled
 
 _MOST_WATCHED = 63  # the bits of `filled_fields`
 _LONGEST_PLACEHOLDER = 100  # bytes of an abstract such as [No abstract available]
+_FULL_ABSTRACT = 500  # bytes. Beside one so long, a body makes no difference to a model that reads none.
 _SHORTEST_ABSTRACT = 20  # bytes. Less is what a program wrote for a missing value, such as nan.
 
 
@@ -57,7 +58,7 @@ class RecordFields:
         """The records as they go to be scored. Their text is not yet cleaned."""
         columns = {name: records[name] for name in ("id", *self.scored)}
         if "body" not in columns:  # The classifier reads its start where there is no abstract.
-            has_abstract = pc.greater(pc.binary_length(records["abstract"]), _LONGEST_PLACEHOLDER)
+            has_abstract = pc.greater(pc.binary_length(records["abstract"]), _FULL_ABSTRACT)
             columns["body"] = pc.if_else(has_abstract.fill_null(False), None, records["body"])
         return pa.record_batch(columns | dict(derived))
 

@@ -1,7 +1,7 @@
 """The long part of `classify`: scoring papers, into files of rows that outlive a run that dies."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,7 @@ from hmltc.index.scans import Scan, Scanner
 from hmltc.index.stored_rows import EVIDENCE, with_columns
 from hmltc.index.writer import Destination, RowMaker, TableWriter, WrittenFile
 from hmltc.models.classifier import Classifier
+from hmltc.models.classifier.calibrated import is_bare_title
 from hmltc.scoring.decisions import Decider, Scores, pack, unpack, with_ancestors
 from hmltc.scoring.drift import Signals
 from hmltc.scoring.explanations.explain import ScoredBatch
@@ -119,6 +120,7 @@ class Scoring:
                     done += len(scores)
                     found = {
                         "candidates": unpack(pack(scores), classifier.taxonomy),
+                        "bare_title": pa.array(scores.is_bare_title),
                         "familiar": signals.familiar,
                         "signals": signals.pack(),
                         "evidence": evidence,
@@ -141,7 +143,7 @@ def _explained_batches(
     """Each batch with its candidates and its evidence. Like the candidates, that serves any later threshold."""
     for part in papers.batches(classifier.batch_size):
         batch = ScoredBatch.of(classifier, part)
-        scores = batch.scores()
+        scores = replace(batch.scores(), is_bare_title=is_bare_title(part))
         topics = _topics_to_explain(scores, classifier.decider)
         evidence = []
         for columns, phrases in zip(topics, batch.phrases(topics), strict=True):

@@ -1,6 +1,7 @@
 """The tables of an index version, and reading the rows of any format version."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,7 @@ from hmltc.features.csr import values_at
 from hmltc.index.data_files import IndexFile, Table
 from hmltc.index.index_versions import Version
 from hmltc.index.local_keys import KEYS
-from hmltc.scoring.decisions import CANDIDATE, ROWS, most_specific
+from hmltc.scoring.decisions import CANDIDATE, ROWS, Scores, most_specific, read_candidates
 from hmltc.scoring.decisions.scores import SCORE_DECIMALS
 
 EVIDENCE = pa.list_(pa.struct([("id", pa.string()), ("words", pa.list_(pa.string()))]))
@@ -22,6 +23,7 @@ STORED = pa.schema(
     [
         *SHOWN,
         ("candidates", pa.list_(CANDIDATE)),
+        ("bare_title", pa.bool_()),  # Its only text was a title. Null before format version 3.
         ("text_hash", pa.int64()),  # of the fields that were scored
         ("digest", pa.int64()),  # With the next, it covers all that an export shows of the row.
         ("estimates_digest", pa.int64()),  # null in rows from before format version 3
@@ -80,6 +82,12 @@ def read_file_rows(
         if kept:
             rows = with_columns(rows, {name: _kept_values(batch["kept"], name) for name in kept})
         yield rows.select(columns)
+
+
+def stored_scores(rows: pa.RecordBatch, model_taxonomy: Taxonomy) -> Scores:
+    """What the model gave these papers, from their `candidates` and `bare_title`."""
+    is_bare_title = rows["bare_title"].fill_null(False).to_numpy(zero_copy_only=False)
+    return replace(read_candidates(rows["candidates"], model_taxonomy), is_bare_title=is_bare_title)
 
 
 def with_columns(rows: pa.RecordBatch, columns: dict[str, pa.Array]) -> pa.RecordBatch:

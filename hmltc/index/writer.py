@@ -18,8 +18,8 @@ from hmltc.index.data_files import Table, new_file, stored_file
 from hmltc.index.digests import RowDigests, changed_in
 from hmltc.index.index_versions import version_folder
 from hmltc.index.shared_files import CHANGES
-from hmltc.index.stored_rows import STORED, with_columns
-from hmltc.scoring.decisions import Policy, Scores, read_candidates, to_rows
+from hmltc.index.stored_rows import STORED, stored_scores, with_columns
+from hmltc.scoring.decisions import Policy, Scores, to_rows
 from hmltc.scoring.drift import DriftSums, Signals
 
 ROWS_PER_FILE = 100_000
@@ -198,7 +198,7 @@ class RowMaker:
 
     def redecided(self, entries: pa.RecordBatch) -> pa.RecordBatch:
         """The same for stored rows, from the scores that they keep."""
-        return self.rows(entries, read_candidates(entries["candidates"], self.policy.model.taxonomy))
+        return self.rows(entries, stored_scores(entries, self.policy.model.taxonomy))
 
     @cached_property
     def _digests(self) -> RowDigests:

@@ -2,6 +2,7 @@
 
 import shutil
 
+import pyarrow as pa
 import pytest
 from support.nights import directs, exported
 
@@ -10,6 +11,7 @@ from hmltc.core.errors import InputError
 from hmltc.core.folders import open_folder, write_manifest
 from hmltc.core.storage import Location
 from hmltc.index.index_versions import Version
+from hmltc.index.stored_rows import read_rows
 from hmltc.web.reviews.journal import Journal, ReviewDecision
 from hmltc.web.reviews.precision import policy_fingerprint
 
@@ -37,6 +39,18 @@ def test_a_precision_is_applied_without_rescoring_and_remembered(library, model,
     accepted = {row["id"]: row["accepted"] for row in exported(library.index)}
     assert (accepted["odd"], accepted["corrected"], report["counts"]["changed"]) == (False, True, 1)
     assert library.night(rows, model=model, forget="precision")["settings"] == {}
+
+
+@pytest.mark.parametrize("explain", [False, True])
+def test_a_title_alone_is_held_to_its_own_threshold_as_in_predict(library, model, sample_rows, explain):
+    rows = [*sample_rows, *({"id": f"title-{row['id']}", "title": row["title"]} for row in sample_rows[:60])]
+    library.night(rows, model=model, precision=0.5, explain=explain)
+    for precision in (0.5, 0.6, 0.7):
+        assert library.night([], model=model, delta=True, precision=precision)["counts"]["scored"] == 0
+        expected = hmltc.load(model).predict(rows, precision=precision).to_pylist()
+        assert estimates(exported(library.index)) == estimates(expected)
+    stored = pa.Table.from_batches(read_rows(Version.current(library.index), ["id", "bare_title"]))
+    assert set(stored["id"].filter(stored["bare_title"]).to_pylist()) >= {row["id"] for row in rows[200:]}
 
 
 def test_a_model_that_cannot_keep_the_promise_does_not_empty_the_catalogue_unasked(library, model):
