@@ -18,8 +18,8 @@ from hmltc.data.readers.base import Part, Source
 from hmltc.data.readers.records import read_part, text_hashes
 from hmltc.features.csr import from_entries, row_maxima, select
 from hmltc.index.index_versions import Version
-from hmltc.index.stored_rows import STORED, read_rows, with_columns
-from hmltc.scoring.decisions import Policy, read_candidates, to_rows
+from hmltc.index.stored_rows import STORED, read_rows, stored_scores, with_columns
+from hmltc.scoring.decisions import Policy, to_rows
 from hmltc.scoring.decisions.hierarchy import subtrees
 from hmltc.web.reviews.selection import uncertainty
 from hmltc.web.reviews.spill import SpilledRows
@@ -134,7 +134,7 @@ def id_keys(ids: pa.StringArray) -> np.ndarray:
 
 
 def _index_rows(version: Version, policy: Policy | None, parts: _Parts) -> Iterator[pa.Table]:
-    batches = read_rows(version, [*_ROWS.names, "text_hash", "familiar"])
+    batches = read_rows(version, [*_ROWS.names, "text_hash", "familiar", "bare_title"])
     with progress.task("Reading the index", version.manifest["papers"]) as task:
         for table in rebatch((pa.table(batch) for batch in batches), _BATCH_ROWS):
             (rows,) = table.to_batches()
@@ -154,7 +154,7 @@ def _index_rows(version: Version, policy: Policy | None, parts: _Parts) -> Itera
 
 def _without_corrections(rows: pa.RecordBatch, policy: Policy) -> pa.RecordBatch:
     corrected = rows.filter(rows["corrected"])
-    scores = read_candidates(corrected["candidates"], policy.model.taxonomy)
+    scores = stored_scores(corrected, policy.model.taxonomy)
     decided = to_rows(corrected["id"], policy.decide(scores, corrected["familiar"]), policy.taxonomy, "")
     positions = np.arange(len(rows))
     positions[pc.indices_nonzero(rows["corrected"])] = len(rows) + np.arange(len(corrected))

@@ -75,7 +75,7 @@ def test_a_topics_queue_goes_by_the_heading_that_lies_under_it(trials):
 
 
 def test_the_papers_that_a_precision_did_not_accept_have_a_queue(trials, write_jsonl):
-    sure = {"id": "sure", "title": "Humans. " * 30}
+    sure = {"id": "sure", "abstract": "Humans. " * 30}
     write_jsonl(trials.papers, [sure, {"id": "unsure", "title": "Ulcer"}, {"id": "none", "title": "Tides"}])
     trials = replace(trials, index=trials.index.parent / "promised")
     trials.classify(precision=0.9)
