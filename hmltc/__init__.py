@@ -42,7 +42,7 @@ if TYPE_CHECKING:
     from hmltc.scoring.evaluation.comparison import CompareResult
     from hmltc.web.discovery.results import ThemesResult
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "BusyError",

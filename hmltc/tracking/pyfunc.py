@@ -15,7 +15,14 @@ class _Model:
         self._classifier = classifier
 
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
-        return pd.DataFrame(self._classifier.predict(_as_papers(model_input)).to_pydict())
+        rows = self._classifier.predict(_as_papers(model_input)).to_pydict()
+        # In a column of numbers, pandas would turn a null into NaN, which is not JSON.
+        return pd.DataFrame(
+            {
+                name: pd.Series(values, dtype=object) if None in values else values
+                for name, values in rows.items()
+            }
+        )
 
 
 def _as_papers(given: Any) -> Any:

@@ -92,7 +92,7 @@ def write_index():
     collection = Path("collection.jsonl")
     collection.write_text("".join(json.dumps(paper) + "\n" for paper in papers))
     hmltc.classify("models/fast", collection, out="index", explain=True)
-    hmltc.export("index", to="jsonl", out=io.BytesIO())
+    hmltc.export("index", to="jsonl", out=io.BytesIO(), changed=True)
     papers[0] |= TEXTS[0]
     collection.write_text("".join(json.dumps(paper) + "\n" for paper in papers[:-1]))
     Path("../corrections.tsv").write_text(f"id\tlabels\n{papers[1]['id']}\tmath.prob\n")
