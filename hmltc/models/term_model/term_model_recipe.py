@@ -34,6 +34,8 @@ from hmltc.models.term_model.shards import FORMAT_VERSION, VectorShards
 log = logging.getLogger(__name__)
 
 _PAPERS_FOR_SECOND_LAYER = 80_000  # It learns what combinations of subjects imply, which takes many examples.
+# Average precision on dev papers would choose more, which on four collections gave worse first choices.
+_SHARE_BESIDE_RIDGE = 0.15
 _FEW_LINEAR_TERMS = 20_000  # Below this, the linear part lacks most of the words that tell topics apart.
 
 
@@ -49,7 +51,7 @@ class TermModelRecipe(Recipe):
         None, ge=0, le=4096
     )  # its units; by default 64 from 80,000 papers on, else 0
     epochs: float | None = Field(None, gt=0)  # passes over the papers; by default, fewer for more papers
-    network_share: float | None = Field(None, ge=0, le=1)  # of the blend; by default, chosen on dev papers
+    network_share: float | None = Field(None, ge=0, le=1)  # of the blend; by default, by size and dev papers
 
     def estimate(self, size: CorpusSize) -> Cost:
         return self.estimate_learning(size.labelled, size)
@@ -94,7 +96,8 @@ class TermModelRecipe(Recipe):
             work = partial(_learn_on_worker, shards, schedule)
             memory = int(fitting_memory(schedule, topics, shards.papers, shards.terms_per_paper))
             fits[name] = Fit(name, work, [key, asdict(schedule)], small=True, memory=memory)
-        if shards.papers <= ridge.MAX_PAPERS:
+        uses_ridge = shards.papers <= ridge.MAX_PAPERS
+        if uses_ridge:
             names = name_vectors(vocabulary, job.taxonomy)[:, : schedules["linear"].terms]
             work = partial(ridge.learn_ridge, shards, vocabulary, names, job.taxonomy.lineage)
             fits["linear"] = replace(
@@ -112,7 +115,9 @@ class TermModelRecipe(Recipe):
             network_share=_default_network_share(shards.papers),
             trained=shards.topic_totals > 0,
         )
-        share = best_network_share(scorer, dev) if self.network_share is None else self.network_share
+        share = self.network_share
+        if share is None:
+            share = _SHARE_BESIDE_RIDGE if uses_ridge else best_network_share(scorer, dev)
         details = {"terms": len(vocabulary), "network_share": share}
         if schedules["linear"].terms < len(vocabulary):
             details["linear_terms"] = schedules["linear"].terms
@@ -172,8 +177,6 @@ def regularisation_strength(n_examples: int) -> float:
 
 def _default_network_share(papers: int) -> float:
     """The network's share where dev papers do not say otherwise. It grows with the training set."""
-    if papers <= ridge.MAX_PAPERS:
-        return 0.15
     return float(np.interp(math.log10(papers), [2, 4, 5], [0.2, 0.4, 0.6]))
 
 
