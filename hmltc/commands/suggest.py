@@ -100,7 +100,7 @@ def suggest(options: SuggestOptions) -> SuggestResult:
     result["notes"] = [
         f"The model does not read {name}. One that is trained on papers with that field does."
         for name in OPTIONAL_FIELDS
-        if getattr(options, name) and name not in classifier.fields
+        if getattr(options, name, None) and name not in classifier.fields
     ]
     paper = classifier.readable(paper)
     scorer = classifier.scorer
@@ -118,7 +118,7 @@ def _paper(options: SuggestOptions) -> Papers:
         paper = as_papers({"title": title, "abstract": abstract} if abstract else {"abstract": title})
     else:
         paper = _only_paper(options.text)
-    given = {name: getattr(options, name) for name in _RECORD_FIELDS if getattr(options, name)}
+    given = {name: getattr(options, name) for name in _RECORD_FIELDS if getattr(options, name, None)}
     record = as_papers({"title": "", **given})
     return paper.replace(**{name: record.column(name) for name in given})
 

@@ -86,7 +86,9 @@ def _show_thresholds(result: "EvaluateResult", out: Printer) -> None:
     out.table(("threshold", "precision", "recall", "F1", "papers with a subject", ""), rows)
     is_by_topic = any(row["threshold"] is None for row in result["by_threshold"])
     if is_by_topic and _has_hierarchy(result):
-        out.line("A higher threshold gives this model broader subjects. For surer ones, use --precision.")
+        out.line(
+            "A topic that misses a higher threshold gives way to a broader one. For surer subjects, use --precision."
+        )
 
 
 def _show_precisions(result: "EvaluateResult", out: Printer) -> None:
