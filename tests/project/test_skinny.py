@@ -115,7 +115,7 @@ def test_what_works(outcomes, line):
 @pytest.mark.engine
 def test_the_servers_answer(outcomes):
     assert outcomes["serve"]["results"]
-    assert outcomes["review"]["topics"]
+    assert outcomes["review"]["headings"]
 
 
 @pytest.mark.engine
