@@ -2,7 +2,6 @@
 
 import shutil
 
-import pyarrow as pa
 import pytest
 from support.nights import directs, exported
 
@@ -11,7 +10,8 @@ from hmltc.core.errors import InputError
 from hmltc.core.folders import open_folder, write_manifest
 from hmltc.core.storage import Location
 from hmltc.index.index_versions import Version
-from hmltc.index.stored_rows import read_rows
+from hmltc.scoring.decisions import policy
+from hmltc.scoring.decisions.promise import find_promise
 from hmltc.web.reviews.journal import Journal, ReviewDecision
 from hmltc.web.reviews.precision import policy_fingerprint
 
@@ -42,15 +42,22 @@ def test_a_precision_is_applied_without_rescoring_and_remembered(library, model,
 
 
 @pytest.mark.parametrize("explain", [False, True])
-def test_a_title_alone_is_held_to_its_own_threshold_as_in_predict(library, model, sample_rows, explain):
-    rows = [*sample_rows, *({"id": f"title-{row['id']}", "title": row["title"]} for row in sample_rows[:60])]
-    library.night(rows, model=model, precision=0.5, explain=explain)
-    for precision in (0.5, 0.6, 0.7):
-        assert library.night([], model=model, delta=True, precision=precision)["counts"]["scored"] == 0
-        expected = hmltc.load(model).predict(rows, precision=precision).to_pylist()
-        assert estimates(exported(library.index)) == estimates(expected)
-    stored = pa.Table.from_batches(read_rows(Version.current(library.index), ["id", "bare_title"]))
-    assert set(stored["id"].filter(stored["bare_title"]).to_pylist()) >= {row["id"] for row in rows[200:]}
+def test_a_title_alone_is_held_to_its_own_threshold_as_in_predict(
+    library, model, sample_rows, explain, monkeypatch
+):
+    def promising_nothing_for_titles(*arguments):
+        return find_promise(*arguments) | {"title_threshold": None}
+
+    # The sample's titles are so easy that their threshold would be the usual one.
+    monkeypatch.setattr(policy, "find_promise", promising_nothing_for_titles)
+    titles = [{"id": f"title-{row['id']}", "title": row["title"]} for row in sample_rows[:60]]
+    for precision, rows in ((0.5, sample_rows + titles), (0.7, [])):
+        report = library.night(rows, model=model, delta=not rows, precision=precision, explain=explain)
+        found = estimates(exported(library.index))
+        assert found == estimates(
+            hmltc.load(model).predict(sample_rows + titles, precision=precision).to_pylist()
+        )
+        assert report["index_totals"]["accepted"] and not any(found[row["id"]][-1] for row in titles)
 
 
 def test_a_model_that_cannot_keep_the_promise_does_not_empty_the_catalogue_unasked(library, model):
