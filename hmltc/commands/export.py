@@ -1,12 +1,13 @@
 """`hmltc export`."""
 
+import logging
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from typing import BinaryIO, NotRequired, cast
 
-from hmltc.commands.options.base import as_inputs, as_paths
+from hmltc.commands.options.base import OnePath, as_inputs, as_paths
 from hmltc.commands.options.command import command
 from hmltc.commands.options.export import ExportCommandOptions
 from hmltc.core.errors import UsageError
@@ -26,6 +27,8 @@ from hmltc.exporters.output import Output
 from hmltc.exporters.target import check_plain_file, check_replaceable, remember_export
 from hmltc.index.index_versions import Version
 from hmltc.tracking.runs import tracked
+
+log = logging.getLogger(__name__)
 
 
 class _Written(HeadingCounts):
@@ -151,12 +154,26 @@ def _delivery(
             options.field_names or {}, bookmark.earlier_names()
         )
         delivery = Delivery(version, _content(options, version), bookmark, names)
+        last_exported = bookmark.file.info().mtime_ns if is_of_changes else None
         if isinstance(target, Location):
             delivery.take_back(target.resolved())
         if is_of_changes:
             delivery.start_from(options.since, _name(target))
+        if last_exported and not delivery.unloaded and _are_older(as_paths(options.into), last_exported):
+            log.warning(
+                "The records of --into are older than the last export, so an overlay would undo what has been edited "
+                "since. Harvest or dump them again, and repeat this command before you load."
+            )
         with delivery.reading():
             yield delivery
+
+
+def _are_older(records: Sequence[OnePath], time_ns: int) -> bool:
+    """A harvest's folder counts with its state, which each run writes even if no record has changed."""
+    places = map(Location.of, records)
+    files = [file for place in places for file in (place.files() if place.is_folder() else [place])]
+    times = [file.info().mtime_ns or time_ns for file in files]
+    return bool(times) and max(times) < time_ns
 
 
 def _content(options: ExportCommandOptions, version: Version) -> ExportOptions:

@@ -49,6 +49,10 @@ def show(result: "ExportResult", out: Printer) -> None:
     out.line(
         f"It holds {counted(result['headings_added'] or 0, 'heading')}." if is_snapshot else headings(result)
     )
+    if records and result["since"] is not None and records["written"] > records["changed"]:
+        out.line(
+            "The unchanged records are of papers that changed. They are sent in case the catalogue's differ."
+        )
     for line in passed_over({**result, **(records or {})}):
         out.line(line)
     if result["covers_unloaded"]:

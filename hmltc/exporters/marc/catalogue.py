@@ -13,6 +13,7 @@ from contextlib import closing, contextmanager
 from itertools import chain, repeat
 from typing import BinaryIO, NamedTuple, TypedDict
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -27,7 +28,7 @@ from hmltc.exporters.marc.partial import coder_for, date_of
 from hmltc.exporters.marc.records import FoundRecord, IdField, read_records
 from hmltc.exporters.marc.writing import RecordWriter, SourceRecord, UnwritableRecord
 from hmltc.exporters.rows import Rows
-from hmltc.exporters.selection import ExportSelection, IdSet
+from hmltc.exporters.selection import ExportSelection, IdSet, is_held_back
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +36,7 @@ _TABLES = """
 CREATE TABLE papers (
     source INTEGER,  -- which of the indexes
     key TEXT, id TEXT, is_removed INTEGER, subjects TEXT,
+    held_back TEXT,  -- the reason, if its topics are
     agency_key TEXT,  -- such as (DLC)123, if the index knows whose control number the id is
     record INTEGER,  -- the last that matched
     has_agency INTEGER,  -- whether that one had a 003
@@ -60,6 +62,10 @@ _TOTALS = (
     FROM papers LEFT JOIN records ON record = number
     """,
 )
+_NEED_NO_TOPICS = """
+    SELECT held_back, count(*) FROM papers JOIN records ON record = number
+    WHERE source = ? AND held_back != '' AND outcome IN ('skipped', 'deleted') GROUP BY held_back
+"""
 _MOST_NAMED = 5
 
 
@@ -132,6 +138,8 @@ class CatalogueMerge:
         for source, delivery in enumerate(self._deliveries):
             self._check_matched(source)
             delivery.due = self._due(source)
+            # Nobody need review a paper that people have indexed, or whose record is gone.
+            delivery.selection.counts.subtract(dict(self._database.execute(_NEED_NO_TOPICS, [source])))
         query = "SELECT id FROM papers LEFT JOIN records ON record = number WHERE NOT is_removed AND number IS NULL"
         for (id_,) in self._database.execute(f"{query} LIMIT 1"):
             log.warning("Some papers have no record in --into, such as %.60r.", id_)
@@ -176,8 +184,12 @@ class CatalogueMerge:
         columns = rows.batch.select(["direct", "direct_scores", "corrected", "model"]).to_pydict()
         subjects = map(json.dumps, zip(*columns.values(), strict=True))
         keys = comparable_ids(rows["id"]).to_pylist()
-        values = zip(repeat(source), keys, rows["id"].to_pylist(), repeat(rows.are_removed), subjects)
-        self._database.executemany("INSERT OR IGNORE INTO papers VALUES (?,?,?,?,?,NULL,NULL,NULL)", values)
+        reasons = np.full(len(rows), "", dtype=object)
+        for reason in reversed(rows.options.held_back):
+            reasons[is_held_back(rows.batch, [reason])] = reason
+        ids = rows["id"].to_pylist()
+        values = zip(repeat(source), keys, ids, repeat(rows.are_removed), subjects, reasons)
+        self._database.executemany("INSERT OR IGNORE INTO papers VALUES (?,?,?,?,?,?,NULL,NULL,NULL)", values)
 
     def _add_agencies(self, source: int, selection: ExportSelection) -> None:
         """The index keeps a control number with its agency where other formats' keys have their DOI."""

@@ -54,14 +54,24 @@ class MergedFields:
 
 
 def merge(record: Record, papers: Sequence[PaperSubjects], *, skip_indexed: bool = False) -> MergedFields:
-    """The record's fields with the subjects that these indexes give it. The record itself is not changed."""
+    """The record's fields with the subjects that these indexes give it. The record itself is not changed.
+
+    With `skip_indexed`, a model adds nothing to a record that people have indexed. A correction still goes in, and
+    an earlier subject that the index no longer gives still goes out.
+    """
     by_people = _subjects_by_people(record) if skip_indexed else []
-    active = [paper for paper in papers if not any(_is_in_scheme(paper.coder, field) for field in by_people)]
+    written = _written_by_hmltc(record)
+    active = []
+    earlier: list[_LinkedSubject] = []
+    for paper in papers:
+        own = [linked for linked in written if _is_from(paper, linked) and linked not in earlier]
+        if paper.scores is not None and any(_is_in_scheme(paper.coder, field) for field in by_people):
+            earlier += [linked for linked in own if not _is_still_given(paper, linked)]
+        else:
+            earlier += own
+            active.append(paper)
     is_skipped = len(active) < len(papers)
 
-    earlier = [
-        linked for linked in _written_by_hmltc(record) if any(_is_from(paper, linked) for paper in active)
-    ]
     outdated = {id(field) for linked in earlier for field in linked}
     fields = [field for field in record.fields if id(field) not in outdated]
     current = list(_new_subjects(fields, active))
@@ -121,6 +131,11 @@ def _is_from(paper: PaperSubjects, linked: _LinkedSubject) -> bool:
     # It may be from before the vocabulary was named, or be one of a few topics from another vocabulary.
     own_scheme = paper.coder.scheme_by_name(linked.subject)
     return own_scheme is not None and scheme in (own_scheme, LOCAL_SCHEME)
+
+
+def _is_still_given(paper: PaperSubjects, linked: _LinkedSubject) -> bool:
+    marks = marks_of(linked.subject) if linked.subject else set()
+    return any(marks & paper.coder.subject(id_).marks for id_ in paper.ids)
 
 
 def _is_in_scheme(coder: SubjectCoder, field: Field) -> bool:

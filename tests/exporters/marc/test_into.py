@@ -98,10 +98,12 @@ def test_a_paper_with_no_record_is_counted_and_stays_due(night, tmp_path, out):
     assert changes(1, 2, 3) == ([], 0)
 
 
-def test_a_change_is_sent_even_if_the_dump_is_older_than_the_last_load(night, tmp_path):
+def test_a_change_is_sent_even_if_the_dump_is_older_than_the_last_load(night, tmp_path, caplog):
     dump = write_records(tmp_path / "dump.mrc", [book(1)])
     export(night({"1": COAST}), dump, changed=True)
+    assert "older than the last export" not in caplog.text
     assert subjects(export(night({"1": {}}), dump, changed=True)[1]) == {"1": []}
+    assert "older than the last export" in caplog.text
 
 
 def test_several_indexes_go_into_one_pass_or_into_passes_of_their_own(night, tmp_path):
@@ -134,12 +136,12 @@ def test_two_koha_records_with_one_control_number_get_no_subject(night, tmp_path
 
 def test_skip_indexed(night, tmp_path, cli, out):
     dump = write_records(tmp_path / "dump.mrc", [book(1, "650  7 $a Ufer $2 gnd"), book(2)])
-    index = night({"1": COAST, "2": COAST})
+    index = night({"1": COAST, "2": COAST}, familiar={"1": False})
     outcome = cli(
         "export", index, "--to", "marc", "--into", dump, "--skip-indexed", "--changed", "--out", out
     )
     assert subjects(out.read_bytes()) == {"2": ["Küste"]}
-    assert "1 record that people have indexed" in outcome.out
+    assert "1 record that people have indexed" in outcome.out and "cannot judge" not in outcome.out
 
 
 def test_of_a_harvest_only_the_last_state_of_each_living_record_is_written(night, tmp_path):

@@ -128,8 +128,21 @@ def test_only_peoples_subjects_in_the_same_scheme_count_as_indexed(lines, is_ski
     assert (result.is_skipped, result.is_changed) == (is_skipped, not is_skipped)
 
 
+def test_an_indexed_record_gets_corrections_and_loses_withdrawn_subjects_but_no_new_suggestion():
+    human = "650  7 $a Ufer $2 gnd"
+    both = [human, *COAST_LINES]
+    more = PaperSubjects(GND, ["gnd:2-2", "gnd:1-1"], [0.9, 0.6], "m2")
+    assert merged(both, more, skip_indexed=True) == both
+    assert merged(both, PaperSubjects(GND, ["gnd:2-2"], [0.9], "m2"), skip_indexed=True) == [human]
+    assert merged(both, PaperSubjects(GND, ["gnd:2-2"]), skip_indexed=True) == [
+        human,
+        r"650  7 $8 1\p $a Ruby $g Sprache $0 (DE-588)2-2 $2 gnd",
+        r"883 2  $8 1\p $a hmltc correction",
+    ]
+
+
 def test_a_vocabulary_with_no_code_is_known_by_its_headings():
-    paper = PaperSubjects(SubjectCoder(Taxonomy([Topic("t", "Tides"), Topic("w", "Waves")])), ["w"])
+    paper = PaperSubjects(SubjectCoder(Taxonomy([Topic("t", "Tides"), Topic("w", "Waves")])), ["w"], [0.9])
     for line, is_skipped in [("650  4 $a Tides.", True), ("650  0 $a Poetry.", False)]:
         assert merge(record(line), [paper], skip_indexed=True).is_skipped == is_skipped
 
