@@ -92,3 +92,5 @@ _KEYS_OF: dict[str, Callable[[pa.Array, np.ndarray], np.ndarray]] = {
     "year": _year_keys,
     "classes": _class_keys,
 }
+KEYED_FIELDS = tuple(_KEYS_OF)
+"""The fields that a model can read. A new one goes last in the table, and is ignored until it is there."""

@@ -3,9 +3,8 @@
 import numpy as np
 import pytest
 
-from hmltc.data.paper_fields import METADATA_FIELDS
 from hmltc.data.papers import Papers
-from hmltc.features.metadata import MOST_VALUES, field_keys, field_values
+from hmltc.features.metadata import KEYED_FIELDS, MOST_VALUES, field_keys, field_values
 
 ORCID = "https://orcid.org/0000-0002-1825-0097"
 
@@ -79,7 +78,7 @@ def test_each_paper_has_its_own_rows_and_no_more_than_a_dozen():
     np.testing.assert_array_equal(found.keys[-2:], keys("authors", "Ann Lee", "Bo Ek"))
 
 
-@pytest.mark.parametrize("field", METADATA_FIELDS)
+@pytest.mark.parametrize("field", KEYED_FIELDS)
 def test_papers_without_a_field_have_no_keys(field):
     assert field_keys(Papers.from_dicts([{"title": "Tides"}]), field).starts.tolist() == [0, 0]
     assert len(field_keys(Papers.concat([]), field).keys) == 0

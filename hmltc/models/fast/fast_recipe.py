@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from hmltc.core import progress
-from hmltc.data.paper_fields import METADATA_FIELDS
+from hmltc.features.metadata import KEYED_FIELDS
 from hmltc.models.base import Examples, Training
 from hmltc.models.term_model.blend import tune_knn
 from hmltc.models.term_model.last_stage import MIN_DEV_PAPERS, with_last_stage
@@ -33,7 +33,7 @@ class FastRecipe(TermModelRecipe):
 
     def learn(self, job: Training, train: Examples, dev: Examples) -> tuple[FastScorer, dict[str, Any]]:
         scorer, details = super().learn(job, train, dev)
-        fields = [name for name in METADATA_FIELDS if name in job.corpus.fields]
+        fields = [name for name in KEYED_FIELDS if name in job.corpus.fields]
         if not (self.metadata and fields):
             return scorer, details
         with progress.task("Learning from metadata"):

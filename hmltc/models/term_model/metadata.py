@@ -11,16 +11,15 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from hmltc.core.compiled import read_only
-from hmltc.data.paper_fields import METADATA_FIELDS
 from hmltc.data.papers import Papers
 from hmltc.features.csr import kernel_arrays, values_at
 from hmltc.features.label_counts import LabelCounts
-from hmltc.features.metadata import FieldKeys, field_keys, field_values
+from hmltc.features.metadata import KEYED_FIELDS, FieldKeys, field_keys, field_values
 from hmltc.models.term_model.metadata_kernels import describe_candidates
 from hmltc.scoring.explanations.reasons import MetadataReason, metadata_reasons
 
 # A source of evidence is one level of one field, such as the authors' surnames.
-SOURCES = {"authors": 2, "venue": 1, "publisher": 1, "year": 1, "classes": 3}
+SOURCES = dict.fromkeys(KEYED_FIELDS, 1) | {"authors": 2, "classes": 3}
 _PAPERS_AT_ONCE = 256
 
 
@@ -116,7 +115,7 @@ class MetadataStage:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
         return cls(
-            fields=tuple(field for field in METADATA_FIELDS if f"field.{field}" in arrays),
+            fields=tuple(field for field in KEYED_FIELDS if f"field.{field}" in arrays),
             counts=LabelCounts.from_arrays(arrays, "counts."),
             prior=arrays["prior"],
             correction=Correction(*(arrays[field.name] for field in fields(Correction))),
