@@ -7,14 +7,13 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from hmltc.data.paper_fields import METADATA_FIELDS
 from hmltc.data.papers import Papers
 from hmltc.features.csr import from_entries
 from hmltc.features.hashing import KeyTable
-from hmltc.features.metadata import field_keys
+from hmltc.features.metadata import KEYED_FIELDS, field_keys
 from hmltc.features.terms import is_first_in_run
 
-_AUTHORS = METADATA_FIELDS.index("authors")
+_AUTHORS = KEYED_FIELDS.index("authors")
 
 
 @dataclass(frozen=True)
@@ -23,12 +22,12 @@ class RecordKeys:
 
     keys: np.ndarray
     starts: np.ndarray
-    field: np.ndarray  # its place in `METADATA_FIELDS`
+    field: np.ndarray  # its place in `KEYED_FIELDS`
     value: np.ndarray  # its row and column in that field's `FieldKeys`
     level: np.ndarray
 
     @classmethod
-    def of(cls, papers: Papers, fields: Sequence[str] = METADATA_FIELDS) -> Self:
+    def of(cls, papers: Papers, fields: Sequence[str] = KEYED_FIELDS) -> Self:
         nothing = np.zeros(0, np.int32)
         columns: list[tuple[np.ndarray, ...]] = [(np.zeros(0, np.uint64), nothing, nothing, nothing, nothing)]
         for name in fields:
@@ -36,7 +35,7 @@ class RecordKeys:
                 continue
             found = field_keys(papers, name)
             value, level = np.nonzero(found.keys)
-            number = METADATA_FIELDS.index(name)
+            number = KEYED_FIELDS.index(name)
             # A series may be called like a publisher.
             keys = found.keys[value, level] + np.uint64(number)
             columns.append((keys, found.paper[value], np.full(len(keys), number), value, level))

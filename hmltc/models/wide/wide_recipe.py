@@ -12,10 +12,10 @@ from hmltc.core.errors import choices_hint
 from hmltc.core.folders import fingerprint
 from hmltc.core.storage import Location
 from hmltc.data.corpus import Corpus, Selection
-from hmltc.data.paper_fields import METADATA_FIELDS
 from hmltc.data.papers import Papers
 from hmltc.data.text.languages import SNOWBALL
 from hmltc.features.analysis import Analyser
+from hmltc.features.metadata import KEYED_FIELDS
 from hmltc.models.base import Fitted, Recipe, Training
 from hmltc.models.costs import CorpusSize, Cost
 from hmltc.models.plan import Fit
@@ -267,7 +267,7 @@ class WideRecipe(Recipe):
         """Those that enough of the training papers have for the ranker to learn their worth."""
         if not self.metadata or (self.sources is not None and "metadata" not in self.sources):
             return ()
-        return tuple(field for field in METADATA_FIELDS if sample.has(field).sum() >= _LEAST_FIELD_PAPERS)
+        return tuple(field for field in KEYED_FIELDS if sample.has(field).sum() >= _LEAST_FIELD_PAPERS)
 
     def _sources(self, labelled: int, papers_per_topic: np.ndarray, fields: tuple[str, ...]) -> list[str]:
         """Those that the settings ask for, less those that have too little to learn from."""

@@ -8,10 +8,9 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy import sparse
 
-from hmltc.data.paper_fields import METADATA_FIELDS
 from hmltc.features.csr import row_maxima, row_numbers, row_sums, with_values
 from hmltc.features.hashing import KeyTable
-from hmltc.features.metadata import field_values
+from hmltc.features.metadata import KEYED_FIELDS, field_values
 from hmltc.features.record_keys import RecordKeys
 from hmltc.features.stem_vectors import Batch
 from hmltc.features.topk import sparse_matmul_topk, top_k
@@ -111,12 +110,12 @@ class Metadata(CandidateSource):
         assert batch.papers is not None
         record = batch.metadata
         rows = record.find(self.keys)
-        values = [field_values(batch.papers, field) for field in METADATA_FIELDS]
+        values = [field_values(batch.papers, field) for field in KEYED_FIELDS]
         for paper, columns in enumerate(topics):
             # A value's keys run from the narrowest to the broadest, and the first that is known speaks for it.
             known: dict[tuple[int, int], int] = {}
             for key in range(record.starts[paper], record.starts[paper + 1]):
-                is_broad_class = METADATA_FIELDS[record.field[key]] == "classes" and record.level[key] > 0
+                is_broad_class = KEYED_FIELDS[record.field[key]] == "classes" and record.level[key] > 0
                 if rows[key] >= 0 and not is_broad_class:
                     known.setdefault((record.field[key], record.value[key]), rows[key])
             own = np.array(list(known.values()), np.int64)
@@ -124,7 +123,7 @@ class Metadata(CandidateSource):
             with_topic = np.rint(self.shares[own][:, columns].toarray().T * (papers + _SMOOTHING))
             yield [
                 metadata_reasons(
-                    (METADATA_FIELDS[field], values[field][value], int(total), int(count))
+                    (KEYED_FIELDS[field], values[field][value], int(total), int(count))
                     for (field, value), total, count in zip(known, papers, counts, strict=True)
                 )
                 for counts in with_topic
@@ -135,5 +134,5 @@ def _kinds(record: RecordKeys) -> np.ndarray:
     """Each key's place in `_KINDS`, or -1."""
     kinds = np.full(len(record.keys), -1, np.int8)
     for kind, (field, levels) in enumerate(_KINDS.values()):
-        kinds[(record.field == METADATA_FIELDS.index(field)) & np.isin(record.level, levels)] = kind
+        kinds[(record.field == KEYED_FIELDS.index(field)) & np.isin(record.level, levels)] = kind
     return kinds
