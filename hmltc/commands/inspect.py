@@ -13,8 +13,8 @@ from hmltc.data.files.source import compression
 from hmltc.data.paper_fields import FIELDS
 from hmltc.data.papers import Papers
 from hmltc.data.readers.base import Survey, about_some
-from hmltc.data.readers.formats import FORMATS, find_sources
-from hmltc.data.readers.notes import encoding_of, gathered, source_notes, survey_of
+from hmltc.data.readers.formats import FORMATS, check_named, find_sources
+from hmltc.data.readers.notes import encoding_of, gathered, largest_has_abstracts, source_notes, survey_of
 from hmltc.data.readers.records import record_keys
 from hmltc.data.readers.tally import Tally, check_some_read, without_deletions
 
@@ -85,9 +85,11 @@ def inspect(options: InspectOptions) -> InspectResult:
         (200, 'EID')
     """
     sources = find_sources(as_paths(options.inputs), options.reading)
+    check_named(sources, ["labels"])
     tallies = [Tally(source) for source in sources]
     id_keys = [np.empty(0, np.int64)]
-    files = [_inspect_file(tally, id_keys) for tally in tallies]
+    expected = largest_has_abstracts(sources)
+    files = [_inspect_file(tally, id_keys, others_have_abstracts=expected) for tally in tallies]
     check_some_read(tallies)
     totals = Counter[str]()
     for file in files:
@@ -97,7 +99,7 @@ def inspect(options: InspectOptions) -> InspectResult:
     return {"files": files, "counts": cast(TotalRecordCounts, dict(totals)), "notes": notes}
 
 
-def _inspect_file(tally: Tally, id_keys: list[np.ndarray]) -> InspectedFile:
+def _inspect_file(tally: Tally, id_keys: list[np.ndarray], *, others_have_abstracts: bool) -> InspectedFile:
     """Adds the hashes of the file's ids to `id_keys`."""
     source = tally.source
     filled = Counter(_filled_fields(Papers.concat([])))
@@ -110,7 +112,9 @@ def _inspect_file(tally: Tally, id_keys: list[np.ndarray]) -> InspectedFile:
     else:
         survey = survey_of(source)
     encoding = encoding_of(source)
-    notes = source_notes(source, survey, encoding, counts) + about_some(tally.notes)
+    notes = source_notes(
+        source, survey, encoding, counts, others_have_abstracts=others_have_abstracts
+    ) + about_some(tally.notes)
     return {
         "file": str(source.file),
         "format": source.format,

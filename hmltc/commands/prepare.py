@@ -18,8 +18,13 @@ from hmltc.core.storage import Location
 from hmltc.data.corpus import SPLITS
 from hmltc.data.files.source import content_stamp
 from hmltc.data.readers.base import FIELDS
-from hmltc.data.readers.class_labels import LABEL_SCHEME_NOTE, label_scheme, with_label_scheme
-from hmltc.data.readers.formats import find_label_tables
+from hmltc.data.readers.class_labels import (
+    LABEL_SCHEME_NOTE,
+    label_scheme,
+    with_label_scheme,
+    with_subject_scheme,
+)
+from hmltc.data.readers.formats import check_named, find_label_tables
 from hmltc.data.readers.notes import reading_notes
 from hmltc.data.taxonomy import Taxonomy, merge
 from hmltc.data.taxonomy.labels import LabelResolver
@@ -121,7 +126,9 @@ def prepare(options: PrepareOptions) -> PrepareResult:
             split: stack.enter_context(inputs.opened(corpus.work / f"tables-{split}"))
             for split, inputs in papers.items()
         }
-        sources = {split: inputs.sources for split, inputs in opened.items()}
+        sources = {split: with_subject_scheme(inputs.sources, taxonomy) for split, inputs in opened.items()}
+        for own in sources.values():
+            check_named(own, ["labels"])
         notes = [note for inputs in opened.values() for note in inputs.notes]
         scheme = "" if label_tables else label_scheme([*chain(*sources.values())], resolver)
         if scheme:
@@ -134,9 +141,8 @@ def prepare(options: PrepareOptions) -> PrepareResult:
 
         # Where the labels come from elsewhere, advice on the files' own would be idle.
         wanted = [field for field in FIELDS if field != "labels" or not (label_tables or scheme)]
-        notes += reading_notes(
-            [file for inputs in papers.values() for file in inputs.files], wanted, record_notes
-        )
+        files = with_subject_scheme([file for inputs in papers.values() for file in inputs.files], taxonomy)
+        notes += reading_notes(files, wanted, record_notes)
         manifest = corpus.publish({**origin, **written, "notes": list(dict.fromkeys(notes))})
         _log(run, folder, manifest)
     return _result(folder, manifest, taxonomy, corrections.notes)

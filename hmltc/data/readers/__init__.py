@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from hmltc.core.storage import PathLike
 from hmltc.data.papers import Papers
 from hmltc.data.readers.base import ReadOptions, Source
-from hmltc.data.readers.formats import find_sources
+from hmltc.data.readers.formats import check_named, find_sources
 from hmltc.data.readers.tally import Tally, check_some_read
 
 __all__ = ["read", "stream"]
@@ -73,7 +73,9 @@ def stream(
         >>> sum(len(papers) for papers in hmltc.stream("snapshot.jsonl.gz"))
         2500000
     """
-    yield from stream_sources(find_sources([path], ReadOptions.of(format, encoding, fields)))
+    sources = find_sources([path], ReadOptions.of(format, encoding, fields))
+    check_named(sources, ["labels"])
+    yield from stream_sources(sources)
 
 
 def stream_sources(sources: Sequence[Source]) -> Iterator[Papers]:

@@ -1,6 +1,6 @@
 """What a reader is, and the records that it gives."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -71,6 +71,7 @@ class Source:
 
     skipped: frozenset[str] = frozenset()  # fields that nobody needs; metadata among them is not read
     label_scheme: str = ""  # If set, the class numbers of this scheme are the papers' labels.
+    subject_scheme: str = ""  # If set, a heading that declares another scheme is no label.
     is_whole: bool = True  # False if the file says that there are more records, which were not given
 
     @property
@@ -147,6 +148,8 @@ class Format:
     fields: Callable[[Source], Mapping[str, str]] = lambda source: {}  # which of the file's became what
     layout: Callable[[Source], str] = lambda source: ""  # the system whose columns or keys the file has
     survey: Callable[[Source], Survey] | None = None  # Without one, the notes cannot name what is unused.
+    # Of these fields, those whose name by `--field` no record has, each with the complaint. A table checks its own.
+    lacks: Callable[[Source, Collection[str]], Mapping[str, str]] = lambda source, fields: {}
     is_document: bool = (
         False  # Each file is one paper, so a file that cannot be read is only a rejected record.
     )

@@ -1,4 +1,4 @@
-"""Taking the labels from the papers' class numbers, where the taxonomy is their classification."""
+"""Choosing the labels by the taxonomy: class numbers if it is their classification, and only its own headings."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from hmltc.data.class_numbers import scheme_and_number
 from hmltc.data.readers.base import Record, Source
-from hmltc.data.readers.formats import FORMATS
+from hmltc.data.readers.formats import FORMATS, check_named
 from hmltc.data.readers.notes import survey_of
 from hmltc.data.taxonomy import Taxonomy
+from hmltc.data.taxonomy.identifiers import authority_file
 from hmltc.data.taxonomy.labels import LabelResolver
 
 LABEL_SCHEME_NOTE = (
@@ -16,12 +17,26 @@ LABEL_SCHEME_NOTE = (
     "To take others, add --field labels=NAME."
 )
 _FILES_SAMPLED = 10
+_TOPICS_SAMPLED = 200
 
 
 def with_class_labels(sources: Sequence[Source], resolver: LabelResolver) -> tuple[list[Source], list[str]]:
     """The sources, set to give class numbers as labels if those fit the taxonomy; and a note if so."""
+    check_named(sources, ["labels"])
+    sources = with_subject_scheme(sources, resolver.taxonomy)
     scheme = label_scheme(sources, resolver)
     return with_label_scheme(sources, scheme), [LABEL_SCHEME_NOTE.format(scheme)] if scheme else []
+
+
+def with_subject_scheme(sources: Sequence[Source], taxonomy: Taxonomy) -> list[Source]:
+    """Where the taxonomy is an authority file, another's heading must not match a topic by its words."""
+    ids = taxonomy.ids[:: max(1, len(taxonomy) // _TOPICS_SAMPLED)]
+    schemes = Counter(map(authority_file, ids))
+    scheme = next((name for name, count in schemes.items() if name and count > len(ids) / 2), "")
+    return [
+        source if "labels" in source.options.fields else replace(source, subject_scheme=scheme)
+        for source in sources
+    ]
 
 
 def label_scheme(sources: Sequence[Source], resolver: LabelResolver) -> str:

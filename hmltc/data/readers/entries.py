@@ -2,13 +2,13 @@
 
 import dataclasses
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
 from typing import Any
 
-from hmltc.core.errors import InputError, choices_hint
+from hmltc.core.errors import choices_hint
 from hmltc.data.metadata import parse_classes
 from hmltc.data.paper_fields import LIST_FIELDS, OPTIONAL_FIELDS
 from hmltc.data.readers.base import (
@@ -59,7 +59,6 @@ class EntryReader:
     shape: Callable[[str, str, list[str]], list[str]] = _as_written  # undoes the format's own syntax
     local_ids: tuple[str, ...] = ()  # the names whose values are unique only within a file or library
     dois: tuple[str, ...] = ()
-    needs_named: bool = True  # Some record of each file must have each name that `--field` gives.
     others: Mapping[str, tuple[str, ...]] = dataclasses.field(
         default_factory=dict
     )  # per field, for the notes
@@ -70,6 +69,7 @@ class EntryReader:
             lambda part: in_batches(self._records(part.source)),
             fields=lambda source: self._survey(source).fields,
             survey=self._survey,
+            lacks=self._lacks,
         )
 
     def _wanted(self, source: Source) -> dict[str, tuple[str, ...]]:
@@ -118,27 +118,33 @@ class EntryReader:
 
     def _records(self, source: Source) -> Iterator[Record]:
         wanted = self._wanted(source)
-        unseen = {field: name for field, name in source.chosen.items() if name.strip()}
-        example = None
         for entry in self.entries(source):
             if not isinstance(entry, Entry):
                 yield entry
                 continue
-            record, found = self._record(entry, wanted)
+            record, _ = self._record(entry, wanted)
             if source.keep:
                 record["kept"] = [self._kept(entry, name, given) for name, given in source.keep.items()]
-            if unseen:
-                unseen = {field: name for field, name in unseen.items() if field not in found}
-            if example is None and not entry.deleted:
-                example = entry
             yield record
-        if unseen and example and self.needs_named:
-            field, name = unseen.popitem()
-            hint = choices_hint(name, set(example.names()))
-            notes = "".join(f" Some records {note}" for note in example.notes if field in note)
-            raise InputError(
-                f"No record of {source.file} has {name!r}, which was named for the {field}. {hint}{notes}"
-            )
+
+    def _lacks(self, source: Source, fields: Collection[str]) -> dict[str, str]:
+        """A file without papers lacks them all, with no complaint."""
+        unseen = {field: (source.options.fields[field],) for field in fields}
+        example = None
+        for entry in self.entries(source):
+            if isinstance(entry, Entry) and not entry.deleted:
+                example = example or entry
+                _, found = self._record(entry, unseen)
+                unseen = {field: names for field, names in unseen.items() if field not in found}
+                if not unseen:
+                    break
+        if example is None:
+            return dict.fromkeys(unseen, "")
+        return {
+            field: f"{name!r}, which was named for the {field}. {choices_hint(name, set(example.names()))}"
+            + "".join(f" Some records {note}" for note in example.notes if field in note)
+            for field, (name,) in unseen.items()
+        }
 
     def _survey(self, source: Source) -> Survey:
         wanted = self._wanted(source)

@@ -1,6 +1,6 @@
 """The table of formats, and finding a file's format from its content."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from hmltc.core.errors import InputError, UsageError, choices_hint
@@ -76,10 +76,26 @@ def find_sources(inputs: Iterable[PathLike], options: ReadOptions) -> list[Sourc
     for source in sources:
         if not FORMATS[source.format].is_document:
             next(FORMATS[source.format].read(Part(source)), None)
+    check_named(sources, options.fields.keys() - {"labels"})  # Only some commands need the labels.
     unfinished = {
         page.file for page in unfinished_pages([each for each in sources if each.format == "oai-pmh"])
     }
     return [replace(source, is_whole=False) if source.file in unfinished else source for source in sources]
+
+
+def check_named(sources: Sequence[Source], fields: Collection[str]) -> None:
+    """Refuse a name that `--field` gives to one of these fields, unless a record of any of the files has it."""
+    tables = [source for source in sources if not FORMATS[source.format].is_document]
+    named = tables[0].options.fields if tables else {}
+    complaints = {field: "" for field, name in named.items() if field in fields and name.strip()}
+    for source in tables:
+        if not complaints:
+            return
+        lacking = FORMATS[source.format].lacks(source, complaints)
+        complaints = {field: complaints[field] or complaint for field, complaint in lacking.items()}
+    if complaint := next(filter(None, complaints.values()), None):
+        where = tables[0].file if len(tables) == 1 else f"the {len(tables):,} files"
+        raise InputError(f"No record of {where} has {complaint}")
 
 
 def find_changes(inputs: Iterable[PathLike], options: ReadOptions) -> list[Source]:

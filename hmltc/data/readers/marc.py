@@ -60,7 +60,7 @@ def marc_entry(source: Source, line: int, record: pymarc.Record) -> Entry | Reco
     if "title" not in given and record.get("200") is not None and record.get("245") is None:
         return rejected(line, _UNIMARC, str(record))
     names = {field: given.get(field, _NAMES[field][0]) for field in ("labels", "authors", "classes")}
-    fields = MarcFields(record, **names)
+    fields = MarcFields(record, **names, scheme=source.subject_scheme)
     notes = fields.notes(given)
     is_unicode = leader[9] == "a" or record.force_utf8
     if source.format == "marc" and not is_unicode and not source.options.encoding:

@@ -23,6 +23,7 @@ from hmltc.data.files.marc_codes import (
     subject_scheme,
 )
 from hmltc.data.metadata import class_number, with_identifier
+from hmltc.data.readers.other_schemes import OTHER_SCHEME_NOTE, as_label, is_of_other_scheme
 
 _TAG = r"\d[\dXx]{2}"
 _NAME = re.compile(
@@ -39,11 +40,11 @@ _NOT_LATIN = re.compile(r"[^\W\0-\u036f\u1e00-\u1eff]")
 DATE_IN_008 = "008/07-10"
 
 _MACHINE_MADE_NOTE = (
-    "have subjects that an 883 marks as made by hmltc or other software, which are not taken as labels. "
+    "have subjects that an 883 marks as made by software, which are not taken as labels. "
     "To take them, add --field 'labels={}+machine'"
 )
 _SCHEMES_NOTE = (
-    "have subjects of several schemes, which are all taken as labels. "
+    "have subjects of several schemes. All are taken as labels, unless the taxonomy is GND, LCSH, MeSH or FAST. "
     "To choose one by its $2 or second indicator, add --field labels=6XX:gnd, labels=650:2 or the like."
 )
 _CONTENT_ADVICE_NOTE = (
@@ -86,7 +87,10 @@ class MarcFields:
     change the next night's result.
     """
 
-    def __init__(self, record: pymarc.Record, labels: str, authors: str, classes: str) -> None:
+    def __init__(
+        self, record: pymarc.Record, labels: str, authors: str, classes: str, scheme: str = ""
+    ) -> None:
+        self._scheme = scheme  # the taxonomy's, if only its headings are labels
         self._labels = labels
         self._authors = authors
         self._classes = classes
@@ -111,7 +115,11 @@ class MarcFields:
             (tag, field) for tag, field in self._selected(selector) if self._is_read(field, name, selector)
         ]
         if name == self._labels:
-            labels = (label for tag, field in fields for label in _labels(tag, field, selector.codes))
+            labels = (
+                as_label(label, subject_scheme(field, tag), self._scheme)
+                for tag, field in fields
+                for label in _labels(tag, field, selector.codes)
+            )
             return list(dict.fromkeys(labels))  # German records have a subject in both 650 and 689.
         if name == self._authors:
             return [_author(field) for _, field in fields]
@@ -125,8 +133,9 @@ class MarcFields:
             return False
         if field.tag == "264" and field.indicator2 in _NOT_PUBLICATION and selector.codes == "b":
             return False
-        passed_over = self._machine_links if name in (self._labels, self._classes) else self._own_links
-        return selector.with_machine_made or not passed_over or passed_over.isdisjoint(field_links(field))
+        needs_a_person = name in (self._labels, self._classes) and not selector.with_machine_made
+        passed_over = self._machine_links if needs_a_person else self._own_links
+        return not passed_over or passed_over.isdisjoint(field_links(field))
 
     def _gives_labels_away(self, tag: str, field: Field) -> bool:
         """Whether a subject or a class number is among the labels, or of a scheme that they are taken from."""
@@ -147,11 +156,17 @@ class MarcFields:
         """What the mapping passes over in this record."""
         notes = []
         if selector := _selector(self._labels):
-            subjects = list(self._selected(selector))
+            subjects = [
+                (tag, field)
+                for tag, field in self._selected(selector)
+                if not self._own_links or self._own_links.isdisjoint(field_links(field))
+            ]
             if not all(self._is_read(field, self._labels, selector) for _, field in subjects):
                 notes.append(_MACHINE_MADE_NOTE.format(self._labels))
             schemes = {subject_scheme(field, tag) for tag, field in subjects if tag != "655"} - {""}
-            if len(schemes) > 1 and "labels" not in given:
+            if any(is_of_other_scheme(scheme, self._scheme) for scheme in schemes):
+                notes.append(OTHER_SCHEME_NOTE.format("6XX"))
+            elif len(schemes) > 1 and "labels" not in given and not self._scheme:
                 notes.append(_SCHEMES_NOTE)
         has_advice = any(field.indicator1 == _CONTENT_ADVICE for field in self._by_tag.get("520", []))
         if has_advice and "abstract" not in given:

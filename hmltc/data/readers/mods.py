@@ -8,6 +8,7 @@ from hmltc.data.metadata import class_number, inverted_name, with_identifier
 from hmltc.data.readers.base import Source
 from hmltc.data.readers.elements import element_entry, language_notes, language_of, text_of, wrong_root
 from hmltc.data.readers.entries import Entry, EntryReader
+from hmltc.data.readers.other_schemes import OTHER_SCHEME_NOTE, as_label, is_of_other_scheme
 from hmltc.data.readers.translations import TaggedText, choose_texts
 
 _ROOTS = ("mods", "modsCollection", "searchRetrieveResponse", "mets")
@@ -50,7 +51,11 @@ def mods_entry(source: Source, line: int, record: Element) -> Entry:
         "titleInfo": choice.titles,
         "abstract": choice.abstracts,
         "topic": [text_of(topic) for subject in uncontrolled for topic in subject.findall("topic")],
-        "mods/subject": [_subject(subject) for subject in subjects if _is_controlled(subject)],
+        "mods/subject": [
+            as_label(_subject(subject), _authority(subject), source.subject_scheme)
+            for subject in subjects
+            if _is_controlled(subject)
+        ],
         "mods/name": [_name(name) for name in record.findall("name")],
         "relatedItem/titleInfo": venues,
         "classification": [_class(number) for number in record.findall("classification")],
@@ -58,6 +63,8 @@ def mods_entry(source: Source, line: int, record: Element) -> Entry:
     notes = language_notes(source, choice, "titleInfo[lang=es]", "abstract[lang=es]")
     if uncontrolled and "labels" not in source.options.fields:
         notes += (_UNCONTROLLED_NOTE,)
+    if any(is_of_other_scheme(_authority(subject), source.subject_scheme) for subject in subjects):
+        notes += (OTHER_SCHEME_NOTE.format("subject"),)
     return element_entry(source, line, record, chosen=chosen, render=_render, notes=notes, listed=_LISTED)
 
 
@@ -68,6 +75,10 @@ def _tagged(element: Element) -> TaggedText:
 
 def _is_content_advice(abstract: Element) -> bool:
     return "content advice" in f"{abstract.get('type')} {abstract.get('displayLabel')}".lower()
+
+
+def _authority(subject: Element) -> str:
+    return next(filter(None, (part.get("authority") for part in subject.iter())), "").strip().lower()
 
 
 def _is_controlled(subject: Element) -> bool:

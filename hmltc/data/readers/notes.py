@@ -32,6 +32,7 @@ from hmltc.data.readers.lookalikes import (
 
 _MAX_FILES = 200  # Of more, this many are looked at, evenly spread.
 _MAX_BYTES_SEARCHED = 256 << 20  # for a first accent, in all the files together
+_FEW_PAPERS = 20  # So few may lack an abstract by chance, as in one night's file of a harvest.
 _MAX_OPTIONS = 6
 _MAX_NAMES = 20
 _NEEDED = ("id", "title", "abstract", "labels")
@@ -68,16 +69,27 @@ def reading_notes(
     tables = [source for source in sources if not FORMATS[source.format].is_document]
     surveyed = tables[:: max(1, math.ceil(len(tables) / _MAX_FILES))]
     bytes_left = _MAX_BYTES_SEARCHED
+    expected = largest_has_abstracts(surveyed)
     notes = []
     for source in surveyed:
         bytes_left -= source.file.info().size or 0
         encoding = encoding_of(source, thorough=bytes_left >= 0)
-        notes.append((source, source_notes(source, survey_of(source), encoding, fields=fields)))
+        own = source_notes(source, survey_of(source), encoding, fields=fields, others_have_abstracts=expected)
+        notes.append((source, own))
     if "body" not in fields:
         notes += [(source, [_UNREAD_BODY_NOTE]) for source in sources if FORMATS[source.format].is_document]
     notes += [(source, [_UNFINISHED_NOTE]) for source in sources if not source.is_whole]
     notes += [(source, _about(fields, about_some(sentences))) for source, sentences in found]
     return gathered(notes)
+
+
+def largest_has_abstracts(sources: Sequence[Source]) -> bool:
+    """If so, a small file beside it that has none is not worth a note."""
+    tables = [source for source in sources if not FORMATS[source.format].is_document]
+    if len(tables) < 2:
+        return False
+    largest = max(tables, key=lambda source: source.file.info().size or 0)
+    return any(paper.record["abstract"] for paper in _with_clean_text(survey_of(largest).papers))
 
 
 def _about(fields: Collection[str], remarks: Iterable[str]) -> list[str]:
@@ -130,6 +142,8 @@ def source_notes(
     encoding: str | None,
     counts: Mapping[str, int] | None = None,
     fields: Collection[str] = FIELDS,
+    *,
+    others_have_abstracts: bool = False,
 ) -> list[str]:
     """The notes on one file, each the end of a sentence. `counts` are `inspect`'s, of the whole file."""
     notes = [] if source.is_whole else [_UNFINISHED_NOTE]
@@ -139,7 +153,7 @@ def source_notes(
         )
     papers = _with_clean_text(survey.papers)
     if papers:
-        notes += _missing_fields(source, papers, counts)
+        notes += _missing_fields(source, papers, counts, others_have_abstracts)
         notes += _shared_ids(survey.papers)
         if "body" not in fields and any(paper.record["body"] for paper in papers):
             notes.append(_UNREAD_BODY_NOTE)
@@ -154,7 +168,7 @@ def _with_clean_text(papers: Sequence[Sampled]) -> list[Sampled]:
 
 
 def _missing_fields(
-    source: Source, papers: Sequence[Sampled], counts: Mapping[str, int] | None
+    source: Source, papers: Sequence[Sampled], counts: Mapping[str, int] | None, others_have_abstracts: bool
 ) -> Iterator[str]:
     is_whole = counts is not None or len(papers) < SURVEYED_RECORDS / 2
     counts = counts or {
@@ -166,6 +180,8 @@ def _missing_fields(
     if counts["made_id"]:
         whose = "the papers'" if counts["made_id"] == counts["papers"] else "some papers'"
         yield f"{whose} ids were made from the text, so such a paper gets a new id when its text is edited."
+    if others_have_abstracts and counts["papers"] < _FEW_PAPERS:
+        return
     if not counts["with_abstract"] and not counts["with_body"] and "abstract" not in source.options.fields:
         yield (
             "no paper has an abstract."

@@ -143,7 +143,6 @@ PDF = replace(
         {"id": ("file name",), **{field: (field,) for field in _FIELDS}},
         local_ids=("file name",),
         dois=("doi",),
-        needs_named=False,
     ).format(is_pdf),
     is_document=True,
 )

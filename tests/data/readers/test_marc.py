@@ -21,7 +21,7 @@ SUBJECTS = (
     "650 #7$81\\p$aWind$2gnd",
     "651 #0$aMaine.",
     "084 ##$a86A05$2msc",
-    "883 0#$81\\p$ahmltc$c0.9",
+    "883 0#$81\\p$aaepgnd$c0.9",
 )
 GEZEITEN = "Gezeiten <(DE-588)4020945-3> <https://example.org/tides>"
 THREE = [marc(f"n {n}", f"245 10$aTides {n}", "520 3#$aCafé talk.").as_marc() for n in range(3)]
