@@ -82,6 +82,10 @@ def build_classifier(fitted: Fitted, taxonomy: Taxonomy, dev: Papers) -> tuple[C
         raw = _raw_scores(classifier, Papers.of(dev.table.drop_columns(list(METADATA_FIELDS))))
         calibration, held_out = _calibrate(raw, truth, is_pooled)
         classifier = replace(classifier, text_calibration=calibration)
+        if fitted.thresholds is None and not facts.own_labels:
+            # Papers without metadata need lower thresholds. They get a third of the say, since most have it.
+            for_text = _tuned_thresholds(replace(classifier, calibration=calibration), raw, truth, is_pooled)
+            classifier = _with_thresholds(classifier, (2 * classifier.facts.thresholds + for_text) / 3)
         samples.append(DevSample(_candidates(classifier, held_out), labels))
 
     own_labels = None
