@@ -6,6 +6,7 @@ from typing import Any
 from hmltc.commands.options.classify import ClassifyOptions
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.data.taxonomy.formats import read_newer
+from hmltc.data.taxonomy.labels import LabelResolver
 from hmltc.index.index_settings import IndexSettings
 from hmltc.index.index_versions import Version
 from hmltc.scoring.decisions import Decider, Policy, successors
@@ -43,6 +44,7 @@ def choose_settings(
             earlier = replace(earlier, taxonomy=None)  # The model changed it, and not the user.
 
     if options.block:
+        settings = replace(settings, block=_topic_ids(settings.block, taxonomy))
         Policy(model, taxonomy, blocked=tuple(settings.block))  # It refuses a topic that is mistyped.
     elif unknown := [id_ for id_ in settings.block if not successors(id_, taxonomy)]:
         notes.append(f"Blocked, but no longer in the taxonomy: {', '.join(unknown)}.")
@@ -50,6 +52,13 @@ def choose_settings(
     if "corrections" in options.forgotten():
         changed["corrections"] = True
     return ChosenSettings(settings, changed, settings.policy(model, taxonomy), notes)
+
+
+def _topic_ids(labels: list[str], taxonomy: Taxonomy) -> list[str]:
+    """From names, or ids in any spelling. What names no topic stays as it is."""
+    resolver = LabelResolver(taxonomy)
+    ids = ([label] if label in taxonomy else resolver.topics(label) or [label] for label in labels)
+    return sorted({id_ for found in ids for id_ in found})
 
 
 def _remembered(previous: Version | None, fingerprint: str, model_taxonomy: Taxonomy) -> IndexSettings:

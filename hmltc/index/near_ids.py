@@ -22,12 +22,18 @@ def near_ids_in(unmatched: Collection[str], data: IndexFile) -> dict[str, str]:
     """For each unmatched id that has any, the first of the file's ids that are near it."""
     outlines = _outlines(pa.array(unmatched, pa.string()))
     by_loose_id: dict[str, str] = {}
+    by_last_part: dict[str, str] = {}  # as 905 is of oai:library:905
     for rows in data.batches(["id"]):
         ids = rows["id"]
         for id_ in ids.filter(pc.is_in(_outlines(ids), outlines)).to_pylist():
             loose = _loose(id_)
             by_loose_id[loose] = min(id_, by_loose_id.get(loose, id_))
-    return {id_: by_loose_id[_loose(id_)] for id_ in unmatched if _loose(id_) in by_loose_id}
+        last_parts = pc.replace_substring_regex(ids, r"^.*[:/)]", "")
+        is_wanted = pc.is_in(last_parts, pa.array(unmatched, pa.string()))
+        by_last_part.update(
+            zip(last_parts.filter(is_wanted).to_pylist(), ids.filter(is_wanted).to_pylist(), strict=True)
+        )
+    return by_last_part | {id_: by_loose_id[_loose(id_)] for id_ in unmatched if _loose(id_) in by_loose_id}
 
 
 def _loose(id_: str) -> str:

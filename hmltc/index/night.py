@@ -297,12 +297,17 @@ class Night:
             job.corrections.table["id"].to_pylist(), job.corrections.keys.to_pylist(), strict=True
         )
         corrections = sorted(id_ for id_, key in ids_and_keys if key not in matched)
-        # A snapshot from a repository lists the tombstones of all its years, so those are not looked up.
-        wanted = corrections + (todo.unmatched_tombstones if job.delta else [])
+        # A snapshot from a repository lists the tombstones of all its years. They are not looked up, and are named
+        # only when there are more than before.
+        known = job.previous.manifest["counts"].get("unmatched_tombstones", 0) if job.previous else 0
+        tombstones = (
+            todo.unmatched_tombstones if job.delta or todo.counts["unmatched_tombstones"] > known else []
+        )
+        wanted = corrections + (tombstones if job.delta else [])
         near = self._near_ids(wanted, contents) if wanted else {}
         return (
             [UnmatchedId(id=id_, near=near.get(id_)) for id_ in corrections],
-            [UnmatchedId(id=id_, near=near.get(id_)) for id_ in todo.unmatched_tombstones],
+            [UnmatchedId(id=id_, near=near.get(id_)) for id_ in tombstones],
         )
 
     def _near_ids(self, unmatched: list[str], contents: VersionContents) -> dict[str, str]:

@@ -88,3 +88,19 @@ def test_the_index_records_where_its_ids_came_from(library, sample_rows, tmp_pat
     (tmp_path / "gone.csv").write_text("id,deleted\nsample-001,true\n")
     hmltc.classify(library.model, tmp_path / "gone.csv", out=library.index, delta=True)
     assert Version.current(library.index).manifest["id_fields"] == {"jsonl": "handle", "csv": "id"}
+
+
+def test_a_correction_under_the_end_of_an_id_is_given_the_whole(library, tmp_path):
+    (tmp_path / "fixes.csv").write_text("id,topics\n905,bio\n")
+    report = library.night(
+        [{"id": "oai:library:905", "title": "Wolves"}], delta=True, corrections=tmp_path / "fixes.csv"
+    )
+    assert report["unmatched_corrections"] == [{"id": "905", "near": "oai:library:905"}]
+
+
+def test_a_snapshots_old_tombstones_are_named_once(library, sample_rows, cli):
+    gone = {"id": "long gone", "deleted": True}
+    assert library.night([*sample_rows, gone], precision=0.5)["unmatched_tombstones"]
+    library.write([gone, *sample_rows])
+    out = cli("classify", library.model, library.file, "--out", library.index).out
+    assert (": 201 unchanged." in out, "Tombstones" in out, "hmltc review" in out) == (True, False, True)

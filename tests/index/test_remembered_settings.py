@@ -164,3 +164,10 @@ def test_a_remembered_format_gives_way_to_a_file_that_is_not_in_it(library, tmp_
     library.night(format="jsonl")
     (tmp_path / "new.csv").write_text("id,title\nnew,Wolves\n")
     assert hmltc.classify(library.model, tmp_path / "new.csv", out=library.index, delta=True)["papers"] == 201
+
+
+def test_a_topic_is_blocked_by_its_name_too(library):
+    assert library.night(block="graph theory")["settings"] == {"block": ["math.graphs"]}
+    assert library.night(block="Graph theory")["settings_changed"] == {}
+    with pytest.raises(UsageError, match="no topic 'Grafs'"):
+        library.night(block="Grafs")

@@ -48,14 +48,17 @@ def show_version(result: "ClassifyResult", out: Printer) -> None:
 
 def _show_records(result: "ClassifyResult", out: Printer) -> None:
     counts = result["counts"]
+    # A tombstone that is no news changes nothing, like any other record that has come before.
+    idle_tombstones = counts["deleted"] - counts["removed_by_tombstone"]
+    unmatched = idle_tombstones if result["unmatched_tombstones"] else 0
     fates = {
         "classified": counts["classified"],
         "with no topic that is sure enough": counts["no_topic"],
         "with no text to go by": counts["no_text"],
-        "unchanged": counts["unchanged"],
+        "unchanged": counts["unchanged"] + idle_tombstones - unmatched,
         "replaced by a later record": counts["duplicate"],
         "deleted": counts["removed_by_tombstone"],
-        "to delete but not in the index": counts["deleted"] - counts["removed_by_tombstone"],
+        "to delete but not in the index": unmatched,
         "rejected": counts["rejected"],
     }
     listed = ", ".join(f"{count:,} {fate}" for fate, count in fates.items() if count)
@@ -153,10 +156,15 @@ def _show_acceptance(result: "ClassifyResult", out: Printer) -> None:
             "paper's topics until a person has decided on it."
         )
     if promise := result["promise"]:
-        out.line(promise["summary"])
+        # A new model changes every paper.
+        is_news = result["settings_changed"] or result["counts"]["changed"] >= result["papers"]
+        if is_news or promise["threshold"] is None:
+            out.line(promise["summary"])
         waiting = result["papers"] - totals["accepted"]
         out.line(
             f"Accepted to go in unseen: {counted(totals['accepted'], 'paper')}. Left for a person: {waiting:,}."
         )
+        if waiting:
+            out.line(f"To decide on those: hmltc review {shlex.quote(result['out'])} COLLECTION")
     if check := result["promise_check"]:
         out.line(check["summary"])

@@ -28,4 +28,5 @@ def show(result: "RollbackResult", out: Printer) -> None:
             out.line(f"To undo the last run that changed a paper, roll back with --to {number}.")
         return
     out.line("To repair the catalogue, export with --changed.")
+    out.line("For a MARC merge, first fetch the records again, or it would undo cataloguers' later edits.")
     out.line("What was good in the undone runs comes back with the next snapshot, or with their deltas.")
