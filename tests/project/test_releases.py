@@ -62,7 +62,8 @@ def test_an_index_is_whole_and_takes_another_night_without_rescoring(version, co
 
     check(read_index(copy / "index"), expected(version)["index"])
     night = hmltc.classify(copy / "models/fast", copy / "collection.jsonl", out=copy / "index", explain=True)
-    assert [night["counts"][name] for name in ("scored", "changed", "corrected")] == [0, 0, 1]
+    corrected = 2 if version >= "0.3.0" else 1  # From then on, a reviewer has decided on one more.
+    assert [night["counts"][name] for name in ("scored", "changed", "corrected")] == [0, 0, corrected]
     check(read_index(copy / "index"), expected(version)["index"])
     check(read_index(copy / "index", changed=True), expected(version)["changed"])
 

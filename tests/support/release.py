@@ -13,8 +13,10 @@ from contextlib import chdir
 from pathlib import Path
 
 import hmltc
+from hmltc.core.storage import Location
 from hmltc.data.corpus import SPLITS, Corpus
 from hmltc.features.concepts.mined_concepts import Concepts
+from hmltc.web.reviews.journal import Journal, ReviewDecision
 
 RELEASES = Path(__file__).absolute().parents[1] / "releases"
 SAMPLE = Path(hmltc.__file__).parent / "sample"
@@ -23,7 +25,8 @@ NEURAL = {"epochs": 2, "top_epochs": 1, "positive_weights": [1], "min_papers": 2
 BERT = NEURAL | {"pretrained": "bert", "learning_rate": 0.01}
 # XML-CNN is absent because its dense layer alone takes 12 MB.
 MODELS = {
-    "fast": ("fast", FAST),
+    "fast": ("fast", FAST | {"metadata": False}),
+    "fast-metadata": ("fast", FAST),
     "fast-neighbours": ("fast", FAST | {"neighbours": True}),
     "fast-second-layer": ("fast", FAST | {"second_layer": 4}),
     "fast-concepts": ("fast-concepts", FAST | {"groups": 20}),
@@ -39,7 +42,10 @@ MODELS = {
     "shared-trunk": ("scihtc", BERT | {"shared_trunk": True, "keywords": "concat"}),
     "onnx": ("scihtc", BERT | {"strategy": "flat", "runtime": "onnx-int8"}),
     "encoder": ("encoder", {"pretrained": "bert", "width": 8, "stored_papers": 20, "fast": FAST}),
-    "wide-pretrained": ("wide", {"terms": 600, "width": 8, "epochs": 10, "pretrained": "bert"}),
+    "wide-pretrained": (
+        "wide",
+        {"terms": 600, "width": 8, "epochs": 10, "pretrained": "bert", "metadata": False},
+    ),
     "ensemble": ("ensemble", {"models": ["models/fast", "models/svm"]}),
     "student": ("student", FAST | {"teacher": "models/ensemble"}),
 }
@@ -49,6 +55,34 @@ TEXTS = [
     {"title": 'Neural networks for gene expression in naïve Schr\\"odinger cats'},
     {"title": "[No abstract available]"},
 ]
+ORCID = "https://orcid.org/0000-0002-1825-0097"
+RECORDS = [
+    {"title": "Bounds for networks", "authors": ["Graphs, A.", "Ada Astro"], "year": 2001},
+    {
+        "title": "Bounds for networks",
+        "authors": [ORCID],
+        "venue": "JOURNAL OF MATH",
+        "publisher": "Math Press",
+    },
+    {"title": "C++ 神经网络 networks", "classes": ["ddc:540.6"]},
+    {"title": "A survey", "body": "Telescopes observe galaxies. " * 120 + "We colour planar graphs. " * 60},
+]
+
+
+def with_metadata(paper, number):
+    """Made-up authors and so on, which follow a sample paper's first label."""
+    if not paper["labels"]:
+        return paper
+    label = paper["labels"][0]
+    field, _, subject = label.partition(".")
+    identifier = f" <{ORCID}>" if label == "math.graphs" else ""
+    return paper | {
+        "authors": [f"Ada {(subject or field).title()}{identifier}"],
+        "venue": f"Journal of {field}",
+        "publisher": f"{field} press",
+        "year": 2000 + number % 3,
+        "classes": [f"ddc:5{len(field)}0.{len(subject)}"],
+    }
 
 
 def read_corpus(folder):
@@ -73,6 +107,7 @@ def read_model(folder):
         "fingerprint": classifier.fingerprint,
         "scores": scores,
         "rows": classifier.predict(papers).to_pylist(),
+        "records": classifier.predict(RECORDS).to_pylist(),
     }
 
 
@@ -87,7 +122,7 @@ def public_functions():
 
 
 def write_index():
-    """Two nights, with an export between them. The second changes a paper, drops one and corrects one."""
+    """Two nights, with an export between them. The second changes a paper, drops one and corrects two."""
     papers = [json.loads(line) for line in (SAMPLE / "papers.jsonl").read_text().splitlines()[:12]]
     collection = Path("collection.jsonl")
     collection.write_text("".join(json.dumps(paper) + "\n" for paper in papers))
@@ -95,6 +130,7 @@ def write_index():
     hmltc.export("index", to="jsonl", out=io.BytesIO(), changed=True)
     papers[0] |= TEXTS[0]
     collection.write_text("".join(json.dumps(paper) + "\n" for paper in papers[:-1]))
+    Journal(Location.of("index")).decide(ReviewDecision(paper=papers[2]["id"], topics=("bio.ecology",)))
     Path("../corrections.tsv").write_text(f"id\tlabels\n{papers[1]['id']}\tmath.prob\n")
     hmltc.classify("models/fast", collection, out="index", explain=True, corrections="../corrections.tsv")
 
@@ -102,7 +138,10 @@ def write_index():
 def write_release():
     from support.miniature import write_bert
 
-    hmltc.prepare(SAMPLE / "papers.jsonl", taxonomy=SAMPLE / "taxonomy.tsv", out="corpus")
+    papers = map(json.loads, (SAMPLE / "papers.jsonl").read_text().splitlines())
+    lines = (json.dumps(with_metadata(paper, number)) + "\n" for number, paper in enumerate(papers))
+    Path("../papers.jsonl").write_text("".join(lines))
+    hmltc.prepare("../papers.jsonl", taxonomy=SAMPLE / "taxonomy.tsv", out="corpus")
     hmltc.mine_concepts("corpus", out="concepts", settings={"dimensions": 8, "pairs_per_concept": 10})
     write_bert("bert")
     for name, (recipe, settings) in MODELS.items():
@@ -122,4 +161,5 @@ if __name__ == "__main__":
         (folder := Path(scratch, hmltc.__version__)).mkdir()
         with chdir(folder):
             write_release()
-        shutil.copytree(folder, RELEASES / folder.name)
+        locks = shutil.ignore_patterns(".hmltc.lock")  # They name the machine.
+        shutil.copytree(folder, RELEASES / folder.name, ignore=locks)
