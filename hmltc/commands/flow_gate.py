@@ -69,7 +69,7 @@ class ModelGate:
             with staging(self.model, "model") as staged:
                 for entry in manifest["entries"]:
                     (passed / entry).copy_to(staged.files / entry)
-                staged.publish(manifest)
+                staged.publish({key: value for key, value in manifest.items() if key != "kind"})
         if kind_of(self.candidate) == "model":
             self.candidate.delete()
 

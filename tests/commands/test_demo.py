@@ -9,10 +9,14 @@ from hmltc.commands.training.choice import check_recipe
 from hmltc.core.storage import Location
 
 
-def test_the_demo_runs_quietly_and_a_rerun_skips_its_steps(cold_cli, cli, spark, tmp_path):
+def test_the_demo_runs_quietly_and_a_rerun_skips_its_steps(cold_cli, cli, spark, mlflow_client, tmp_path):
     outcome, imported = cold_cli("demo", tmp_path / "demo")
     assert outcome.code == 0, outcome.err
-    assert {"pyspark", "ray", "mlflow"} <= imported
+    assert {"pyspark", "ray"} <= imported
+    experiments = [found.experiment_id for found in mlflow_client.search_experiments()]
+    [training] = mlflow_client.search_runs(experiments, f"params.out = '{tmp_path}/demo/model'")
+    assert (training.info.run_name, training.info.status) == ("train fast on demo/corpus", "FINISHED")
+    assert "hmltc.model_uri" in training.data.tags
     assert [line for line in outcome.err.splitlines() if line and not line.startswith(("[", "Recipe"))] == []
     assert "Next, try" in outcome.out
     assert len((tmp_path / "demo/topics.jsonl").read_text().splitlines()) == 200

@@ -37,8 +37,8 @@ class WorkerGroup:
         return {name: amount for name, amount in resources.items() if amount}
 
     def __str__(self) -> str:
-        memory = f", {self.memory / 1e9:.1f} GB of memory" if self.memory else ""
-        return f"{self.workers} workers with {self.cpus} CPUs{memory} and {self.gpus:g} GPUs each"
+        memory = f" and {self.memory / 1e9:.1f} GB of memory" if self.memory else ""
+        return f"{self.workers} workers with {self.cpus} CPUs and {self.gpus:g} GPUs each{memory}"
 
 
 def size_group(request: ResourceRequest, nodes: Sequence[Node], fits: Sequence[Fit]) -> WorkerGroup:
