@@ -68,7 +68,7 @@ def choose_device() -> str:
     grant = _grant.get()
     if isinstance(grant, str):
         return grant
-    if grant is Gpus.NONE or not (count := _gpu_count()):
+    if grant is Gpus.NONE or not (count := gpu_count()):
         return "cpu"
     if isinstance(grant, GpuAddress):
         return f"cuda:{_ordinal(grant.name, count)}"
@@ -79,7 +79,7 @@ def why_no_gpu() -> str | None:
     """Why torch can use no GPU in this process, or None if it can."""
     import torch
 
-    if _gpu_count():
+    if gpu_count():
         return None
     if not (torch.version.cuda or torch.version.hip):
         return f"torch {torch.__version__} is built for CPUs only"
@@ -93,13 +93,13 @@ def has_bfloat16() -> bool:
     return torch.cpu._is_avx512_bf16_supported()
 
 
-def _gpu_count() -> int:
+def gpu_count() -> int:
     import torch
 
     return torch.cuda.device_count() if torch.cuda.is_available() else 0
 
 
-def _gpu_uuid(ordinal: int) -> str:
+def gpu_uuid(ordinal: int) -> str:
     import torch
 
     return str(torch.cuda.get_device_properties(ordinal).uuid)
@@ -114,7 +114,7 @@ def _ordinal(address: str, count: int) -> int:
     if address in names:
         return names.index(address)
     for ordinal in range(count):
-        if address.endswith(f"-{_gpu_uuid(ordinal)}"):
+        if address.endswith(f"-{gpu_uuid(ordinal)}"):
             return ordinal
     raise ClusterError(
         f"Spark gave a task the GPU {address!r}, but its executor sees {count} GPUs "

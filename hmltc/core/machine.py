@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-_CGROUPS = Path("/sys/fs/cgroup")
-_OWN_CGROUP = Path("/proc/self/cgroup")
+CGROUPS = Path("/sys/fs/cgroup")
+OWN_CGROUP = Path("/proc/self/cgroup")
 
 
 def cores() -> int:
@@ -31,11 +31,11 @@ def _cgroup_limits(name: str) -> list[str]:
     """Those that are set on this process's cgroup (version 2) or above it, where Slurm sets a job's."""
     own = Path()
     with suppress(OSError):
-        own = Path(_OWN_CGROUP.read_text().partition("0::/")[2].partition("\n")[0])
+        own = Path(OWN_CGROUP.read_text().partition("0::/")[2].partition("\n")[0])
     limits = []
     for group in (own, *own.parents):
         with suppress(OSError):
-            limits.append((_CGROUPS / group / name).read_text())
+            limits.append((CGROUPS / group / name).read_text())
     return [limit for limit in limits if not limit.startswith("max")]
 
 

@@ -20,7 +20,7 @@ _AZURE_HOST = re.compile(r"(?P<container>[\w$-]+)@(?P<account>[a-z0-9]+)(\.(dfs|
 _AZURE_CLOUD = "core.windows.net"
 # Publishing copies an object within the store, which is silent until it is done. Arrow's own limit is 3 s.
 _S3_TIMEOUT_SECONDS = 600
-_MOUNTS = Path("/")  # where Databricks has /dbfs and /Volumes
+DATABRICKS_MOUNTS = Path("/")  # where Databricks has /dbfs and /Volumes
 
 
 class Address(NamedTuple):
@@ -69,13 +69,13 @@ def _local(path: str) -> Address:
 
 def _databricks_mount(path: str) -> Address:
     is_volume = path.partition("/")[0] == "Volumes"
-    mount = _MOUNTS / ("Volumes" if is_volume else "dbfs")
+    mount = DATABRICKS_MOUNTS / ("Volumes" if is_volume else "dbfs")
     if not mount.exists():
         raise UsageError(
             f"dbfs:/{path} is reached through the mount {mount}, which this machine lacks. On Databricks, "
             "use a volume (/Volumes/CATALOG/SCHEMA/VOLUME); elsewhere, the URI of the store behind it."
         )
-    return _local(f"{_MOUNTS if is_volume else mount}/{path}".replace("//", "/"))
+    return _local(f"{DATABRICKS_MOUNTS if is_volume else mount}/{path}".replace("//", "/"))
 
 
 def _azure_host(host: str) -> str:

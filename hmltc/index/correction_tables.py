@@ -34,7 +34,7 @@ _STEMS = ("labels?", "topics?", "categor(?:y|ies)", "subjects?", "headings?")
 _TOPIC_COLUMNS = [re.compile(rf"(?:{stem})[\s_.#-]*\d*", re.IGNORECASE) for stem in _STEMS]
 _LIKE_TOPICS = re.compile("|".join(_STEMS), re.IGNORECASE)
 _EXPORTED_COLUMNS = ("direct", "name", "path")  # of `export --to csv`
-_NEEDED_COLUMNS = "must have a column named id, and one named topics or labels."
+_NEEDED_COLUMNS = "must have a column named id, and one named labels or topics."
 
 _Row = dict[str, Any]
 """A record with its `key`, the cells of `_EXPORTED_COLUMNS`, `further` labels, and `unused` columns of topics."""

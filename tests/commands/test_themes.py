@@ -27,15 +27,15 @@ def night(model, sample_rows, write_jsonl, tmp_path_factory):
     return folder / "index", papers, hmltc.classify(model, papers, out=folder / "index")
 
 
-def test_a_night_of_strange_papers_calls_for_retraining(night, mlflow_client):
+def test_a_night_of_strange_papers_is_called_foreign(night, mlflow_client):
     index, _, result = night
     drift = result["drift"]
-    assert (drift["verdict"], drift["papers"]) == ("retrain", 241)
+    assert (drift["verdict"], drift["papers"]) == ("foreign", 241)
     assert 41 <= drift["unfamiliar"] <= 44
     assert json.loads((index / "report.json").read_text())["drift"] == drift
     experiments = [found.experiment_id for found in mlflow_client.search_experiments()]
     runs = mlflow_client.search_runs(experiments, "metrics.`drift.papers` = 241")
-    assert runs[0].data.metrics["drift.retrain"] == 1
+    assert runs[0].data.metrics["drift.foreign"] == 1
 
 
 def test_themes_as_json_as_text_and_in_the_report(night, cli, tmp_path):

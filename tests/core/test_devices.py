@@ -18,8 +18,8 @@ from hmltc.models.plan import Fit, LocalRunner
 @pytest.fixture
 def machine(monkeypatch):
     def set_up(gpus, visible=None):
-        monkeypatch.setattr(devices, "_gpu_count", lambda: gpus)
-        monkeypatch.setattr(devices, "_gpu_uuid", lambda ordinal: f"5eed-000{ordinal}")
+        monkeypatch.setattr(devices, "gpu_count", lambda: gpus)
+        monkeypatch.setattr(devices, "gpu_uuid", lambda ordinal: f"5eed-000{ordinal}")
         monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
         if visible is not None:
             monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)

@@ -13,8 +13,8 @@ def job(tmp_path, monkeypatch):
     (task / "memory.max").write_text("max\n")
     (task / "cpu.max").write_text("max 100000\n")
     (tmp_path / "own").write_text("0::/slurm/job_7/step_0/task_0\n")
-    monkeypatch.setattr(machine, "_CGROUPS", tmp_path)
-    monkeypatch.setattr(machine, "_OWN_CGROUP", tmp_path / "own")
+    monkeypatch.setattr(machine, "CGROUPS", tmp_path)
+    monkeypatch.setattr(machine, "OWN_CGROUP", tmp_path / "own")
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(64), raising=False)
     monkeypatch.delenv("SLURM_CPUS_ON_NODE", raising=False)
     return tmp_path / "slurm/job_7"

@@ -13,7 +13,7 @@ NAME = "annif-folder"
 
 _SUBJECT_SUFFIXES = (".tsv", ".key")  # Annif prefers the first.
 _SUBJECT_LINE = re.compile(r"<?[a-z]+:[^\s<>]+>?(\t|$)")
-_DOCUMENTS_PER_PART = 2000
+DOCUMENTS_PER_PART = 2000
 _FIELDS = {"id": "the file's name", "abstract": ".txt", "labels": ".tsv or .key"}
 
 
@@ -49,8 +49,8 @@ def _has_subject_files(folder: Location, documents: Sequence[Location]) -> bool:
 
 
 def _split(source: Source, size: int) -> list[Part]:
-    starts = range(0, len(source.members), _DOCUMENTS_PER_PART)
-    return [Part(source, start, start + _DOCUMENTS_PER_PART) for start in starts]
+    starts = range(0, len(source.members), DOCUMENTS_PER_PART)
+    return [Part(source, start, start + DOCUMENTS_PER_PART) for start in starts]
 
 
 def _records(part: Part) -> Iterator[Record]:

@@ -54,8 +54,8 @@ class RayRunner:
             with progress.task("Fitting on Ray Train", len(fits)) as task:
                 task.detail = "starting workers"
                 with connected() as owns_ray:
-                    for request, stage in _stages(self.request, missing):
-                        group = _reserve(request, stage)
+                    for request, stage in plan_stages(self.request, missing):
+                        group = reserve_workers(request, stage)
                         config = WorkerConfig(plan, _start_queue(plan, stage, group), group, stage)
                         self._train(config, task, collect, owns_ray=owns_ray)
         collect(list(plan.fits))
@@ -87,14 +87,14 @@ def _nodes() -> list[Node]:
     return [node["Resources"] for node in ray.nodes() if node["Alive"]]
 
 
-def _stages(request: ResourceRequest, fits: Sequence[Fit]) -> list[tuple[ResourceRequest, Sequence[Fit]]]:
+def plan_stages(request: ResourceRequest, fits: Sequence[Fit]) -> list[tuple[ResourceRequest, Sequence[Fit]]]:
     """The groups of workers to start in turn, each with its fits. Only a plan on GPUs may need two."""
     without_gpus = replace(request, gpus_per_worker=0)
     if not any(fit.uses_gpu for fit in fits):
         return [(without_gpus, fits)]
     if request.gpus_per_worker == 0 or not any(node.get("GPU") for node in _nodes()):
         return [(request, fits)]
-    if reason := _why_workers_have_no_gpu():
+    if reason := why_workers_have_no_gpu():
         remedy = "To use the GPUs, install a build of torch that suits them."
         if request.gpus_per_worker:
             raise ClusterError(f"Asked for GPUs, but {reason}. {remedy}")
@@ -104,7 +104,7 @@ def _stages(request: ResourceRequest, fits: Sequence[Fit]) -> list[tuple[Resourc
     return [(without_gpus, on_cpus), (request, on_gpus)] if on_cpus else [(request, fits)]
 
 
-def _why_workers_have_no_gpu() -> str | None:
+def why_workers_have_no_gpu() -> str | None:
     """Ray counts GPUs through their driver, whatever torch can use. Ask on a node that has one."""
     import ray
 
@@ -113,10 +113,10 @@ def _why_workers_have_no_gpu() -> str | None:
         return ray.get(answer, timeout=_WAIT_FOR_PROBE_SECONDS)
     except ray.exceptions.GetTimeoutError:
         ray.cancel(answer, force=True)
-        return None  # Other work holds the GPUs, which `_reserve` will report.
+        return None  # Other work holds the GPUs, which `reserve_workers` will report.
 
 
-def _reserve(request: ResourceRequest, fits: Sequence[Fit]) -> WorkerGroup:
+def reserve_workers(request: ResourceRequest, fits: Sequence[Fit]) -> WorkerGroup:
     """Size the group, and make sure that it can start, since Ray Train would wait for ever."""
     import ray
 

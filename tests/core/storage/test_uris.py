@@ -56,7 +56,7 @@ def test_a_colon_alone_makes_no_uri(name):
     ],
 )
 def test_a_uri_that_is_refused(given, advice, tmp_path, monkeypatch):
-    monkeypatch.setattr(uris, "_MOUNTS", tmp_path)
+    monkeypatch.setattr(uris, "DATABRICKS_MOUNTS", tmp_path)
     with pytest.raises(UsageError, match=advice) as refusal:
         Location.of(given)
     assert "secret" not in str(refusal.value)
@@ -67,7 +67,7 @@ def test_a_uri_that_is_refused(given, advice, tmp_path, monkeypatch):
     [("dbfs:/a/b", "dbfs/a/b"), ("dbfs:///a", "dbfs/a"), ("dbfs:/Volumes/main/a", "Volumes/main/a")],
 )
 def test_dbfs_is_its_mount(given, path, tmp_path, monkeypatch):
-    monkeypatch.setattr(uris, "_MOUNTS", tmp_path)
+    monkeypatch.setattr(uris, "DATABRICKS_MOUNTS", tmp_path)
     (tmp_path / path.partition("/")[0]).mkdir()
     assert Location.of(given) == Location.of(tmp_path / path)
 

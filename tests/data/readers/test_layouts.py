@@ -153,7 +153,7 @@ def test_annifs_folder(write, tmp_path, monkeypatch):
     ]
     for given in (tmp_path, tmp_path / "*.txt"):
         assert [(p["id"], p["abstract"], p["labels"]) for p in hmltc.read(given)] == expected
-    monkeypatch.setattr("hmltc.data.readers.annif._DOCUMENTS_PER_PART", 2)
+    monkeypatch.setattr("hmltc.data.readers.annif.DOCUMENTS_PER_PART", 2)
     parts = split_sources(find_sources([tmp_path], ReadOptions()), 1)
     assert [next(read_part(part))["id"].to_pylist() for part in parts] == [["a", "b"], ["c"]]
 

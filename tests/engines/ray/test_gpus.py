@@ -49,15 +49,15 @@ def test_training_goes_to_the_cpus_and_says_why(tmp_path, monkeypatch):
 
 
 def test_gpus_that_were_asked_for_are_not_silently_left_out(tmp_path, monkeypatch):
-    monkeypatch.setattr(runner, "_why_workers_have_no_gpu", why_no_gpu)  # the same answer, sooner
+    monkeypatch.setattr(runner, "why_workers_have_no_gpu", why_no_gpu)  # the same answer, sooner
     with pytest.raises(ClusterError, match=r"Asked for GPUs, but torch .* install a build"):
         runner.RayRunner(Location.of(tmp_path), print, ResourceRequest(1, 1, 1))([Fit("a", print, 0)])
 
 
 def test_in_a_mixed_plan_only_the_fits_with_torch_get_a_gpu(monkeypatch):
-    monkeypatch.setattr(runner, "_why_workers_have_no_gpu", lambda: None)
-    stages = runner._stages(
+    monkeypatch.setattr(runner, "why_workers_have_no_gpu", lambda: None)
+    stages = runner.plan_stages(
         ResourceRequest(), [Fit("fast", print, 0), Fit("svm", print, 0, needs_torch=False)]
     )
-    gpus = [(fits[0].name, runner._reserve(request, fits).gpus) for request, fits in stages]
+    gpus = [(fits[0].name, runner.reserve_workers(request, fits).gpus) for request, fits in stages]
     assert gpus == [("svm", 0), ("fast", 1)]
