@@ -33,7 +33,7 @@ def check_held(folder: Location) -> None:
 @contextmanager
 def lock(folder: Location) -> Iterator[None]:
     file = _locked_file(folder) if folder.is_local else None
-    with file or _lease(folder):
+    with file or hold_lease(folder):
         yield
 
 
@@ -81,7 +81,7 @@ def _not_writable(folder: Location, error: OSError) -> UsageError:
 
 
 @contextmanager
-def _lease(folder: Location) -> Iterator[None]:
+def hold_lease(folder: Location) -> Iterator[None]:
     """For stores without locks: announce this run, then give way if another live one is announced too.
 
     The store must list what was just written, as S3 does. Ages come from the store's own clock.

@@ -95,7 +95,7 @@ def test_every_command_that_a_page_shows_has_flags_that_exist(page):
     parser = build_parser()
     for line in command_lines(page):
         if found := re.search(
-            r"(?:^|[ /])(?:hmltc|spark-submit\.sh|ray-submit\.sh|slurm-ray\.sh) ([a-z].*)", line
+            r"(?:^|[ /])(?:hmltc(?! hmltc)|spark-submit\.sh|ray-submit\.sh|slurm-ray\.sh) ([a-z].*)", line
         ):
             arguments = shlex.split(re.split(r" [|>&]", found[1])[0], comments=True)
             assert parser.parse_args(arguments).command == arguments[0]

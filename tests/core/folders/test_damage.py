@@ -48,7 +48,7 @@ def test_a_table_of_labels_without_its_column(cli, model, sample, tmp_path):
 
 def test_a_run_that_lost_its_lease_does_not_publish(tmp_path):
     folder = Location.of(tmp_path)
-    with locks._lease(folder):
+    with locks.hold_lease(folder):
         locks.check_held(folder)
         next(tmp_path.iterdir()).unlink()
         with pytest.raises(BusyError, match="another took over"):
