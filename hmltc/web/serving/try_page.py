@@ -25,7 +25,7 @@ from hmltc.web.views import Heading, MarcCoding, PaperText, TopicCard, TopicView
 _LEAST_SCORE = 0.005  # A lower one would show as 0.00.
 
 
-class Trial(PaperText):
+class TriedText(PaperText):
     headings: list[Heading]
     ticks: list[str]  # those of them that the model gives, if it can judge the text
     given: int  # how many it gives, whatever the limit and the threshold
@@ -82,7 +82,7 @@ def try_routes(projects: Projects, coding: MarcCoding) -> list[Route]:
     ]
 
 
-def _trial(project: Project, asked: _TrialRequest) -> Trial:
+def _trial(project: Project, asked: _TrialRequest) -> TriedText:
     classifier = project.classifier
     topics = project.topics(asked.language)
     paper = Papers.from_dicts([asked.as_paper()])
@@ -106,7 +106,7 @@ def _trial(project: Project, asked: _TrialRequest) -> Trial:
         )
         for id_ in ids
     ]
-    return Trial(
+    return TriedText(
         **paper_text(paper),
         headings=headings,
         ticks=[id_ for id_ in ids if id_ in given],
