@@ -1,6 +1,7 @@
 import gzip
 import json
 import random
+import threading
 import time
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
@@ -29,7 +30,16 @@ def repository():
 @pytest.fixture
 def pauses(monkeypatch):
     pauses = []
-    monkeypatch.setattr(time, "sleep", pauses.append)
+    really_sleep = time.sleep
+
+    def sleep(seconds):
+        """Other threads, such as Py4J's, must go on sleeping."""
+        if threading.current_thread() is threading.main_thread():
+            pauses.append(seconds)
+        else:
+            really_sleep(seconds)
+
+    monkeypatch.setattr(time, "sleep", sleep)
     return pauses
 
 

@@ -116,7 +116,7 @@ def test_an_index_gains_and_keeps_evidence(spark, model, sample_rows, write_json
         words = {entry["id"]: entry["words"] for entry in stored[paper["id"]]}
         assert all(words[id_] == [item["text"] for item in found[:5]] for id_, found in topics.items())
     changed = [papers[0] | {"title": "Black holes"}, *papers[1:]]
-    assert night(changed) == (1, stored | {papers[0]["id"]: None})
+    assert night(changed, forget="explain") == (1, stored | {papers[0]["id"]: None})
     assert night(papers[:5], explain=True, delta=True) == (1, stored)
 
 
