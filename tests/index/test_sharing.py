@@ -31,10 +31,13 @@ def test_a_delta_writes_only_its_changes_until_a_third_of_a_file_is_deleted(nigh
     night(retitled(sample_rows[:66]), delta=True, keep_versions=1)
     assert shape(index) == [(66, 0), (200, 66)]
     assert first.exists() and not (index / "versions/000002/rows").exists()
-    report = night(retitled(sample_rows[66:67]), delta=True, keep_versions=1)
+    rewritten = sample_rows[0] | {
+        "id": sample_rows[66]["id"]
+    }  # A new title alone may leave its row as it was.
+    report = night([rewritten], delta=True, keep_versions=1)
     assert shape(index) == [(1, 0), (66, 0), (133, 0)]
     assert not first.exists()
-    assert rows_of(index) == predicted(model, retitled(sample_rows[:67]) + sample_rows[67:])
+    assert rows_of(index) == predicted(model, [*retitled(sample_rows[:66]), rewritten, *sample_rows[67:]])
     assert [row["id"] for row in exported(index, since=2)] == [sample_rows[66]["id"]]
     assert (report["counts"]["changed"], report["drift"]["papers"] > 0) == (1, True)
 
