@@ -24,7 +24,7 @@ _PAPERS_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
-class Correction:
+class LogitCorrection:
     """What to add to a logit: a linear function of the features, plus a layer of ReLU units, which may be empty."""
 
     linear: np.ndarray
@@ -42,7 +42,7 @@ class Correction:
         return features @ self.linear + self.units(features) @ self.output + self.bias
 
 
-class Candidates(NamedTuple):
+class CandidateCells(NamedTuple):
     cells: np.ndarray  # in the flattened papers × topics
     features: np.ndarray
 
@@ -52,14 +52,14 @@ class MetadataStage:
     fields: tuple[str, ...]
     counts: LabelCounts
     prior: np.ndarray  # each topic's share of the training papers
-    correction: Correction
+    correction: LogitCorrection
 
     def update(self, logits: np.ndarray, papers: Papers) -> None:
         """Correct the logits in place. Those of a paper with no known value stay as they are."""
         for cells, features in self.candidates(logits, papers):
             logits.reshape(-1)[cells] += self.correction(features)
 
-    def candidates(self, logits: np.ndarray, papers: Papers) -> Iterator[Candidates]:
+    def candidates(self, logits: np.ndarray, papers: Papers) -> Iterator[CandidateCells]:
         """For a few papers at a time, so that their features stay in the cache. Each part overwrites the last."""
         sources = [source for field in self.fields for source in self._sources(papers, field)]
         rows = np.concatenate([rows for rows, _ in sources])
@@ -77,7 +77,7 @@ class MetadataStage:
             found = describe_candidates(
                 own_logits, read_only(self.prior), rows, own_starts, counts, cells, features
             )
-            yield Candidates(first * topics + cells[:found], features[:found])
+            yield CandidateCells(first * topics + cells[:found], features[:found])
 
     def _sources(self, papers: Papers, field: str) -> list[tuple[np.ndarray, np.ndarray]]:
         """For each source, each value's row in the counts or -1, and where each paper's values start."""
@@ -118,7 +118,7 @@ class MetadataStage:
             fields=tuple(field for field in KEYED_FIELDS if f"field.{field}" in arrays),
             counts=LabelCounts.from_arrays(arrays, "counts."),
             prior=arrays["prior"],
-            correction=Correction(*(arrays[field.name] for field in fields(Correction))),
+            correction=LogitCorrection(*(arrays[field.name] for field in fields(LogitCorrection))),
         )
 
 

@@ -18,7 +18,7 @@ from hmltc.features.label_counts import LabelCounts
 from hmltc.models.base import Examples, batch_size
 from hmltc.models.term_model.metadata import (
     SOURCES,
-    Correction,
+    LogitCorrection,
     MetadataStage,
     stage_keys,
 )
@@ -40,7 +40,7 @@ _RATE = 0.02
 
 
 @dataclass(frozen=True)
-class _Sample:
+class _DevCandidates:
     """The candidates of the dev papers that have a known value."""
 
     features: np.ndarray
@@ -62,7 +62,7 @@ def count_metadata(train: Examples, fields: Sequence[str], topics: int) -> Metad
     sources = sum(SOURCES[name] for name in fields)
     linear = np.array([0] * len(TEXT_FEATURES) + [*_USUAL_WEIGHTS] * sources, np.float32)
     nothing = np.zeros(0, np.float32)
-    correction = Correction(
+    correction = LogitCorrection(
         linear, np.zeros(1, np.float32), nothing.reshape(len(linear), 0), nothing, nothing
     )
     return MetadataStage(tuple(fields), counts, prior, correction)
@@ -103,7 +103,7 @@ def _sample(
     text_logits: Callable[[Papers], np.ndarray],
     papers: Papers,
     targets: sparse.csr_array,
-) -> _Sample:
+) -> _DevCandidates:
     parts = [
         (np.zeros((0, len(stage.correction.linear)), np.float32), np.zeros(0, np.float32), np.zeros(0, bool))
     ]
@@ -116,7 +116,7 @@ def _sample(
             parts.append((features.copy(), logits.ravel()[cells], is_true[cells]))
             positives += is_true.reshape(logits.shape)[np.unique(cells // logits.shape[1])].sum()
     features, logits, truth = map(np.concatenate, zip(*parts, strict=True))
-    return _Sample(features, logits, truth, positives)
+    return _DevCandidates(features, logits, truth, positives)
 
 
 def _field_of_feature(fields: Sequence[str]) -> np.ndarray:
@@ -125,7 +125,9 @@ def _field_of_feature(fields: Sequence[str]) -> np.ndarray:
     return np.repeat(np.arange(-1, len(fields)), sizes)
 
 
-def _fit(stage: MetadataStage, sample: _Sample, units: int, rng: np.random.Generator) -> Correction:
+def _fit(
+    stage: MetadataStage, sample: _DevCandidates, units: int, rng: np.random.Generator
+) -> LogitCorrection:
     """By Adam on the log loss, at a rate that falls to 0. It is too small a fit to send to a worker."""
     inputs = len(stage.correction.linear)
     first = replace(
@@ -134,7 +136,7 @@ def _fit(stage: MetadataStage, sample: _Sample, units: int, rng: np.random.Gener
         hidden_bias=np.zeros(units, np.float32),
         output=np.zeros(units, np.float32),
     )
-    fitted = Correction(*(array.copy() for array in vars(first).values()))
+    fitted = LogitCorrection(*(array.copy() for array in vars(first).values()))
     means = {name: np.zeros_like(array) for name, array in vars(first).items()}
     squares = {name: np.zeros_like(array) for name, array in vars(first).items()}
     field_of_feature = _field_of_feature(stage.fields)
@@ -162,7 +164,7 @@ def _fit(stage: MetadataStage, sample: _Sample, units: int, rng: np.random.Gener
     return fitted
 
 
-def _best_f1(sample: _Sample, corrections: np.ndarray | float) -> float:
+def _best_f1(sample: _DevCandidates, corrections: np.ndarray | float) -> float:
     """Micro-F1 at the best threshold."""
     hits = np.cumsum(sample.truth[np.argsort(-(sample.logits + corrections))])
     return float((2 * hits / (np.arange(1, len(hits) + 1) + sample.positives)).max(initial=0))
