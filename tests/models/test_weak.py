@@ -152,7 +152,8 @@ def test_the_sample_is_bounded_but_no_example_is_lost(tmp_path, taxonomy, papers
 
 def test_one_paper_and_one_topic(tmp_path):
     paper = Papers.from_dicts([{"id": "1", "title": "Graphs"}])
-    assert fit(tmp_path, Taxonomy([Topic("g", "Graphs")]), paper).scorer.score(paper)[0, 0] > 0.5
+    fitted = fit(tmp_path, Taxonomy([Topic("g", "Graphs")]), paper)
+    assert fitted.scorer.score(paper)[0, 0] > 2 * fitted.thresholds[0]
 
 
 @pytest.mark.parametrize(

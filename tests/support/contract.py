@@ -60,6 +60,10 @@ def _check_row(row, classifier):
         assert set(most_specific) <= set(row["direct"]) <= set(given)
         assert row["direct"][:5] == row["ranking"][: len(row["direct"])]
     else:
-        assert row["direct"] == most_specific
+        assert sorted(row["direct"]) == sorted(most_specific)
+        if classifier.estimates is None:
+            assert row["direct"] == most_specific
+        else:
+            assert row["direct_scores"] == sorted(row["direct_scores"], reverse=True)
         ranked = np.array([taxonomy.column[id_] for id_ in row["ranking"]], dtype=int)
         assert taxonomy.lineage.toarray()[np.ix_(ranked, ranked)].sum() == len(ranked)
