@@ -100,7 +100,7 @@ def test_what_is_not_used_is_named(read):
     "content", ["id,title,Thema,deleted\np,Tides,bio,\n", "id,Thema\np,bio\n", "topics\nbio\n"]
 )
 def test_a_table_whose_topics_are_not_found_takes_none_away(read, content):
-    with pytest.raises(InputError, match="must have a column named id, and one named topics"):
+    with pytest.raises(InputError, match="must have a column named id, and one named labels or topics"):
         read(content)
 
 
