@@ -11,17 +11,22 @@ export RAY_ADDRESS="$head:$port" RAY_AUTH_MODE=token RAY_worker_niceness=0
 RAY_AUTH_TOKEN=$(python -c 'import secrets; print(secrets.token_hex())')
 export RAY_AUTH_TOKEN RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=http://127.0.0.1:9/
 
-# Without this file in its home folder, Ray's head probes the clouds' metadata addresses.
-[ -e "$HOME/ray_bootstrap_config.yaml" ] || echo "{}" >"$HOME/ray_bootstrap_config.yaml"
+# Without this file in its home folder, Ray's head probes the clouds' metadata addresses. It gets a home of its
+# own, so that yours stays as it is. Its workers must still find your model cache and your keys.
+head_home=$(mktemp -d)
+echo "{}" >"$head_home/ray_bootstrap_config.yaml"
+export XDG_CACHE_HOME="${XDG_CACHE_HOME:-$HOME/.cache}" PYTHONUSERBASE="${PYTHONUSERBASE:-$HOME/.local}"
+export AWS_SHARED_CREDENTIALS_FILE="${AWS_SHARED_CREDENTIALS_FILE:-$HOME/.aws/credentials}"
+export AWS_CONFIG_FILE="${AWS_CONFIG_FILE:-$HOME/.aws/config}"
 
 steps=""
-trap 'kill $steps 2>/dev/null || true' EXIT
+trap 'kill $steps 2>/dev/null || true; rm -rf "$head_home"' EXIT
 for node in $(scontrol show hostnames "$SLURM_JOB_NODELIST"); do
-    role="--address=$RAY_ADDRESS"
-    [ "$node" != "$head" ] || role="--head --port=$port --include-dashboard=false"
+    role="--address=$RAY_ADDRESS" home=$HOME
+    [ "$node" != "$head" ] || role="--head --port=$port --include-dashboard=false" home=$head_home
     # shellcheck disable=SC2086
     srun --nodes=1 --ntasks=1 --nodelist="$node" --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" \
-        ray start --block --num-cpus="${SLURM_CPUS_PER_TASK:-1}" $role &
+        env HOME="$home" ray start --block --num-cpus="${SLURM_CPUS_PER_TASK:-1}" $role &
     steps="$steps $!"
 done
 
