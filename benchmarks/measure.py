@@ -89,6 +89,13 @@ def cpu_seconds(work: Callable[[], object]) -> float:
     return min(times)
 
 
+def saved(file: Path, work: Callable[[], Any]) -> Any:
+    """What `work` gives, as JSON. It is done only if no earlier run left the file."""
+    if not file.exists():
+        file.write_text(json.dumps(work()))
+    return json.loads(file.read_text())
+
+
 def hmltc(*arguments: Any) -> Measurement:
     return measured([sys.executable, "-m", "hmltc", *arguments, "--json"])
 

@@ -1,4 +1,7 @@
-"""hmltc beside Annif, fastText and scikit-learn, on the same papers and cores: quality, speed, memory and size."""
+"""hmltc beside Annif, fastText and scikit-learn, on the same papers and cores: quality, speed, memory and size.
+
+The peers' models are kept in the work folder. Their speed is measured anew in each run, beside hmltc's.
+"""
 
 import json
 import shutil
@@ -11,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from measure import Measurement, arguments, cpu_seconds, hmltc, measured, print_table, work_in
+from measure import arguments, cpu_seconds, hmltc, measured, print_table, saved, work_in
 from peer_models import PEERS
 from sklearn.metrics import f1_score
 
@@ -35,7 +38,7 @@ def peers_python(environment: Path) -> Path:
 
 def write_splits(corpus: Corpus) -> None:
     """The peers get hmltc's cleaned papers for free, with labels closed under ancestors."""
-    Path("splits").mkdir()
+    Path("splits").mkdir(exist_ok=True)
     Path("splits/topics.json").write_text(json.dumps(corpus.taxonomy.ids))
     for split in SPLITS:
         papers, targets = next(corpus.labelled(split).examples(len(corpus.labelled(split))))
@@ -63,7 +66,7 @@ def decisions(name: str, corpus: Corpus) -> np.ndarray:
 
 
 def row(
-    name: str, corpus: Corpus, given: np.ndarray, training: list[Measurement], rate: float
+    name: str, corpus: Corpus, given: np.ndarray, training: list[dict[str, Any]], rate: float
 ) -> dict[str, Any]:
     """F1 is scikit-learn's, over the topics with at least 100 training papers."""
     large = corpus.labelled("train").topic_counts() >= 100
@@ -72,9 +75,8 @@ def row(
     for average in ("micro", "macro"):
         found[f"{average}-F1"] = round(100 * f1_score(expected, given[:, large], average=average), 1)
     found |= {
-        "Training, s": round(sum(job.seconds for job in training)),
-        "Training, CPU s": round(sum(job.cpu_seconds for job in training)),
-        "Training, peak GB": round(max(job.peak_gb for job in training), 1),
+        "Training, CPU s": round(sum(job["cpu_seconds"] for job in training)),
+        "Training, peak GB": round(max(job["peak_gb"] for job in training), 1),
         RATE: round(rate),
         "Model, MB": round(sum(file.stat().st_size for file in Path(name).rglob("*")) / 1e6),
     }
@@ -92,14 +94,26 @@ def ours(data: Path) -> dict[str, Any]:
     raw = pq.read_table(test)
     topics = model.predict(corpus.labelled("test").head(len(raw)))["topics"].combine_chunks()
     given = model.taxonomy.matrix(pa.ListArray.from_arrays(topics.offsets, topics.values.field("id")))
-    return row("hmltc", corpus, given.toarray(), jobs, len(raw) / cpu_seconds(lambda: model.predict(raw)))
+    return row(
+        "hmltc",
+        corpus,
+        given.toarray(),
+        list(map(vars, jobs)),
+        len(raw) / cpu_seconds(lambda: model.predict(raw)),
+    )
 
 
 def theirs(name: str, python: Path) -> dict[str, Any]:
     command = [python, HERE / "peer_models.py", name]
     corpus = Corpus.open("corpus")
-    training = measured([*command, "train"])
-    measured([*command, "score"])
+
+    def train_and_score() -> dict[str, float]:
+        shutil.rmtree(name, ignore_errors=True)
+        job = measured([*command, "train"])
+        measured([*command, "score"])
+        return {"cpu_seconds": job.cpu_seconds, "peak_gb": job.peak_gb}
+
+    training = saved(Path(f"{name}.json"), train_and_score)
     rate = float(measured([*command, "speed"]).output.split()[-1])  # Omikuji logs to standard output.
     return row(name, corpus, decisions(name, corpus), [training], rate)
 
@@ -121,9 +135,7 @@ if __name__ == "__main__":
     parser.add_argument("--set", default="arxiv", help="the data set")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
     options = parser.parse_args()
-    folder = options.work / f"peers-{options.set}"
-    shutil.rmtree(folder, ignore_errors=True)
-    work_in(folder)
+    work_in(options.work / f"peers-{options.set}")
     # scikit-learn comes with hmltc, and must be the same version under Spark.
     interpreters = {
         name: peers_python(options.work / "peers-venv") for name in options.peers if name != "scikit-learn"

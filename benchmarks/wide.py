@@ -6,7 +6,6 @@ Each part saves its figures in the work folder, so an interrupted run goes on wh
 import json
 import sys
 import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from measure import arguments, hmltc, measured, print_table, work_in
+from measure import arguments, hmltc, measured, print_table, saved, work_in
 from threadpoolctl import threadpool_limits
 from wide_sources import without_each_source
 
@@ -24,12 +23,6 @@ HERE = Path(__file__).absolute().parent
 SETS = ("tib-sid", "medline-mesh")
 
 Rankings = dict[str, list[str]]
-
-
-def saved(file: Path, work: Callable[[], Any]) -> Any:
-    if not file.exists():
-        file.write_text(json.dumps(work()))
-    return json.loads(file.read_text())
 
 
 def megabytes(folder: Path) -> int:

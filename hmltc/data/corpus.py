@@ -86,6 +86,13 @@ class Selection:
         prefixes = [f"papers/split={split}/" for split in self.splits]
         return [self.corpus.folder / name for prefix in prefixes for name in names if name.startswith(prefix)]
 
+    def parts(self) -> list["Selection"]:
+        """The same papers file by file, which tasks can read at once."""
+        return [
+            _OneFile(self.corpus, self.splits, self.labelled_only, self.skipped, file=file)
+            for file in self.files()
+        ]
+
     def batches(self, size: int) -> Iterator[Papers]:
         """A batch of full texts may have fewer papers than `size`."""
         return rebatch(self._read(size), size, _BATCH_BYTES if "body" in self.columns else math.inf)
@@ -113,3 +120,14 @@ class Selection:
         table = (self.corpus.folder / "topics.parquet").read_table()
         columns = [table[f"{split}_own" if own else split].to_numpy() for split in self.splits]
         return np.sum([np.zeros(table.num_rows, dtype=np.int64), *columns], axis=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _OneFile(Selection):
+    file: Location
+
+    def __len__(self) -> int:
+        return sum(map(len, self._read(8192)))
+
+    def files(self) -> list[Location]:
+        return [self.file]

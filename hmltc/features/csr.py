@@ -6,6 +6,8 @@ An *entry* is a position in the matrix's `data` and `indices`. Stored zeros are 
 from typing import TypeAlias
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from hmltc.core.compiled import kernel, read_only
@@ -26,6 +28,22 @@ def from_rows(values: np.ndarray, columns: np.ndarray, width: int) -> sparse.csr
     """A matrix with equally many entries in each row, from two arrays of rows × entries."""
     rows, length = values.shape
     return from_entries(values.ravel(), columns.ravel(), np.arange(rows + 1) * length, width)
+
+
+def to_lists(matrix: sparse.csr_array) -> tuple[pa.Array, pa.Array]:
+    """The values and the columns of each row, as Arrow lists."""
+    values, columns, starts = kernel_arrays(matrix)
+    return pa.ListArray.from_arrays(starts, values), pa.ListArray.from_arrays(starts, columns)
+
+
+def from_lists(
+    values: pa.ChunkedArray, columns: pa.ChunkedArray, width: int | None = None
+) -> sparse.csr_array:
+    """The inverse of `to_lists`. By default the matrix is as wide as its entries need."""
+    starts = np.append(0, pc.list_value_length(columns).to_numpy().cumsum())
+    indices = pc.list_flatten(columns).to_numpy()
+    data = pc.list_flatten(values).to_numpy().astype(np.float32, copy=False)
+    return from_entries(data, indices, starts, int(indices.max(initial=0)) + 1 if width is None else width)
 
 
 def as_entries(matrix: Matrix) -> sparse.csr_array:

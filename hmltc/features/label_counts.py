@@ -1,6 +1,6 @@
 """For each author, venue and so on, how many training papers have it, and how many of those have each topic."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -9,7 +9,6 @@ import numpy as np
 from scipy import sparse
 
 from hmltc.core.arrays import sparse_arrays, sparse_from
-from hmltc.features.csr import from_entries, with_values
 from hmltc.features.key_index import KeyIndex
 from hmltc.features.metadata import FieldKeys
 
@@ -23,12 +22,6 @@ class LabelCounts:
     topics: sparse.csr_array  # keys × topics
 
     @classmethod
-    def empty(cls, topics: int) -> Self:
-        return cls(
-            np.zeros(0, np.uint64), np.zeros(0, np.float32), sparse.csr_array((0, topics), dtype=np.float32)
-        )
-
-    @classmethod
     def of(cls, found: FieldKeys, targets: sparse.csr_array) -> Self:
         """From the keys of some papers, and their papers × topics targets."""
         is_key = found.keys != 0
@@ -37,16 +30,6 @@ class LabelCounts:
         # As booleans, two authors of one paper with the same name count once.
         has_key = sparse.csr_array((np.ones(len(rows), bool), (rows, paper)), (len(keys), targets.shape[0]))
         return cls(keys, np.diff(has_key.indptr).astype(np.float32), has_key.astype(np.float32) @ targets)
-
-    def plus(self, others: Sequence[Self], most_keys: int) -> Self:
-        """The sum of the counts. Past `most_keys`, the keys with the fewest papers are forgotten."""
-        parts = [self, *others]
-        keys, rows = np.unique(np.concatenate([part.keys for part in parts]), return_inverse=True)
-        adding = from_entries(np.ones(len(rows)), rows, np.arange(len(rows) + 1), len(keys)).T.tocsr()
-        papers = adding @ np.concatenate([part.papers for part in parts])
-        kept = np.sort(np.argsort(-papers, kind="stable")[:most_keys])
-        topics = adding[kept] @ sparse.vstack([part.topics for part in parts], "csr")
-        return type(self)(keys[kept], papers[kept], with_values(topics, topics.data))
 
     def find(self, keys: np.ndarray) -> np.ndarray:
         """The row of each key, or -1, in the shape of `keys`."""

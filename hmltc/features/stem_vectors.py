@@ -1,11 +1,11 @@
 """A batch of texts as the TF-IDF vectors that the sources read."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-import pyarrow as pa
 from scipy import sparse
 
 from hmltc.data.papers import Papers
@@ -17,27 +17,24 @@ from hmltc.features.terms import is_first_in_run
 from hmltc.features.topk import top_k
 from hmltc.features.weighting import idf, tfidf
 
-COUNTS_SCHEMA = pa.schema([("key", pa.int64()), ("is_pair", pa.bool_()), ("papers", pa.int64())])
 _PAIR_WEIGHT = 0.6  # A pair partly repeats what its two words say.
 _TITLE_WEIGHT = 2
 _QUERY_TERMS = 40
 _FIRST_QUERY_TERMS = 60  # of a model that stores no number
 _TITLE_WORDS = 40
 
+Counts = tuple[np.ndarray, np.ndarray]
+"""Keys, and how many papers have each."""
 
-def count_terms(words: StemmedTexts) -> pa.Table:
-    """How many papers have each term, from their words as `Analyser.papers` gives them."""
-    keys, first, last = words.terms()
-    counted = []
-    for is_pair in (False, True):
-        chosen = (first != last) == is_pair
-        starts = np.searchsorted(first[chosen], words.starts[::2])
-        once = keys[chosen][is_first_in_run(keys[chosen], starts)]
-        distinct, counts = np.unique(once, return_counts=True)
-        counted.append(
-            pa.table([distinct.view(np.int64), np.full(len(counts), is_pair), counts], schema=COUNTS_SCHEMA)
-        )
-    return pa.concat_tables(counted)
+
+def distinct_terms(words: StemmedTexts) -> Iterator[np.ndarray]:
+    """The keys of the words and then of the pairs, each once for every paper that has it.
+
+    `words` are as `Analyser.papers` gives them.
+    """
+    keys, first, _ = words.terms()
+    for own in (slice(len(words.content)), slice(len(words.content), None)):
+        yield keys[own][is_first_in_run(keys[own], np.searchsorted(first[own], words.starts[::2]))]
 
 
 @dataclass(frozen=True)
@@ -49,20 +46,20 @@ class TermIndex:
     query_terms: np.ndarray | None = None  # one number: how many of a paper's terms are looked up in postings
 
     @classmethod
-    def of(cls, counts: pa.Table, papers: int, most: int) -> Self:
-        """From the sums of `count_terms`."""
-        order = [("papers", "descending"), ("is_pair", "ascending"), ("key", "ascending")]
-        kept = counts.sort_by(order).slice(0, most)
-        weights = idf(kept["papers"].to_numpy(), papers)
-        weights[kept["is_pair"].to_numpy()] *= _PAIR_WEIGHT
-        return cls(KeyTable.of(kept["key"].to_numpy().view(np.uint64)), weights, np.array([_QUERY_TERMS]))
+    def of(cls, words: Counts, pairs: Counts, papers: int, most: int) -> tuple[Self, np.ndarray]:
+        """The commonest, and how many papers have each."""
+        keys, counts = map(np.concatenate, zip(words, pairs, strict=True))
+        kept = np.argsort(-counts, kind="stable")[:most]
+        weights = idf(counts[kept], papers)
+        weights[kept >= len(words[0])] *= _PAIR_WEIGHT
+        return cls(KeyTable.of(keys[kept]), weights, np.array([_QUERY_TERMS])), counts[kept]
 
-    @classmethod
-    def of_keys(cls, keys: np.ndarray, papers: int, least: int, most: int) -> Self:
-        """Of other things than words. `keys` has each once for every paper that has it."""
-        distinct, counts = np.unique(keys, return_counts=True)
-        kept = np.argsort(-counts, kind="stable")[: min(most, np.count_nonzero(counts >= least))]
-        return cls(KeyTable.of(distinct[kept]), idf(counts[kept], papers))
+    def recounted(self, factors: np.ndarray, is_kept: np.ndarray) -> Self:
+        """With the weights scaled, and some terms no longer found. The others keep their numbers."""
+        keys = np.where(
+            is_kept, self.table.keys, np.arange(len(self), dtype=np.uint64)
+        )  # Hashes are never small.
+        return replace(self, table=KeyTable.of(keys), weights=self.weights * factors)
 
     def __len__(self) -> int:
         return len(self.table)
@@ -92,7 +89,7 @@ class Batch:
 
     words: StemmedTexts  # as `Analyser.papers` gives them
     terms: TermIndex
-    papers: Papers | None = None  # for their other fields. In `fit`, those are in `SourceData.records`.
+    papers: Papers  # for their other fields
     sentences: np.ndarray | None = None  # a pretrained encoder's vector for each paper
 
     def __len__(self) -> int:
@@ -100,7 +97,6 @@ class Batch:
 
     @cached_property
     def metadata(self) -> RecordKeys:
-        assert self.papers is not None
         return RecordKeys.of(self.papers)
 
     @cached_property

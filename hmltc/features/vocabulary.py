@@ -34,15 +34,18 @@ class Vocabulary:
         counter = _BoundedCounter(max(capacity, 2 * size))
         papers = 0
         for batch in batches:
-            terms = Terms.of(batch, TOKENISER)
-            counter.add(terms.keys[is_first_in_run(terms.keys, terms.paper_starts)])
+            counter.add(distinct_terms(batch))
             papers += len(batch)
         keys, counts = counter.totals()
-        min_papers = 2 if papers > _FEW_PAPERS else 1
-        frequent = np.flatnonzero(counts >= min_papers)
+        frequent = np.flatnonzero(counts >= least_papers(papers))
         best = frequent[np.argsort(-counts[frequent], kind="stable")[:size]]
-        weights = idf(counts[best], papers) * np.where(is_pair(keys[best]), _PAIR_WEIGHT, 1)
-        return cls(keys[best], weights.astype(np.float32))
+        return cls.of_counts(keys[best], counts[best], papers)
+
+    @classmethod
+    def of_counts(cls, keys: np.ndarray, counts: np.ndarray, papers: int) -> "Vocabulary":
+        """From the terms to keep, commonest first, and how many of the papers have each."""
+        weights = idf(counts, papers) * np.where(is_pair(keys), _PAIR_WEIGHT, 1)
+        return cls(keys, weights.astype(np.float32))
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Vocabulary":
@@ -94,6 +97,17 @@ class Vocabulary:
         weight_bits = self.weights.astype(np.float32).view(np.uint32).astype(np.uint64)
         values = weight_bits << 32 | np.arange(1, len(self) + 1, dtype=np.uint64)
         return buckets_of(self.keys, values)
+
+
+def distinct_terms(papers: Papers) -> np.ndarray:
+    """The keys of the papers' terms, each once for every paper that has it."""
+    terms = Terms.of(papers, TOKENISER)
+    return terms.keys[is_first_in_run(terms.keys, terms.paper_starts)]
+
+
+def least_papers(papers: int) -> int:
+    """How many of so many papers must have a term, if it is to be kept."""
+    return 2 if papers > _FEW_PAPERS else 1
 
 
 class _BoundedCounter:

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hmltc.core.storage import Location
+from hmltc.core.tasks import Emitted, Grouped
 from hmltc.index.data_files import TABLES, IndexFile, Table
 from hmltc.index.local_keys import KEYS, Identity, assign_to_records
 from hmltc.index.matching import (
@@ -24,7 +25,7 @@ from hmltc.index.matching import (
     keys_of,
     match_papers,
 )
-from hmltc.index.runner import Emitted, Grouped, in_buckets, one_batch
+from hmltc.index.runner import in_buckets, one_batch
 from hmltc.index.scans import SCANNED
 from hmltc.index.stored_rows import STORED, with_columns
 from hmltc.index.work_lists import UNPUBLISHED, KeyChanges, WorkList, WorkPlanner

@@ -11,11 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hmltc.core.folders.index_manifest import TableFile
+from hmltc.core.tasks import Emitted, Grouped
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.index.data_files import IndexFile
 from hmltc.index.index_versions import Version
 from hmltc.index.matching import as_mask
-from hmltc.index.runner import Emitted, Grouped, TaskRunner, bucket_count, in_buckets, one_batch
+from hmltc.index.runner import TaskRunner, bucket_count, in_buckets, one_batch
 from hmltc.index.stored_rows import STORED, pair_codes, read_file_rows
 from hmltc.index.writer import value_counts
 from hmltc.scoring.decisions import successors

@@ -9,13 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
+from hmltc.core.tasks import Emitted, Grouped
 from hmltc.data.ids import comparable_ids
 from hmltc.index.data_files import IndexFile, Table
 from hmltc.index.digests import changed_in
 from hmltc.index.index_versions import Version
 from hmltc.index.matching import EARLIER_STATE
 from hmltc.index.outcome import VersionContents
-from hmltc.index.runner import Emitted, Grouped, TaskRunner, bucket_count, in_buckets, one_batch
+from hmltc.index.runner import TaskRunner, bucket_count, in_buckets, one_batch
 from hmltc.index.stored_rows import SCHEMAS, STORED, read_file_rows, with_columns
 from hmltc.index.writer import Destination, RowMaker, TableWriter, WrittenFile
 from hmltc.scoring.decisions import Scores

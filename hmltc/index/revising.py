@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 
 from hmltc.core.folders.index_manifest import TableFile
 from hmltc.core.storage import Location
+from hmltc.core.tasks import GROUP, Emitted, Grouped
 from hmltc.index.comparing import KnownFile, Origin, table_of
 from hmltc.index.data_files import TABLES
 from hmltc.index.matching import ROW_BITS
-from hmltc.index.runner import GROUP, Emitted, Grouped
 from hmltc.index.shared_files import CHANGES
 from hmltc.index.stored_rows import SCHEMAS, STORED, with_columns
 from hmltc.index.work_lists import EDIT, RECORD_VALUES, WorkList

@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 
 from hmltc.core.errors import InputError
 from hmltc.core.storage import Location
+from hmltc.core.tasks import GROUP, Emitted, Grouped
 from hmltc.data.papers import Papers, rebatch
 from hmltc.data.readers.base import BATCH_ROWS
 from hmltc.features.csr import select
@@ -16,7 +17,7 @@ from hmltc.index.data_files import IndexFile, new_file
 from hmltc.index.inputs import ReadingTask
 from hmltc.index.matching import EARLIER_STATE, ROW_BITS
 from hmltc.index.record_fields import RecordFields
-from hmltc.index.runner import GROUP, Emitted, Grouped, ModelLoader
+from hmltc.index.runner import ModelLoader
 from hmltc.index.scans import Scan, Scanner
 from hmltc.index.stored_rows import EVIDENCE, with_columns
 from hmltc.index.writer import Destination, RowMaker, TableWriter, WrittenFile

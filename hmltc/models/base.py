@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol, Self, runtime_checkable
 
@@ -12,6 +13,7 @@ from scipy import sparse
 
 from hmltc.core.settings import Settings
 from hmltc.core.storage import Location
+from hmltc.core.tasks import Tasks
 from hmltc.data.corpus import Corpus, Selection
 from hmltc.data.papers import Papers
 from hmltc.data.taxonomy import Taxonomy
@@ -97,6 +99,9 @@ class Examples(Protocol):
     def examples(self, size: int) -> Iterator[tuple[Papers, sparse.csr_array]]:
         """Each batch with its float32 papers × topics targets, from 0 to 1 and closed under ancestors."""
 
+    def parts(self) -> Sequence["Examples"]:
+        """The same examples in pieces, which tasks can read at once."""
+
 
 Transform = Callable[[Papers], pa.Table]
 
@@ -107,8 +112,8 @@ class Preprocessor(Protocol):
     def count(self, papers: Selection, words: Transform, least: int) -> dict[str, int]:
         """How often each value of the column `word` occurs, for those that occur at least so often."""
 
-    def sum_by_key(self, papers: Selection, rows: Transform, schema: pa.Schema, least: int) -> pa.Table:
-        """Group the rows by all columns but the last, and sum that. Keeps the sums that reach `least`."""
+    def tasks(self, name: str) -> AbstractContextManager[Tasks]:
+        """For tasks that read their own parts of the corpus. `name` is shown while they run."""
 
     def write(self, papers: Selection, rows: Transform, schema: pa.Schema, out: Location, size: int) -> None:
         """Fill a new folder with Parquet files of at most `size` rows."""

@@ -25,7 +25,7 @@ class DistillationSet:
     """`Examples` whose targets are a teacher's scores. Those under 0.01 are stored as 0."""
 
     folder: Location
-    parts: int
+    files: int
     papers: int
     topics: int
 
@@ -50,9 +50,12 @@ class DistillationSet:
         return self.folder.name
 
     def examples(self, size: int) -> Iterator[tuple[Papers, sparse.csr_array]]:
-        parts = ((self.folder / f"{part}.parquet").read_table() for part in range(self.parts))
+        parts = ((self.folder / f"{part}.parquet").read_table() for part in range(self.files))
         for rows in rebatch(parts, size):
             yield Papers.of(rows), self._targets(rows)
+
+    def parts(self) -> list[Self]:
+        return [self]
 
     def _targets(self, rows: pa.Table) -> sparse.csr_array:
         topics = rows["topics"].combine_chunks()

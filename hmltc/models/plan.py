@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 from hmltc.core import progress
 from hmltc.core.devices import choose_device, gpus_allowed, granted
@@ -12,7 +12,8 @@ from hmltc.core.folders import fingerprint
 from hmltc.core.storage import Location
 
 _RESULT = "result.json"
-_SHARED_FIT_WORKERS = 4  # More would mostly wait for each other's gradients.
+_PAPERS_PER_WORKER = 125_000
+_MOST_WORKERS = 16  # More would mostly wait for each other.
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class FitContext:
     workers: int = 1
     report: Callable[[float], None] = lambda fraction: None  # takes the fraction done, from 0 to 1
     inputs: Mapping[str, Location] = field(default_factory=dict)  # the files of the fits in `after`, by name
+    checkpoint_seconds: float = 20  # the least time between two checkpoints
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Fit:
     after: tuple[str, ...] = ()  # further fits whose files it reads
     cpu_only: bool = False  # whether it leaves a GPU idle, although it uses torch
     memory: int = 0  # bytes at its peak, on each worker; Ray starts no more workers than have room
+    workers: int = 4  # that a shared fit can keep busy, and gets when the user does not say
 
     @property
     def uses_gpu(self) -> bool:
@@ -51,11 +54,6 @@ class Fit:
     def dependencies(self) -> tuple[str, ...]:
         """The fits that must be finished before this one starts."""
         return self.after if self.parent is None else (self.parent, *self.after)
-
-    @property
-    def default_workers(self) -> int:
-        """How many workers it gets when the user does not say."""
-        return _SHARED_FIT_WORKERS if self.shared else 1
 
 
 @dataclass(frozen=True)
@@ -72,8 +70,17 @@ class Runner(Protocol):
     def use_gpu(self) -> bool:
         """False if the user asked for no GPU, which holds for the work around the fits too."""
 
+    @property
+    def workers(self) -> int | None:
+        """How many the user asked for."""
+
     def __call__(self, fits: Sequence[Fit]) -> dict[str, FitResult]:
         """Do the fits that are not finished yet. A fit stands after those that it depends on."""
+
+
+def workers_to_share(papers: int, run: Runner) -> int:
+    """Over how many workers to spread a fit that streams so many papers. A small one is quicker on one."""
+    return run.workers or min(max(1, papers // _PAPERS_PER_WORKER), _MOST_WORKERS)
 
 
 @dataclass(frozen=True)
@@ -128,6 +135,7 @@ class LocalRunner:
     store: Location
     on_result: Callable[[FitResult], None] = field(default=lambda result: None)
     use_gpu: bool = True
+    workers: ClassVar[int] = 1
 
     def __call__(self, fits: Sequence[Fit]) -> dict[str, FitResult]:
         plan = Plan.of(fits, self.store)

@@ -47,7 +47,7 @@ def size_group(request: ResourceRequest, nodes: Sequence[Node], fits: Sequence[F
     gpus = _default_gpus(nodes, fits) if request.gpus_per_worker is None else request.gpus_per_worker
     memory = _memory_to_reserve(request, nodes, fits)
     room = _capacity(nodes, cpus, gpus, memory)
-    useful = sum(fit.default_workers for fit in fits)
+    useful = max([sum(not fit.shared for fit in fits), *(fit.workers for fit in fits if fit.shared)])
     workers = request.workers or max(1, min(room, useful))
     if workers > room:
         total_cpus = sum(node.get("CPU", 0) for node in nodes)

@@ -38,6 +38,10 @@ class RayRunner:
     def use_gpu(self) -> bool:
         return self.request.gpus_per_worker != 0
 
+    @property
+    def workers(self) -> int | None:
+        return self.request.workers
+
     def __call__(self, fits: Sequence[Fit]) -> dict[str, FitResult]:
         plan = Plan.of(fits, self.store)
         results: dict[str, FitResult] = {}

@@ -1,4 +1,4 @@
-"""The tasks of `classify` on Spark. Each is a call of a pandas UDF, and rows are shuffled as Arrow streams."""
+"""The tasks of `classify` and `train` on Spark, as calls of pandas UDFs. Rows are shuffled as Arrow streams."""
 
 import math
 import pickle
@@ -17,21 +17,12 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from hmltc.core.storage import Location
+from hmltc.core.tasks import Emitted, Grouped, Item, Result, in_groups, joined
 from hmltc.engines.spark.compat import parallelism, repartition_round_robin
 from hmltc.engines.spark.session import spark_job, would_run_locally
 from hmltc.engines.spark.shipping import limit_threads, share
 from hmltc.engines.spark.udf import model_loader
-from hmltc.index.runner import (
-    Emitted,
-    Grouped,
-    InProcessRunner,
-    Item,
-    ModelLoader,
-    Result,
-    RunnerFor,
-    in_groups,
-    joined,
-)
+from hmltc.index.runner import InProcessRunner, ModelLoader, RunnerFor
 
 # Spark moves one opaque value for thousands of rows many times faster than the rows themselves.
 _PIECES = pa.schema([("group", pa.int32()), ("kind", pa.string()), ("stream", pa.binary())])

@@ -1,20 +1,22 @@
-"""The recipes' preprocessing on Spark: words and terms counted, and papers turned into shards of token ids."""
+"""The recipes' preprocessing on Spark: words counted, and papers turned into shards."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 import pyarrow as pa
 from pyspark import TaskContext
 from pyspark.sql import functions as F
 
 from hmltc.core.storage import Location
+from hmltc.core.tasks import Tasks
 from hmltc.data.corpus import Selection
 from hmltc.data.papers import Papers, rebatch
 from hmltc.engines.spark.compat import to_arrow
 from hmltc.engines.spark.corpus import scan_corpus, scan_corpus_tasks
+from hmltc.engines.spark.runner import SparkRunner
 from hmltc.engines.spark.session import spark_job
 from hmltc.models.base import Transform
 
-_PAPERS_PER_TASK = 10_000
 _FILES = pa.schema([("file", pa.string())])
 _WORDS = pa.schema([("word", pa.string())])
 
@@ -26,15 +28,10 @@ def count(papers: Selection, words: Transform, least: int) -> dict[str, int]:
         return dict(zip(frequent["word"].to_pylist(), frequent["count"].to_pylist(), strict=True))
 
 
-def sum_by_key(papers: Selection, rows: Transform, schema: pa.Schema, least: int) -> pa.Table:
-    *keys, value = schema.names
-    with spark_job("Counting terms") as spark:
-        # Most keys are seen once, so summing before the shuffle would only fill a hash table in vain.
-        spread = scan_corpus(spark, papers, rows, schema).repartition(
-            len(papers) // _PAPERS_PER_TASK + 1, *keys
-        )
-        sums = spread.groupBy(*keys).agg(F.sum(value).alias(value))
-        return to_arrow(sums.where(F.col(value) >= least)).cast(schema)
+@contextmanager
+def tasks(name: str) -> Iterator[Tasks]:
+    with spark_job(name) as spark:
+        yield SparkRunner(spark)
 
 
 def write(papers: Selection, rows: Transform, schema: pa.Schema, out: Location, size: int) -> None:

@@ -1,7 +1,7 @@
 """`fast` with mined concepts as further inputs: each concept in a paper adds a token that names its cluster."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
@@ -67,6 +67,9 @@ class _ExamplesWithClusters:
     def fingerprint(self) -> str:
         arrays = fingerprint_arrays([self.clusters.cluster_of, self.clusters.concepts.vectors])
         return fingerprint(self.plain.fingerprint, arrays)
+
+    def parts(self) -> list[Self]:
+        return [replace(self, plain=part) for part in self.plain.parts()]
 
     def examples(self, size: int) -> Iterator[tuple[Papers, sparse.csr_array]]:
         for papers, targets in self.plain.examples(size):

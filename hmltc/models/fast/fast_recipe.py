@@ -36,8 +36,8 @@ class FastRecipe(TermModelRecipe):
         fields = [name for name in KEYED_FIELDS if name in job.corpus.fields]
         if not (self.metadata and fields):
             return scorer, details
+        stage = count_metadata(job, train, fields)
         with progress.task("Learning from metadata"):
-            stage = count_metadata(train, fields, len(job.taxonomy))
             stage, gains = tune_metadata(stage, scorer.text_logits, dev, self.seed)
         return replace(scorer, metadata=stage), details | {"field_gains": gains}
 

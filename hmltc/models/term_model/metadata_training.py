@@ -5,17 +5,23 @@ papers fits the correction, and the second half measures what each field gains.
 """
 
 import logging
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 
 import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
+from hmltc.core.tasks import Emitted, Grouped
 from hmltc.data.papers import Papers
 from hmltc.features.label_counts import LabelCounts
-from hmltc.models.base import Examples, batch_size
+from hmltc.features.metadata import FieldKeys
+from hmltc.models.base import Examples, Training, batch_size
+from hmltc.models.counting import KeyedRows
+from hmltc.models.preprocessing import choose_preprocessor
 from hmltc.models.term_model.metadata import (
     SOURCES,
     LogitCorrection,
@@ -23,11 +29,14 @@ from hmltc.models.term_model.metadata import (
     stage_keys,
 )
 from hmltc.models.term_model.metadata_kernels import SOURCE_FEATURES, TEXT_FEATURES
+from hmltc.models.term_model.shards import SPARK_PAPERS
 
 log = logging.getLogger(__name__)
 
 _COUNTED_AT_ONCE = 32_768
-_MOST_KEYS = 2_000_000  # With their counts, about 200 MB.
+_PAPERS_PER_GROUP = 100_000
+_MOST_BYTES = 200e6  # Past that, the keys with the fewest papers are left out.
+_ALL_PAPERS = 1  # a key that every paper has. Those of values are hashes.
 _MOST_DEV_PAPERS = 24_000
 _USUAL_WEIGHTS = (0.15, 0.35, 0.0, -0.2)  # for `SOURCE_FEATURES`, where there are too few dev papers to tell
 _PRECISION = 10.0  # of the Gaussian prior around the first weights
@@ -49,16 +58,20 @@ class _DevCandidates:
     positives: int  # among all topics of these papers
 
 
-def count_metadata(train: Examples, fields: Sequence[str], topics: int) -> MetadataStage:
+def count_metadata(job: Training, train: Examples, fields: Sequence[str]) -> MetadataStage:
     """A stage with the usual weights."""
-    counts = LabelCounts.empty(topics)
-    totals = np.zeros(topics)
-    for papers, targets in train.examples(_COUNTED_AT_ONCE):
-        counts = counts.plus(
-            [LabelCounts.of(stage_keys(papers, name), targets) for name in fields], _MOST_KEYS
-        )
-        totals += targets.sum(axis=0)
-    prior = ((totals + 0.5) / (len(train) + 1)).astype(np.float32)
+    topics = len(job.taxonomy)
+    groups = math.ceil(len(train) / _PAPERS_PER_GROUP)
+    preprocessor = choose_preprocessor(job, is_large=len(train) >= SPARK_PAPERS)
+    with preprocessor.tasks("Counting metadata") as tasks:
+        emit = partial(_emit_counts, fields, groups)
+        add = partial(_add_counts, topics, _MOST_BYTES / groups)
+        keys, rows = KeyedRows.concat(tasks.regroup(emit, train.parts(), add, groups))
+    papers = rows[:, [0]].toarray().ravel()
+    by_topic = rows[:, 1:].sorted_indices()
+    is_value = keys != _ALL_PAPERS
+    counts = LabelCounts(keys[is_value], papers[is_value], by_topic[is_value])
+    prior = ((by_topic[~is_value].sum(axis=0) + 0.5) / (len(train) + 1)).astype(np.float32)
     sources = sum(SOURCES[name] for name in fields)
     linear = np.array([0] * len(TEXT_FEATURES) + [*_USUAL_WEIGHTS] * sources, np.float32)
     nothing = np.zeros(0, np.float32)
@@ -66,6 +79,22 @@ def count_metadata(train: Examples, fields: Sequence[str], topics: int) -> Metad
         linear, np.zeros(1, np.float32), nothing.reshape(len(linear), 0), nothing, nothing
     )
     return MetadataStage(tuple(fields), counts, prior, correction)
+
+
+def _emit_counts(fields: Sequence[str], groups: int, part: Examples) -> Iterator[Emitted]:
+    """A row for each key: its papers, and then its papers with each topic."""
+    for papers, targets in part.examples(_COUNTED_AT_ONCE):
+        everyone = FieldKeys(np.full((len(papers), 1), _ALL_PAPERS, np.uint64), np.arange(len(papers) + 1))
+        for found in (everyone, *(stage_keys(papers, name) for name in fields)):
+            counts = LabelCounts.of(found, targets)
+            rows = sparse.hstack([sparse.csr_array(counts.papers[:, None]), counts.topics], "csr")
+            yield "counts", KeyedRows(counts.keys, rows).to_table(groups)
+
+
+def _add_counts(topics: int, max_bytes: float, group: int, grouped: Grouped) -> KeyedRows:
+    if not grouped:
+        return KeyedRows.empty(1 + topics)
+    return KeyedRows.from_table(grouped["counts"], 1 + topics).summed(1 + topics).commonest(max_bytes)
 
 
 def tune_metadata(

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from hmltc.models.costs import BASE_MEMORY, CorpusSize, Cost
-from hmltc.models.term_model.shards import MAX_PAPERS_IN_MEMORY
+from hmltc.models.minibatches import MOST_ENTRIES_HELD
 
 WEIGHTS = "weights.safetensors"
 
@@ -36,9 +36,8 @@ class TermSchedule:
     hidden_dropout: float = 0.0
     second_layer: int = 0  # its units; 0 for a network without one
     mixup: float = 0.0  # α of the beta distribution by which pairs of papers are mixed (Zhang et al. 2018)
-    adversarial: float = (
-        0.0  # the share of its length by which a sum is moved to raise the loss (Miyato et al. 2017)
-    )
+    # The share of its length by which a sum is moved to raise the loss (Miyato et al. 2017)
+    adversarial: float = 0.0
 
 
 def expected_terms(papers: int, size: CorpusSize) -> int:
@@ -60,15 +59,13 @@ def fitting_cost(schedule: TermSchedule, papers: int, size: CorpusSize) -> Cost:
         rows_per_paper * width * _PER_TABLE_WEIGHT + size.topics * _PER_LOGIT + output_weights * _PER_PRODUCT
     )
     per_step = _PER_STEP + schedule.batch * per_paper + output_weights * _PER_OUTPUT_WEIGHT
-    return Cost(schedule.steps * per_step, fitting_memory(schedule, size.topics, papers, terms_per_paper))
+    return Cost(schedule.steps * per_step, fitting_memory(schedule, size.topics, papers * terms_per_paper))
 
 
-def fitting_memory(schedule: TermSchedule, topics: int, papers: int, terms_per_paper: float) -> float:
-    table_bytes = (
-        9 * schedule.terms * (schedule.width or topics)
-    )  # float32, then a scaled copy and its int8 form
+def fitting_memory(schedule: TermSchedule, topics: int, entries: float) -> float:
+    table_bytes = 6 * schedule.terms * (schedule.width or topics)  # float32, and twice its int8 form
     output_bytes = 16 * _output_weights(schedule, topics)  # with its gradient and Adam's two moments
-    vector_bytes = 16 * min(papers, MAX_PAPERS_IN_MEMORY) * terms_per_paper  # as shards, and stacked
+    vector_bytes = 16 * min(entries, MOST_ENTRIES_HELD)  # as shards, and stacked
     return BASE_MEMORY + table_bytes + output_bytes + vector_bytes
 
 

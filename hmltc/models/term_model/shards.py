@@ -1,8 +1,8 @@
 """Training papers turned into vectors once, and streamed from storage by every fit."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -10,22 +10,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from hmltc.core import progress
 from hmltc.core.arrays import load_arrays, save_arrays, sparse_arrays, sparse_from
 from hmltc.core.storage import Location
 from hmltc.data.papers import Papers
 from hmltc.features.csr import from_rows, with_values
 from hmltc.features.passages import split_passages
-from hmltc.features.vocabulary import Vocabulary
+from hmltc.features.terms import Terms
+from hmltc.features.vocabulary import Vocabulary, distinct_terms, least_papers
 from hmltc.features.weighting import l2_normalise
-from hmltc.models.base import Examples
+from hmltc.models.base import Examples, Training
+from hmltc.models.counting import count_keys, group_count
+from hmltc.models.minibatches import Shard, rows_with_dropout
+from hmltc.models.preprocessing import choose_preprocessor
 from hmltc.models.term_model.passages import as_abstracts, long_texts
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 SHARD_PAPERS = 2048
-_WINDOW_SHARDS = 128
-MAX_PAPERS_IN_MEMORY = SHARD_PAPERS * _WINDOW_SHARDS
-_SUMMARY = "summary.safetensors"
+SPARK_PAPERS = 300_000  # Fewer are done before Spark would have started.
+_WORDS_PER_PAPER = 150
+_VOCABULARY = "vocabulary.safetensors"
+_SUMMARY = "summary.json"
 # Each time that a paper is drawn, it is seen in one of its views: whole, without its keywords, as its title alone,
 # or as a passage of its full text. So the model uses all of a record, and depends on no part of it.
 _VIEWS = 8
@@ -34,121 +38,113 @@ _TITLE_ALONE = 7
 _FIRST_PASSAGE = 2
 _PASSAGES = 4
 
-Batches = Iterator[tuple[sparse.csr_array, np.ndarray]]
-"""Papers × terms vectors, with their dense papers × topics targets."""
-
 
 @dataclass(frozen=True)
 class VectorShards:
     """A folder of vectors with their targets. Small enough to send to a worker."""
 
-    folder: Location
-    count: int
-    papers: int
+    shards: Sequence[Shard]
     terms: int
-    terms_per_paper: float  # over all its views
     topic_totals: np.ndarray  # the sum of each topic's targets
 
     @classmethod
-    def write(cls, folder: Location, examples: Examples, topics: int, terms: int) -> tuple[Self, Vocabulary]:
+    def write(
+        cls, job: Training, folder: Location, examples: Examples, terms: int
+    ) -> tuple[Self, Vocabulary]:
         """Learn a vocabulary and apply it, unless an earlier run finished doing so in this folder."""
         if not (folder / _SUMMARY).exists():
-            with progress.task("Finding words and pairs", 2 * len(examples)) as task:
-                first_pass = (_with_passages(papers) for papers, _ in _with_progress(examples, task))
-                vocabulary = Vocabulary.learn(first_pass, terms)
-                _write_shards(folder, _with_progress(examples, task), vocabulary, topics)
-        summary = load_arrays(folder / _SUMMARY)
-        vocabulary = Vocabulary.from_arrays(summary)
-        sizes = summary["sizes"]
-        papers = int(sizes.sum())
-        shards = cls(
-            folder,
-            len(sizes),
-            papers,
-            len(vocabulary),
-            summary["entries"] / max(1, papers),
-            summary["totals"],
-        )
-        return shards, vocabulary
+            preprocessor = choose_preprocessor(job, is_large=len(examples) >= SPARK_PAPERS)
+            parts = examples.parts()
+            groups = group_count(len(examples) * _WORDS_PER_PAPER)
+            with preprocessor.tasks("Counting words and pairs") as tasks:
+                counts = count_keys(tasks, parts, _term_keys, groups, least_papers(len(examples)), terms)
+            vocabulary = Vocabulary.of_counts(*counts("terms"), len(examples))
+            save_arrays(folder / _VOCABULARY, vocabulary.to_arrays())
+            with preprocessor.tasks("Making vectors") as tasks:
+                written = tasks.map(partial(_write_shards, folder), list(enumerate(parts)))
+            totals = np.zeros(len(job.taxonomy))
+            for _, own_totals in written:
+                totals += own_totals
+            shards = [shard for own_shards, _ in written for shard in own_shards]
+            (folder / _SUMMARY).write_json({"shards": shards, "totals": totals.tolist()})
+        summary = (folder / _SUMMARY).read_json()
+        vocabulary = Vocabulary.from_arrays(load_arrays(folder / _VOCABULARY))
+        shards_written = Shard.listed(folder, summary["shards"])
+        return cls(shards_written, len(vocabulary), np.array(summary["totals"])), vocabulary
 
-    def batches(
-        self, size: int, terms: int, rng: np.random.Generator, window_shards: int = _WINDOW_SHARDS
-    ) -> Batches:
-        """Endless shuffled epochs, over the first `terms` terms. Papers are shuffled within a window of shards."""
-        windows = math.ceil(self.count / window_shards)
-        only_window = self._read(range(self.count), terms) if windows == 1 else None
-        while True:
-            for numbers in np.array_split(rng.permutation(self.count), windows):
-                # No name holds the window, so it is freed before the next one is read.
-                yield from (only_window or self._read(numbers.tolist(), terms)).batches(size, rng)
+    @property
+    def papers(self) -> int:
+        return sum(shard.papers for shard in self.shards)
+
+    @property
+    def entries(self) -> int:
+        return sum(shard.entries for shard in self.shards)
 
     def mean_views(self, terms: int) -> tuple[sparse.csr_array, np.ndarray]:
         """All papers at once, each as the unit mean of its views, with their dense targets."""
-        window = self._read(range(self.count), terms)
-        counts = from_rows(np.ones(window.views.shape), window.views, window.vectors.shape[0])
-        return l2_normalise(counts @ window.vectors), window.targets.toarray()
-
-    def _read(self, numbers: Sequence[int], terms: int) -> "_Window":
-        vectors = []
-        targets = []
-        views = []
-        offset = 0
-        for number in numbers:
-            stored = load_arrays(self.folder / f"{number}.safetensors")
-            vectors.append(sparse_from(stored, "vectors.")[:, :terms])
-            targets.append(sparse_from(stored, "targets."))
-            views.append(offset + stored["views"])
-            offset += vectors[-1].shape[0]
-        return _Window(
-            vectors=sparse.vstack(vectors, "csr"),
-            targets=sparse.vstack(targets, "csr"),
-            views=np.vstack(views),
-        )
+        held = HeldVectors.read(self.shards, terms)
+        counts = from_rows(np.ones(held.views.shape), held.views, held.vectors.shape[0])
+        return l2_normalise(counts @ held.vectors), held.targets.toarray()
 
 
 @dataclass(frozen=True)
-class _Window:
+class HeldVectors:
     """Some shards in memory."""
 
     vectors: sparse.csr_array
     targets: sparse.csr_array
     views: np.ndarray  # papers × views: rows of `vectors`
 
-    def batches(self, size: int, rng: np.random.Generator) -> Batches:
-        count = self.targets.shape[0]
-        rows = self.views[np.arange(count), rng.integers(_VIEWS, size=count)]
-        for papers in np.array_split(rng.permutation(count), math.ceil(count / size)):
-            yield self.vectors[rows[papers]], self.targets[papers].toarray()
+    @classmethod
+    def read(cls, shards: Sequence[Shard], terms: int) -> Self:
+        """With only the first so many terms."""
+        vectors = []
+        targets = []
+        views = []
+        offset = 0
+        for shard in shards:
+            stored = load_arrays(shard.file)
+            whole = sparse_from(stored, "vectors.")
+            vectors.append(whole if terms == whole.shape[1] else whole[:, :terms])
+            targets.append(sparse_from(stored, "targets."))
+            views.append(offset + stored["views"])
+            offset += whole.shape[0]
+        return cls(sparse.vstack(vectors, "csr"), sparse.vstack(targets, "csr"), np.vstack(views))
+
+    def batch(
+        self, dropout: float, papers: np.ndarray, rng: np.random.Generator
+    ) -> tuple[sparse.csr_array, np.ndarray]:
+        """A view of each paper, and its dense targets. Inverted dropout leaves serving nothing to correct."""
+        rows = self.views[papers, rng.integers(_VIEWS, size=len(papers))]
+        vectors = rows_with_dropout(self.vectors, rows, dropout, rng)
+        vectors.data /= np.float32(1 - dropout)
+        return vectors, self.targets[papers].toarray()
 
 
-def _with_progress(examples: Examples, task: progress.Task) -> Iterator[tuple[Papers, sparse.csr_array]]:
-    for papers, targets in examples.examples(SHARD_PAPERS):
-        yield papers, targets
-        task.advance(len(papers))
+def _term_keys(part: Examples) -> Iterator[tuple[str, np.ndarray]]:
+    for papers, _ in part.examples(SHARD_PAPERS):
+        yield "terms", distinct_terms(_with_passages(papers))
 
 
 def _write_shards(
-    folder: Location, batches: Iterator[tuple[Papers, sparse.csr_array]], vocabulary: Vocabulary, topics: int
-) -> None:
-    sizes = []
-    entries = 0
-    totals = np.zeros(topics)
-    for number, (papers, targets) in enumerate(batches):
+    folder: Location, numbered: tuple[int, Examples]
+) -> tuple[list[tuple[str, int, int]], np.ndarray | float]:
+    """The shards, and the sum of each topic's targets. A task that runs twice writes the same files."""
+    part_number, part = numbered
+    vocabulary = Vocabulary.from_arrays(load_arrays(folder / _VOCABULARY))
+    shards = []
+    totals = 0.0
+    for number, (papers, targets) in enumerate(part.examples(SHARD_PAPERS)):
         texts, views = _views(papers)
+        vectors = vocabulary.unsorted_vectors(Terms.of(texts, vocabulary.tokeniser))
         arrays = {"views": views}
-        arrays |= sparse_arrays(vocabulary.vectors(texts), "vectors.")
+        arrays |= sparse_arrays(vectors, "vectors.")
         arrays |= sparse_arrays(with_values(targets, targets.data), "targets.")
-        save_arrays(folder / f"{number}.safetensors", arrays)
-        sizes.append(len(papers))
-        entries += len(arrays["vectors.data"])
-        totals += targets.sum(axis=0)
-    summary = {
-        **vocabulary.to_arrays(),
-        "totals": totals,
-        "entries": np.asarray(entries),
-        "sizes": np.array(sizes, np.int64),
-    }
-    save_arrays(folder / _SUMMARY, summary)
+        name = f"{part_number}-{number}.safetensors"
+        save_arrays(folder / name, arrays)
+        shards.append((name, len(papers), vectors.nnz))
+        totals += targets.sum(axis=0, dtype=np.float64)
+    return shards, totals
 
 
 def _with_passages(papers: Papers) -> Papers:

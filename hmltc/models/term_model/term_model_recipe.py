@@ -14,7 +14,8 @@ from hmltc.core.errors import InputError
 from hmltc.core.folders import fingerprint
 from hmltc.models.base import Examples, Fitted, Recipe, Training, batch_size
 from hmltc.models.costs import CorpusSize, Cost
-from hmltc.models.plan import Fit, FitContext
+from hmltc.models.minibatches import batch_papers
+from hmltc.models.plan import Fit, FitContext, workers_to_share
 from hmltc.models.term_model import ridge
 from hmltc.models.term_model.blend import best_network_share
 from hmltc.models.term_model.last_stage import name_vectors
@@ -47,9 +48,7 @@ class TermModelRecipe(Recipe):
     terms: int = Field(300_000, ge=1, le=20_000_000)  # the most words and pairs of words to keep
     linear_weights: int = Field(50_000_000, ge=1)  # the most terms × topics in the linear part
     width: int = Field(128, ge=2, le=4096)  # of the network's embeddings
-    second_layer: int | None = Field(
-        None, ge=0, le=4096
-    )  # its units; by default 64 from 80,000 papers on, else 0
+    second_layer: int | None = Field(None, ge=0, le=4096)  # units; by default 64 from 80,000 papers on
     epochs: float | None = Field(None, gt=0)  # passes over the papers; by default, fewer for more papers
     network_share: float | None = Field(None, ge=0, le=1)  # of the blend; by default, by size and dev papers
 
@@ -83,7 +82,7 @@ class TermModelRecipe(Recipe):
         """The part of `learn` that serves titles, keywords and abstracts."""
         topics = len(job.taxonomy)
         key = fingerprint("vector shards", FORMAT_VERSION, train.fingerprint, self.terms)
-        shards, vocabulary = VectorShards.write(job.work / key, train, topics, self.terms)
+        shards, vocabulary = VectorShards.write(job, job.work / key, train, self.terms)
         if not len(vocabulary):
             raise InputError(
                 f"{job.corpus.folder} has no labelled training papers with words to learn from. "
@@ -91,11 +90,13 @@ class TermModelRecipe(Recipe):
             )
         schedules = self._schedules(shards.papers, shards.terms, topics)
         self._warn_of_few_terms(schedules["linear"].terms, shards.terms, topics)
+        workers = workers_to_share(shards.papers, job.run)
+        fit = partial(Fit, small=True, shared=workers > 1, workers=workers)
         fits = {}
         for name, schedule in schedules.items():
             work = partial(_learn_on_worker, shards, schedule)
-            memory = int(fitting_memory(schedule, topics, shards.papers, shards.terms_per_paper))
-            fits[name] = Fit(name, work, [key, asdict(schedule)], small=True, memory=memory)
+            memory = int(fitting_memory(schedule, topics, shards.entries))
+            fits[name] = fit(name, work, [key, asdict(schedule)], memory=memory)
         uses_ridge = shards.papers <= ridge.MAX_PAPERS
         if uses_ridge:
             names = name_vectors(vocabulary, job.taxonomy)[:, : schedules["linear"].terms]
@@ -105,6 +106,7 @@ class TermModelRecipe(Recipe):
                 work=work,
                 inputs=[key, "ridge", names.shape],
                 needs_torch=False,
+                shared=False,
             )
         done = job.run(list(fits.values()))
         network = load_arrays(done["network"].folder / WEIGHTS)
@@ -125,7 +127,7 @@ class TermModelRecipe(Recipe):
 
     def _schedules(self, papers: int, terms: int, topics: int) -> dict[str, TermSchedule]:
         """The two fits. A small corpus gets smaller batches and more epochs."""
-        batch = min(max(16, papers // 64), 512, batch_size(topics))
+        batch = min(batch_papers(papers), batch_size(topics))
         steps_per_epoch = math.ceil(papers / batch)
         epochs_for_size = min(40, 1200 / math.sqrt(papers))
         # A teacher's scores are smooth already. With many papers, mixup and adversarial steps only do harm.

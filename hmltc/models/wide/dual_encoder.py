@@ -1,23 +1,27 @@
 """Training one table of embeddings for papers and topics, under a sampled softmax."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from scipy import sparse
 from torch.nn import functional
 
-from hmltc.features.csr import from_entries, row_numbers, select
-from hmltc.features.hashing import KeyTable
+from hmltc.features.csr import from_entries, row_numbers
 from hmltc.features.int8 import quantise_in_blocks
 from hmltc.features.quantised import QuantisedTable
-from hmltc.models.adagrad import AdagradTable, sparse_product
-from hmltc.models.wide.mapped import load_mapped, save_mapped
-from hmltc.models.wide.minibatches import LearningOptions, dropout, minibatches
+from hmltc.models.adagrad import sparse_product
+from hmltc.models.checkpoints import Checkpoints
+from hmltc.models.minibatches import Minibatches, Shard, Window, batch_papers, rows_with_dropout
+from hmltc.models.shared_table import SharedTable
+from hmltc.models.wide.shards import PaperArrays
+from hmltc.models.wide.sources.base import SourceData
 
 _RATE = 0.2
 _INITIAL_RANGE = 0.1
+_EPOCHS = (4, 30)
 _PAPER_DROPOUT = 0.3
 _METADATA_DROPOUT = 0.6
 _TOPIC_DROPOUT = 0.1
@@ -26,120 +30,108 @@ _RANDOM_NEGATIVES = 256  # Without them, a topic that has no example would never
 _WARM_EPOCHS = 0.12
 _WARM_RATE = 0.12
 _NEW_PAPER_REPEATS = 3
-_BLOCK_ROWS = 8192
 
 
-@dataclass(frozen=True)
-class _EncoderCheckpoint:
-    keys: KeyTable  # of the rows, since another fit has other terms
-    weights: QuantisedTable
-    squares: np.ndarray
+class EncoderTask(NamedTuple):
+    """What the table is to learn."""
+
+    inputs_of: Callable[[PaperArrays], sparse.csr_array]  # papers × the table's first rows
+    text_rows: (
+        int  # The later ones are metadata, which some papers lack. So each must be known by its text too.
+    )
+    topics: sparse.csr_array  # topics × the table's rows
+    priors: np.ndarray  # each topic's logit before any paper is seen
+    scale: float  # from cosines to logits
 
 
-class DualEncoder:
-    def __init__(
-        self,
-        topics: sparse.csr_array,
-        row_keys: np.ndarray,
-        priors: np.ndarray,
-        scale: float,
-        options: LearningOptions,
-    ) -> None:
-        """`topics` has each topic's inputs. A paper's inputs are the first columns of the same table."""
-        self._row_keys = row_keys
-        self._topics = topics
-        self._priors = priors
-        self._scale = scale
-        self._options = options
-        # One seeded RNG, so that runs repeat on any device.
-        self._rng = np.random.default_rng(options.seed)
-        weights = self._tensor(self._rng.random((topics.shape[1], options.width), np.float32))
-        weights.sub_(0.5).mul_(2 * _INITIAL_RANGE)
-        self._table = AdagradTable(weights, torch.ones(len(weights), device=options.device))
-        if options.warm_start is not None:
-            self._restore(load_mapped(options.warm_start, _EncoderCheckpoint))
+def train_table(task: EncoderTask, data: SourceData) -> tuple[torch.Tensor | None, float]:
+    """The weights, which only the first worker gets, and the fraction of the fit that a checkpoint had done."""
+    options = data.options
+    context = data.context
+    table = SharedTable.uniform(
+        (task.topics.shape[1], options.width), _INITIAL_RANGE, 1, options.seed, context
+    )
+    checkpoints = Checkpoints(table, context)
+    resumed_at = checkpoints.resume(options.warm_start)
 
-    def _restore(self, checkpoint: _EncoderCheckpoint) -> None:
-        earlier = checkpoint.keys.find(self._row_keys)
-        known = np.flatnonzero(earlier >= 0)
-        for first in range(0, len(known), _BLOCK_ROWS):
-            rows = known[first : first + _BLOCK_ROWS]
-            self._table.weights[self._tensor(rows)] = self._tensor(checkpoint.weights[earlier[rows]])
-            self._table.squares[self._tensor(rows)] = self._tensor(checkpoint.squares[earlier[rows]])
+    epochs = options.epochs or float(np.clip(2500 / math.sqrt(data.papers), *_EPOCHS))
+    shards = list(data.shards)
+    rate = _RATE
+    if options.warm_start is not None:
+        shards += list(options.new_shards) * _NEW_PAPER_REPEATS
+        epochs *= _WARM_EPOCHS
+        rate = _WARM_RATE
+    papers = sum(shard.papers for shard in shards)
+    size = batch_papers(papers)
+    steps = math.ceil(epochs * math.ceil(papers / size))
+    frequency = data.papers_per_topic / data.papers
 
-    def finish(self) -> QuantisedTable:
-        """The table as it is stored. This also leaves the checkpoint, if one is wanted."""
-        table = quantise_in_blocks(lambda rows: self._table.weights[rows].cpu().numpy(), len(self._row_keys))
-        if self._options.checkpoint is not None:
-            squares = self._table.squares.cpu().numpy()
-            save_mapped(
-                self._options.checkpoint, _EncoderCheckpoint(KeyTable.of(self._row_keys), table, squares)
-            )
-        return table
+    def read(own: Sequence[Shard]) -> Window:
+        inputs, labels = data.stacked(own, task.inputs_of)
+        return lambda rows, rng: (_with_dropout(inputs, rows, task.text_rows, rng), labels[rows])
 
-    def embed(self, inputs: sparse.csr_array) -> np.ndarray:
-        sums = sparse_product(self._in_table(inputs), self._table.weights)
+    for step, (inputs, labels) in Minibatches(shards, read, size, steps, options.seed, context)(resumed_at):
+        # The softmax is over the batch's own labels and some random topics. Each logit is corrected
+        # by the chance that its topic is among them (Bengio and Senécal 2008).
+        topics = labels.shape[1]
+        sampled = np.union1d(labels.indices, step.rng.integers(topics, size=_RANDOM_NEGATIVES))
+        chance = -np.expm1(-frequency[sampled] * labels.shape[0] - _RANDOM_NEGATIVES / topics)
+        offsets = (task.priors[sampled] - np.log(chance)).astype(np.float32)
+        sums = table.sums(_on_top(inputs, rows_with_dropout(task.topics, sampled, _TOPIC_DROPOUT, step.rng)))
+        table.update(_gradient(sums, labels, sampled, offsets, task.scale), rate * step.remaining)
+        checkpoints.after(step)
+    return checkpoints.finish(keep=options.is_parent), resumed_at
+
+
+def quantised(weights: torch.Tensor, rows: int) -> QuantisedTable:
+    """The first so many rows."""
+    return quantise_in_blocks(lambda own: weights[own].cpu().numpy(), rows)
+
+
+def embedded(weights: torch.Tensor, inputs: sparse.csr_array) -> QuantisedTable:
+    """Vectors of unit length."""
+
+    def embed(rows: slice) -> np.ndarray:
+        sums = sparse_product(inputs[rows], weights)
         return functional.normalize(sums, dim=1, out=sums).cpu().numpy()
 
-    def train(self, papers: sparse.csr_array, labels: sparse.csr_array, first_metadata_row: int) -> None:
-        """Inputs from `first_metadata_row` on are left out of some papers, which must be known by their text too."""
-        count, topics = labels.shape
-        papers = self._in_table(papers)
-        frequency = np.bincount(labels.indices, minlength=topics) / count
-        epochs = self._options.epochs or float(np.clip(2500 / math.sqrt(count), 4, 30))
-        examples = np.arange(count)
-        rate = _RATE
-        if self._options.warm_start is not None:
-            examples = np.append(examples, np.tile(examples[: self._options.new_papers], _NEW_PAPER_REPEATS))
-            epochs *= _WARM_EPOCHS
-            rate = _WARM_RATE
-        for places, remaining in minibatches(len(examples), epochs, self._rng):
-            rows = examples[places]
-            # The softmax is over the batch's own labels and some random topics. Each logit is corrected
-            # by the chance that its topic is among them (Bengio and Senécal 2008).
-            batch_labels = labels[rows]
-            sampled = np.union1d(batch_labels.indices, self._rng.integers(topics, size=_RANDOM_NEGATIVES))
-            chance = -np.expm1(-frequency[sampled] * len(rows) - _RANDOM_NEGATIVES / topics)
-            offsets = (self._priors[sampled] - np.log(chance)).astype(np.float32)
-            both = [
-                dropout(self._hide_metadata(papers[rows], first_metadata_row), _PAPER_DROPOUT, self._rng),
-                dropout(self._topics[sampled], _TOPIC_DROPOUT, self._rng),
-            ]
-            inputs = self._in_table(sparse.vstack(both, "csr"))
-            gradient = self._gradient(inputs, batch_labels, sampled, offsets)
-            self._table.update(inputs, gradient, rate * remaining)
-            self._options.report(1 - remaining)
+    return quantise_in_blocks(embed, inputs.shape[0])
 
-    def _hide_metadata(self, papers: sparse.csr_array, first_row: int) -> sparse.csr_array:
-        is_text = papers.indices < first_row
-        if is_text.all():
-            return papers
-        shows_metadata = self._rng.random(papers.shape[0]) >= _METADATA_DROPOUT
-        return select(papers, is_text | shows_metadata[row_numbers(papers)])
 
-    def _gradient(
-        self, inputs: sparse.csr_array, labels: sparse.csr_array, sampled: np.ndarray, offsets: np.ndarray
-    ) -> torch.Tensor:
-        """Of the loss with respect to `inputs @ table`, where the papers' rows come before the topics'."""
-        sums = sparse_product(inputs, self._table.weights).requires_grad_()
-        vectors = functional.normalize(sums, dim=1)
-        papers = vectors[: labels.shape[0]].detach()
-        topics = vectors[labels.shape[0] :].detach()
-        logits = torch.addmm(self._tensor(offsets), papers, topics.T, alpha=self._scale)
+def _with_dropout(
+    inputs: sparse.csr_array, rows: np.ndarray, text_rows: int, rng: np.random.Generator
+) -> sparse.csr_array:
+    widths = np.where(rng.random(len(rows)) < _METADATA_DROPOUT, text_rows, inputs.shape[1])
+    return rows_with_dropout(inputs, rows, _PAPER_DROPOUT, rng, widths)
 
-        rows = row_numbers(labels).astype(np.int64)
-        weights = (np.diff(labels.indptr)[rows] ** -0.5).astype(np.float32)
-        columns = np.searchsorted(sampled, labels.indices)
-        slopes = softmax_gradient(logits, self._tensor(rows), self._tensor(columns), self._tensor(weights))
-        vectors.backward(torch.cat([slopes @ topics, slopes.T @ papers]).mul_(self._scale))
-        assert sums.grad is not None
-        return sums.grad
 
-    def _in_table(self, inputs: sparse.csr_array) -> sparse.csr_array:
-        return from_entries(inputs.data, inputs.indices, inputs.indptr, len(self._table.weights))
+def _on_top(papers: sparse.csr_array, topics: sparse.csr_array) -> sparse.csr_array:
+    starts = np.append(papers.indptr, papers.nnz + topics.indptr[1:])
+    values = np.append(papers.data, topics.data)
+    return from_entries(values, np.append(papers.indices, topics.indices), starts, topics.shape[1])
 
-    def _tensor(self, array: np.ndarray) -> torch.Tensor:
-        return torch.from_numpy(array).to(self._options.device)
+
+def _gradient(
+    sums: torch.Tensor, labels: sparse.csr_array, sampled: np.ndarray, offsets: np.ndarray, scale: float
+) -> torch.Tensor:
+    """Of the loss with respect to `sums`, where the papers' rows come before the topics'."""
+
+    def tensor(array: np.ndarray) -> torch.Tensor:
+        return torch.from_numpy(array).to(sums.device)
+
+    lengths = torch.linalg.vector_norm(sums, dim=1, keepdim=True).clamp_(min=1e-12)
+    vectors = sums.div_(lengths)
+    papers, topics = vectors.split([labels.shape[0], len(sampled)])
+    logits = torch.addmm(tensor(offsets), papers, topics.T, alpha=scale)
+
+    rows = row_numbers(labels).astype(np.int64)
+    weights = (np.diff(labels.indptr)[rows] ** -0.5).astype(np.float32)
+    columns = np.searchsorted(sampled, labels.indices)
+    slopes = softmax_gradient(logits, tensor(rows), tensor(columns), tensor(weights))
+    gradient = torch.cat([slopes @ topics, slopes.T @ papers])
+    # Normalising passes on only the part of the gradient that is at right angles to the vector.
+    along = torch.linalg.vecdot(gradient, vectors)[:, None]
+    return gradient.addcmul_(vectors, along, value=-1).mul_(scale / lengths)
 
 
 def softmax_gradient(

@@ -1,39 +1,40 @@
 """The work that `wide` sends to Ray Train: the sources without each fold, the same on all papers, and the ranker."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from hmltc.core.arrays import load_arrays, save_arrays
 from hmltc.core.errors import InputError
 from hmltc.core.storage import Location
-from hmltc.data.corpus import Selection
 from hmltc.data.papers import Papers
-from hmltc.features.analysis import Analyser, StemmedTexts
+from hmltc.features.analysis import StemmedTexts
+from hmltc.features.mapped import load_mapped, save_mapped
 from hmltc.features.stem_vectors import TermIndex
-from hmltc.models.plan import FitContext
+from hmltc.features.weighting import idf
+from hmltc.models.plan import Fit, FitContext, FitResult
 from hmltc.models.wide import first_day
 from hmltc.models.wide.examples import label_matrix, ranker_examples, train_shortlist, with_sparse_copies
 from hmltc.models.wide.linear_ranker import fit_logistic
-from hmltc.models.wide.long_texts import LongTexts
-from hmltc.models.wide.mapped import load_mapped, save_mapped
-from hmltc.models.wide.minibatches import LearningOptions
-from hmltc.models.wide.name_index import NameIndex
 from hmltc.models.wide.ranker import Ranker, RankerExamples
 from hmltc.models.wide.retriever import Retriever, Shortlist, Statistics
-from hmltc.models.wide.sources.base import PretrainedVectors, SourceData
+from hmltc.models.wide.shards import SHARD_PAPERS, PaperArrays
+from hmltc.models.wide.sources.base import LearningOptions, PretrainedVectors, SourceData
+from hmltc.models.wide.sources.embedding import Embedding
 from hmltc.models.wide.sources.table import SOURCES
-from hmltc.models.wide.term_counts import counts_without
-from hmltc.models.wide.topic_names import TopicNames
+from hmltc.models.wide.training_set import NO_FOLD, Lookups, TrainingSet
 
-SHORTLIST = "shortlist"  # a folder that a fold's fit may leave
+_EMBEDDING = "embedding"
+_STATISTICS = "statistics"
+_SHORTLIST = "shortlist"
 _EXAMPLES = "examples.safetensors"
 _FEATURES = "features.json"
-_CHECKPOINT = "checkpoint"
-_TRAINING_BATCH = 4096
 _LARGE_FOLD = 1000
+_SAMPLE_PAPERS = 10_000  # with labels, and as many without
+_RANKER_MEMORY = 1_500_000_000
 # With fewer labels among its examples, a network does worse than the fixed weights, adjusted.
 _NETWORK_LABELS = 1000
 _TELLING_LABELS = 100  # If the sources miss so many, it is no bad luck.
@@ -42,49 +43,100 @@ _PRIOR_STRENGTH = 10
 
 @dataclass(frozen=True)
 class SourceFitter:
-    """Small enough to send to a worker, which reads the papers and the counts from storage."""
+    """Small enough to send to a worker. The embedding has fits of its own, since workers can share those."""
 
-    train: Selection
-    analyser: Analyser
-    long_texts: LongTexts
-    fields: tuple[str, ...]  # of the metadata
-    term_counts: Location  # how many of the training papers have each term
-    least_papers: int
-    most_terms: int
-    max_bytes: float
-    sources: Sequence[str]
+    papers: TrainingSet
     options: LearningOptions
-    folds: Sequence[range]
-    unlabelled: int  # how many papers without labels to read
     sentences: Location | None = None  # a folder of `PretrainedVectors`
 
     @property
     def is_large(self) -> bool:
-        """If so, the first fold's fit is the others' parent. It leaves them the first ranker, and a warm start."""
-        return bool(self.folds) and len(self.folds[0]) >= _LARGE_FOLD
+        """If so, the first fold's fits leave the others a first ranker, and a warm start for the embedding."""
+        return bool(self.papers.folds) and len(self.papers.folds[0]) >= _LARGE_FOLD
 
-    def fit_all(self, context: FitContext) -> dict[str, float]:
-        options = self.options
+    def plan(self, inputs: Any, memory: int, workers: int) -> list[Fit]:
+        """`workers` is how many may share a fit of the embedding."""
+        fit = partial(Fit, inputs=inputs, small=True, memory=memory)
+        folds = {f"fold-{fold + 1}": fold for fold in range(len(self.papers.folds))}
+        has_embedding = _EMBEDDING in self.papers.sources
+        has_linear = "linear" in self.papers.sources
+        fits = []
+        if has_embedding:
+            shared = partial(fit, shared=workers > 1, workers=workers)
+            fits += [
+                shared(f"{_EMBEDDING}-{name}", partial(self.fit_embedding, fold))
+                for name, fold in folds.items()
+            ]
+            parent = f"{_EMBEDDING}-fold-1" if self.is_large else None
+            fits.append(shared(_EMBEDDING, partial(self.fit_embedding, NO_FOLD), parent=parent))
+        for name, fold in folds.items():
+            fits.append(
+                fit(
+                    name,
+                    partial(self.fit_fold, fold),
+                    parent="fold-1" if self.is_large and fold else None,
+                    after=(f"{_EMBEDDING}-{name}",) if has_embedding else (),
+                    needs_torch=self.is_large or has_linear,
+                )
+            )
+        fits.append(fit("sources", self.fit_sources, needs_torch=has_linear))
+        if folds:
+            ranker = partial(fit_ranker, self.options.seed)
+            fits.append(
+                Fit("ranker", ranker, inputs, after=tuple(folds), cpu_only=True, memory=_RANKER_MEMORY)
+            )
+        return fits
+
+    def fitted(self, done: Mapping[str, FitResult]) -> Retriever:
+        """From the results of the plan."""
+        folder = done["sources"].folder
+        sources = {
+            name: load_mapped(done[name].folder if name == _EMBEDDING else folder / name, SOURCES[name])
+            for name in self.papers.sources
+        }
+        shortlist = load_mapped(done["fold-1"].folder / _SHORTLIST, Shortlist) if self.is_large else None
+        return Retriever(
+            self.papers.analyser, load_mapped(folder / _STATISTICS, Statistics), sources, shortlist
+        )
+
+    def fit_embedding(self, fold: int, context: FitContext) -> dict[str, float]:
+        options = replace(self.options, is_parent=self.is_large and fold == 0)
         if context.parent is not None:
-            options = replace(options, warm_start=context.parent / _CHECKPOINT, new_papers=len(self.folds[0]))
-        retriever, _ = self.retriever(range(0), options, context)
-        retriever.save(context.out)
-        return {"terms": len(retriever.statistics.terms)}
+            options = replace(
+                options, warm_start=context.parent, new_shards=self.papers.shards(lambda own: own == 0)
+            )
+        embedding, resumed_at = Embedding.fit_together(replace(self.data(fold, context), options=options))
+        if embedding is not None:
+            save_mapped(context.out, embedding)
+        return {"resumed_at": resumed_at}
 
-    def fit_fold(self, fold: range, context: FitContext) -> dict[str, float]:
+    def fit_sources(self, context: FitContext) -> dict[str, float]:
+        """All but the embedding, one at a time."""
+        data = self.data(NO_FOLD, context)
+        for name in self.papers.sources:
+            if name != _EMBEDDING:
+                save_mapped(context.out / name, SOURCES[name].fit(data))
+        save_mapped(context.out / _STATISTICS, Statistics(data.terms, data.papers_per_topic))
+        return {"terms": len(data.terms)}
+
+    def fit_fold(self, fold: int, context: FitContext) -> dict[str, float]:
         """The ranker's examples. No source has seen their papers, so none is its own neighbour."""
-        is_parent = self.is_large and fold == self.folds[0]
-        options = replace(self.options, checkpoint=context.out / _CHECKPOINT if is_parent else None)
-        retriever, held_out = self.retriever(fold, options, context)
-        papers, rows = with_sparse_copies(held_out, self.fields)
-        vectors = self._pretrained_vectors()
-        sentences = None if vectors is None else vectors.papers[fold.start + rows].astype(np.float32)
-        labels = label_matrix(papers, self.train.corpus.taxonomy)
-        if is_parent:
-            shortlist = train_shortlist(retriever, papers, labels, sentences, options.seed, context.device)
-            save_mapped(context.out / SHORTLIST, shortlist)
+        retriever = self.retriever(fold, context)
+        held_out = self.papers.fold_papers(fold)
+        openings = [self.papers.long_texts.openings(batch) for batch in held_out.batches(SHARD_PAPERS)]
+        papers, rows = with_sparse_copies(Papers.concat(openings), self.papers.fields)
+        sentences = None
+        if self.sentences is not None:
+            vectors = load_mapped(self.sentences, PretrainedVectors).papers
+            sentences = vectors[self.papers.folds[fold].start + rows].astype(np.float32)
+        labels = label_matrix(papers, held_out.corpus.taxonomy)
         if self.is_large:
-            folder = (context.parent or context.out) / SHORTLIST
+            folder = (context.parent or context.out) / _SHORTLIST
+            if context.parent is None:
+                shortlist = train_shortlist(
+                    retriever, papers, labels, sentences, self.options.seed, context.device
+                )
+                save_mapped(folder, shortlist)
             retriever = replace(retriever, shortlist=load_mapped(folder, Shortlist))
         examples = ranker_examples(retriever, papers, labels, sentences)
         save_arrays(context.out / _EXAMPLES, examples._asdict() | {"labels": np.array([labels.nnz])})
@@ -94,76 +146,82 @@ class SourceFitter:
             "candidate_recall": examples.is_label.sum() / labels.nnz,
         }
 
-    def retriever(
-        self, fold: range, options: LearningOptions, context: FitContext
-    ) -> tuple[Retriever, Papers]:
-        """The sources as fitted on the training papers outside the fold; and the papers of the fold."""
-        data, held_out = self.read(fold, replace(options, device=context.device, report=context.report))
-        sources = {name: SOURCES[name].fit(data) for name in self.sources}
-        return Retriever(self.analyser, Statistics(data.terms, data.papers_per_topic), sources), held_out
+    def retriever(self, fold: int, context: FitContext) -> Retriever:
+        """The sources as fitted without the fold. The embedding is read from the context's inputs if it has any."""
+        data = self.data(fold, context)
+        sources = {}
+        for name in self.papers.sources:
+            if name == _EMBEDDING and context.inputs:
+                [folder] = context.inputs.values()
+                sources[name] = load_mapped(folder, SOURCES[name])
+            else:
+                sources[name] = SOURCES[name].fit(data)
+        return Retriever(self.papers.analyser, Statistics(data.terms, data.papers_per_topic), sources)
 
-    def read(self, fold: range, options: LearningOptions) -> tuple[SourceData, Papers]:
-        """Only the fold's papers keep their text."""
-        taxonomy = self.train.corpus.taxonomy
-        texts = []
-        records = []
-        held_out = []
-        first = 0
-        for batch in self.train.batches(_TRAINING_BATCH):
-            papers = self.long_texts.openings(batch)
-            is_held_out = np.isin(first + np.arange(len(papers)), fold)
-            first += len(papers)
-            held_out.append(papers.take(is_held_out))
-            kept = papers.take(~is_held_out)
-            texts.append(self.analyser.papers(kept))
-            records.append(Papers.of(kept.table.select(["id", "labels", *self.fields])))
-        training = Papers.concat(records)
-        fold_papers = Papers.concat(held_out)
-        vectors = self._pretrained_vectors()
-        if vectors is not None:
-            vectors = replace(vectors, papers=np.delete(vectors.papers, slice(fold.start, fold.stop), axis=0))
-        counts = counts_without(self.term_counts.read_table(), fold_papers, self.analyser, self.least_papers)
-        data = SourceData(
-            texts=texts or [self.analyser.papers(training)],
-            records=training,
-            labels=label_matrix(training, taxonomy),
-            names=self._names,
-            name_index=self._name_index,
-            terms=TermIndex.of(counts, len(training), self.most_terms),
-            parents=taxonomy.parents,
-            options=options,
-            fields=self.fields,
-            max_bytes=self.max_bytes,
-            unlabelled=self._unlabelled_texts,
-            sentences=vectors,
+    def data(self, fold: int, context: FitContext) -> SourceData:
+        """Of all papers but those of the fold."""
+        papers = self.papers
+        lookups = papers.lookups()
+        sentences = None
+        if self.sentences is not None:
+            sentences = load_mapped(self.sentences, PretrainedVectors)
+            if fold != NO_FOLD:
+                sentences = replace(sentences, papers=np.delete(sentences.papers, papers.folds[fold], axis=0))
+        return SourceData(
+            shards=papers.shards(lambda own: fold == NO_FOLD or own != fold),
+            sums=partial(papers.sums, without=fold),
+            sums_of_all=partial(papers.sums, without=NO_FOLD),
+            names=lookups.names,
+            name_index=lookups.name_index,
+            terms=lookups.terms if fold == NO_FOLD else self._terms_without(fold, lookups),
+            papers_per_term=lookups.papers_per_term,
+            parents=papers.train.corpus.taxonomy.parents,
+            options=self.options,
+            context=context,
+            fields=papers.fields,
+            max_bytes=papers.max_bytes,
+            texts=partial(self._sample_texts, fold),
+            sentences=sentences,
         )
-        return data, fold_papers
 
-    # These are the same for every fold, and with few labels they are most of a fit's work.
+    def _terms_without(self, fold: int, lookups: Lookups) -> TermIndex:
+        """Take a fold's papers out of the counts, or their rare terms would be known as no new paper's are."""
+        train = self.papers.train
+        remaining = lookups.papers_per_term.copy()
+        for shard in self.papers.shards(lambda own: own == fold):
+            own_terms = PaperArrays.read(
+                shard, len(train.corpus.taxonomy), len(remaining)
+            ).term_counts.indices
+            remaining -= np.bincount(own_terms, minlength=len(remaining))
+        factors = idf(remaining, len(train) - len(self.papers.folds[fold])) / idf(
+            lookups.papers_per_term, len(train)
+        )
+        return lookups.terms.recounted(factors, remaining >= self.papers.least_papers)
 
-    @cached_property
-    def _names(self) -> TopicNames:
-        return TopicNames.of(self.train.corpus.taxonomy, self.analyser)
-
-    @cached_property
-    def _name_index(self) -> NameIndex:
-        return NameIndex.of(self._names)
+    def _sample_texts(self, fold: int) -> Iterator[StemmedTexts]:
+        papers = self.papers
+        left_out = range(0) if fold == NO_FOLD else papers.folds[fold]
+        runs = (
+            papers.train.run(0, left_out.start),
+            papers.train.run(left_out.stop, left_out.stop + _SAMPLE_PAPERS),
+        )
+        for batch in (batch for run in runs if len(run) for batch in run.batches(SHARD_PAPERS)):
+            yield papers.analyser.papers(papers.long_texts.openings(batch))
+        yield from self._unlabelled_texts
 
     @cached_property
     def _unlabelled_texts(self) -> list[StemmedTexts]:
-        corpus = self.train.corpus
+        """They are the same for every fold, and with few labels they are most of a fit's work."""
+        corpus = self.papers.train.corpus
         texts = []
-        wanted = self.unlabelled
-        for batch in corpus.papers(*corpus.open_splits).batches(_TRAINING_BATCH) if wanted else ():
+        wanted = _SAMPLE_PAPERS
+        for batch in corpus.papers(*corpus.open_splits).batches(SHARD_PAPERS):
             papers = batch.take(np.flatnonzero(~batch.has("labels"))[:wanted])
-            texts.append(self.analyser.papers(self.long_texts.openings(papers)))
+            texts.append(self.papers.analyser.papers(self.papers.long_texts.openings(papers)))
             wanted -= len(papers)
             if not wanted:
                 break
         return texts
-
-    def _pretrained_vectors(self) -> PretrainedVectors | None:
-        return None if self.sentences is None else load_mapped(self.sentences, PretrainedVectors)
 
 
 def fit_ranker(seed: int, context: FitContext) -> dict[str, float]:

@@ -12,9 +12,9 @@ from hmltc.core.storage import Location
 from hmltc.data.papers import Papers
 from hmltc.features.analysis import Analyser
 from hmltc.features.csr import row_maxima, row_sums, with_values
+from hmltc.features.mapped import load_mapped, save_mapped
 from hmltc.features.stem_vectors import Batch, TermIndex
 from hmltc.features.topk import top_k
-from hmltc.models.wide.mapped import load_mapped, save_mapped
 from hmltc.models.wide.ranker import Ranker
 from hmltc.models.wide.sources.base import (
     TOP_CANDIDATES,

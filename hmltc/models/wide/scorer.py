@@ -12,12 +12,12 @@ from hmltc.core.versioning import check_format_version
 from hmltc.data.paper_fields import TEXT_COLUMNS
 from hmltc.data.papers import Papers
 from hmltc.features.csr import with_values
+from hmltc.features.mapped import load_mapped, save_mapped
 from hmltc.features.topk import top_k
 from hmltc.models.sentences.encoder import paper_texts
 from hmltc.models.sentences.vectors import SentenceVectors
 from hmltc.models.wide.explaining import add_passages, contributions, reasons
 from hmltc.models.wide.long_texts import LongTexts, pooled_features
-from hmltc.models.wide.mapped import load_mapped, save_mapped
 from hmltc.models.wide.ranker import Ranker
 from hmltc.models.wide.retriever import Retriever
 from hmltc.models.wide.sources.names import Names

@@ -1,7 +1,7 @@
 """Which papers fit the sources, which the ranker, and which the calibration."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -30,12 +30,19 @@ class Slice(Selection):
     def of(cls, whole: Selection, start: int, stop: int) -> Self:
         return cls(whole.corpus, whole.splits, whole.labelled_only, whole.skipped, start=start, stop=stop)
 
+    def run(self, start: int, stop: int) -> Self:
+        """A run of its own papers."""
+        return replace(self, start=self.start + start, stop=min(self.stop, self.start + stop))
+
     def __len__(self) -> int:
         return self.stop - self.start
 
     @property
     def fingerprint(self) -> str:
         return fingerprint(super().fingerprint, self.start, self.stop)
+
+    def parts(self) -> list[Selection]:
+        return [self]
 
     def _read(self, size: int) -> Iterator[Papers]:
         first = 0
@@ -47,23 +54,29 @@ class Slice(Selection):
                 return
 
     def topic_counts(self, *, own: bool = False) -> np.ndarray:
+        if (
+            self.stop == super().__len__()
+        ):  # The corpus has the whole's counts, so read only what comes before.
+            return super().topic_counts(own=own) - self._count(replace(self, start=0, stop=self.start), own)
+        return self._count(self, own)
+
+    def _count(self, selection: Selection, own: bool) -> np.ndarray:
         taxonomy = self.corpus.taxonomy
         counts = np.zeros(len(taxonomy), np.int64)
-        for papers in self.batches(8192):
+        for papers in selection.batches(8192):
             labels = taxonomy.matrix(papers.labels)
             counts += np.bincount((labels if own else taxonomy.closed(labels)).indices, minlength=len(counts))
         return counts
 
 
-def train_and_dev(corpus: Corpus) -> tuple[Selection, Selection]:
-    """With no dev split, the last of the training papers are held out in its place."""
+def train_and_dev(corpus: Corpus) -> tuple[Slice, Selection]:
+    """With no dev split, the first of the training papers are held out in its place."""
     train = corpus.labelled("train")
     dev = corpus.labelled("dev")
     held_out = min(int(_HELD_OUT_FRACTION * len(train)), _MOST_HELD_OUT)
     if len(dev) >= _LEAST_DEV_PAPERS or held_out < _LEAST_DEV_PAPERS:
-        return train, dev
-    cut = len(train) - held_out
-    return Slice.of(train, 0, cut), Slice.of(train, cut, len(train))
+        return Slice.of(train, 0, len(train)), dev
+    return Slice.of(train, held_out, len(train)), Slice.of(train, 0, held_out)
 
 
 def folds(papers: int) -> list[range]:

@@ -2,8 +2,7 @@
 
 import logging
 from dataclasses import asdict, replace
-from functools import partial
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from pydantic import Field, field_validator, model_validator
@@ -15,29 +14,27 @@ from hmltc.data.corpus import Corpus, Selection
 from hmltc.data.papers import Papers
 from hmltc.data.text.languages import SNOWBALL
 from hmltc.features.analysis import Analyser
+from hmltc.features.mapped import load_mapped, save_mapped
 from hmltc.features.metadata import KEYED_FIELDS
 from hmltc.models.base import Fitted, Recipe, Training
 from hmltc.models.costs import CorpusSize, Cost
-from hmltc.models.plan import Fit
-from hmltc.models.preprocessing import InProcess
+from hmltc.models.plan import workers_to_share
+from hmltc.models.preprocessing import choose_preprocessor
 from hmltc.models.sentences.encoder import topic_texts
 from hmltc.models.sentences.settings import EncoderSettings
 from hmltc.models.sentences.vectors import SentenceVectors
 from hmltc.models.wide import first_day
-from hmltc.models.wide.fits import SHORTLIST, SourceFitter, fit_ranker
+from hmltc.models.wide.fits import SourceFitter
 from hmltc.models.wide.long_texts import LongTexts, has_only_titles
-from hmltc.models.wide.mapped import load_mapped, save_mapped
-from hmltc.models.wide.minibatches import LearningOptions
 from hmltc.models.wide.on_dev import field_gains, fit_passage_weights
 from hmltc.models.wide.ranker import Ranker
-from hmltc.models.wide.retriever import Retriever, Shortlist
 from hmltc.models.wide.scorer import FORMAT_VERSION, PretrainedWideScorer, WideScorer
-from hmltc.models.wide.sources import linear
-from hmltc.models.wide.sources.base import PretrainedVectors
+from hmltc.models.wide.sources import linear, pretrained
+from hmltc.models.wide.sources.base import LearningOptions, PretrainedVectors
 from hmltc.models.wide.sources.table import PRETRAINED, SOURCES
-from hmltc.models.wide.splits import LEAST_RANKER_PAPERS, folds, train_and_dev
-from hmltc.models.wide.term_counts import count_corpus
+from hmltc.models.wide.splits import LEAST_RANKER_PAPERS, Slice, folds, train_and_dev
 from hmltc.models.wide.topic_names import bare_names
+from hmltc.models.wide.training_set import TrainingSet
 
 log = logging.getLogger(__name__)
 
@@ -48,9 +45,7 @@ _TERM_BYTES = 28
 _TERMS_SHARE_OF_MODEL = 0.1
 _LEARNED_SOURCE_PAPERS = 500  # labelled papers, below which gradient descent finds nothing new
 _WIDE_EMBEDDING_PAPERS = 20_000
-_RANKER_MEMORY = 1_500_000_000
 _USAGE_PAPERS = 3000  # labelled papers, from which on they show how names are used
-_UNLABELLED_PAPERS = 10_000
 _LEAST_FIELD_PAPERS = 50
 _THRESHOLD_PAPERS = 200  # A smaller dev split sets a worse threshold than the folds do.
 _COMMON_TOPIC_PAPERS = 5
@@ -163,30 +158,29 @@ class WideRecipe(Recipe):
     def fit(self, job: Training) -> Fitted:
         train, dev = train_and_dev(job.corpus)
         fitter = self.source_fitter(job, train)
-        languages = ", ".join(fitter.analyser.languages) or "none"
+        papers = fitter.papers
+        languages = ", ".join(papers.analyser.languages) or "none"
         log.info("Languages: %s. The setting `languages` changes them.", languages)
-        inputs = [FORMAT_VERSION, train.fingerprint, self.model_dump()]
+        inputs = [FORMAT_VERSION, papers.folder.name, self.model_dump()]
         vectors = None
         if self.pretrained is not None:
             vectors = SentenceVectors.prepare(self.pretrained, self.encoding, job.work, "leave it out")
-            folder = _encode(job, train, dev, vectors)
+            folder = _encode(job, train.run(0, pretrained.MOST_PAPERS), dev, vectors)
             fitter = replace(fitter, sentences=folder)
             inputs.append(folder.name)
-        done = job.run(self._plan(fitter, inputs, self.estimate(CorpusSize.of(job.corpus)).memory))
+        memory = int(self.estimate(CorpusSize.of(job.corpus)).memory)
+        done = job.run(fitter.plan(inputs, memory, workers_to_share(len(train), job.run)))
 
-        retriever = Retriever.load(done["sources"].folder)
+        retriever = fitter.fitted(done)
         details = {
-            "languages": fitter.analyser.languages,
+            "languages": papers.analyser.languages,
             "terms": len(retriever.statistics.terms),
             "sources": list(retriever.sources),
         }
-        if fitter.folds:
+        if papers.folds:
             folds_done = [result for name, result in done.items() if name.startswith("fold-")]
             for metric in ("candidates_per_paper", "candidate_recall"):
                 details[metric] = round(float(np.mean([fold.metrics[metric] for fold in folds_done])), 3)
-            if fitter.is_large:
-                shortlist = load_mapped(done["fold-1"].folder / SHORTLIST, Shortlist)
-                retriever = replace(retriever, shortlist=shortlist)
             ranker = load_mapped(done["ranker"].folder, Ranker)
             threshold = done["ranker"].metrics["threshold"]
         else:
@@ -197,34 +191,17 @@ class WideRecipe(Recipe):
             ranker = Ranker.of_weights(first_day.fixed_weights(retriever.feature_names))
             threshold = first_day.THRESHOLD
 
-        parts = (retriever, ranker, fitter.long_texts, fitter.fields)
+        parts = (retriever, ranker, papers.long_texts, papers.fields)
         scorer = WideScorer(*parts) if vectors is None else PretrainedWideScorer(*parts, vectors)
         scorer = fit_passage_weights(scorer, dev)
-        if fitter.fields and len(dev):
+        if papers.fields and len(dev):
             details["field_gains"] = field_gains(scorer, dev)
         topics = len(job.taxonomy)
         thresholds = np.full(topics, threshold, np.float32) if len(dev) < _THRESHOLD_PAPERS else None
         return Fitted(scorer, train, dev, np.ones(topics, dtype=bool), thresholds, details=details)
 
-    def _plan(self, fitter: SourceFitter, inputs: list[Any], memory: float) -> list[Fit]:
-        needs_torch = fitter.is_large or not {"embedding", "linear"}.isdisjoint(fitter.sources)
-        fit = partial(Fit, inputs=inputs, needs_torch=needs_torch, small=True, memory=int(memory))
-        work = {
-            f"fold-{number}": partial(fitter.fit_fold, fold) for number, fold in enumerate(fitter.folds, 1)
-        }
-        fits = [
-            fit(name, each, parent="fold-1" if fitter.is_large and name != "fold-1" else None)
-            for name, each in (work | {"sources": fitter.fit_all}).items()
-        ]
-        if work:
-            ranker = partial(fit_ranker, self.seed)
-            fits.append(
-                Fit("ranker", ranker, inputs, after=tuple(work), cpu_only=True, memory=_RANKER_MEMORY)
-            )
-        return fits
-
-    def source_fitter(self, job: Training, train: Selection) -> SourceFitter:
-        """Count the training papers' terms, unless an earlier run did."""
+    def source_fitter(self, job: Training, train: Slice) -> SourceFitter:
+        """Turn the training papers into shards and sums, unless an earlier run did."""
         corpus = job.corpus
         papers_per_topic = train.topic_counts(own=True)
         labelled_sample = train.head(_SAMPLE_PAPERS)
@@ -235,30 +212,27 @@ class WideRecipe(Recipe):
         analyser = Analyser.learn(openings, bare_names(corpus.taxonomy), names_in_use, self.languages)
 
         words = len(train) * len(analyser.papers(openings).codes) / max(1, len(openings))
-        least = 1 if words < _FEW_WORDS else 2
-        key = fingerprint(FORMAT_VERSION, train.fingerprint, asdict(analyser))
-        counts = job.work / f"terms-{key}.parquet"
-        if not counts.exists():
-            preprocessor = job.preprocessor() if job.preprocessor and words >= _SPARK_WORDS else InProcess()
-            counts.write_table(count_corpus(preprocessor, train, analyser, long_texts, least))
-
         fields = self._metadata_fields(labelled_sample)
         sources = self._sources(len(train), papers_per_topic, fields)
         max_bytes = 1e6 * self.max_megabytes
-        return SourceFitter(
+        most_terms = min(self.terms, int(_TERMS_SHARE_OF_MODEL * max_bytes / _TERM_BYTES))
+        key = fingerprint(
+            FORMAT_VERSION, train.fingerprint, asdict(analyser), fields, sources, most_terms, max_bytes
+        )
+        papers = TrainingSet(
+            folder=job.work / f"papers-{key}",
             train=train,
+            folds=folds(len(train)),
             analyser=analyser,
             long_texts=long_texts,
             fields=fields,
-            term_counts=counts,
-            least_papers=least,
-            most_terms=min(self.terms, int(_TERMS_SHARE_OF_MODEL * max_bytes / _TERM_BYTES)),
-            max_bytes=max_bytes,
             sources=sources,
-            options=LearningOptions(self.seed, self._width(len(train)), self.epochs),
-            folds=folds(len(train)),
-            unlabelled=_UNLABELLED_PAPERS if "usage" in sources else 0,
+            least_papers=1 if words < _FEW_WORDS else 2,
+            most_terms=most_terms,
+            max_bytes=max_bytes,
         )
+        papers.write(choose_preprocessor(job, is_large=words >= _SPARK_WORDS), words)
+        return SourceFitter(papers, LearningOptions(self.seed, self._width(len(train)), self.epochs))
 
     def _width(self, labelled: int) -> int:
         return self.width or (256 if labelled >= _WIDE_EMBEDDING_PAPERS else 128)

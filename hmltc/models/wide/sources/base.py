@@ -1,7 +1,8 @@
 """What a source of candidates is."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, NamedTuple, Protocol, Self, runtime_checkable
 
@@ -9,20 +10,28 @@ import numpy as np
 from scipy import sparse
 
 from hmltc.core.compiled import read_only
-from hmltc.data.papers import Papers
-from hmltc.features.analysis import StemmedTexts
-from hmltc.features.csr import from_entries, kernel_arrays, row_numbers, select, values_at, with_values
-from hmltc.features.record_keys import RecordKeys
+from hmltc.core.storage import Location
+from hmltc.features.analysis import GRAM_BUCKETS, StemmedTexts
+from hmltc.features.csr import (
+    as_entries,
+    from_entries,
+    kernel_arrays,
+    row_numbers,
+    select,
+    values_at,
+    with_values,
+)
 from hmltc.features.stem_vectors import Batch, TermIndex
 from hmltc.features.topk import top_k
-from hmltc.features.weighting import tfidf
+from hmltc.models.counting import ENTRY_BYTES, KeyedRows
+from hmltc.models.minibatches import Shard
+from hmltc.models.plan import FitContext
 from hmltc.models.wide.kernels import linked_scores
-from hmltc.models.wide.minibatches import LearningOptions
 from hmltc.models.wide.name_index import NameIndex
+from hmltc.models.wide.shards import PaperArrays
 from hmltc.models.wide.topic_names import TopicNames
 
 TOP_CANDIDATES = 12
-ENTRY_BYTES = 8  # of a sparse matrix
 
 
 @dataclass(frozen=True)
@@ -33,47 +42,102 @@ class PretrainedVectors:
     names: np.ndarray
 
 
+class LabelledBatch(NamedTuple):
+    batch: Batch
+    labels: sparse.csr_array  # float32 papers × topics, as given: no ancestors are added
+    name_index: NameIndex
+    fields: tuple[str, ...]  # of the metadata, those that enough papers have
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Rows that are summed by key over all training papers, before any source is fitted."""
+
+    rows_of: Callable[[LabelledBatch], KeyedRows]
+    per_row: int  # how many of its greatest entries a row keeps
+    share_of_model: float = (
+        math.inf
+    )  # of `max_bytes`, that the sums may take. Rows are cut to stay within it.
+    is_of_hashes: bool = False  # If so, and not of topics, the rarest keys are left out instead.
+
+
+def _column_sums(columns: np.ndarray) -> KeyedRows:
+    keys, counts = np.unique(columns, return_counts=True)
+    return KeyedRows(keys.astype(np.uint64), as_entries(counts.astype(np.float32)[:, None]))
+
+
+BASIC_TALLIES = {
+    "papers": Tally(lambda given: _column_sums(np.zeros(len(given.batch))), 1),
+    "labels": Tally(lambda given: _column_sums(given.labels.indices), 1),
+    "title_grams": Tally(lambda given: _column_sums(given.batch.title_grams.indices), 1),
+}
+
+
+@dataclass(frozen=True)
+class LearningOptions:
+    """For the sources that learn by gradient descent."""
+
+    seed: int
+    width: int
+    epochs: float | None
+    is_parent: bool = False  # whether a later fit starts from this one
+    warm_start: Location | None = None  # the folder of such a fit
+    new_shards: Sequence[Shard] = ()  # those that it did not see
+
+
 @dataclass(frozen=True)
 class SourceData:
-    """What a source learns from."""
+    """What a source learns from. It never has all the papers at once: it streams them, or reads their sums."""
 
-    texts: Sequence[StemmedTexts]  # the labelled papers' words, a batch at a time
-    records: Papers  # their ids and metadata, without the texts
-    labels: sparse.csr_array  # float32 papers × topics, as given: no ancestors are added
+    shards: Sequence[Shard]  # The papers' order is random, so the first shards are a sample.
+    sums: Callable[[str, int], KeyedRows]  # of a tally, by its name and its width
+    # The same with the held-out fold's papers, so that all fits give the embedding's table the same rows.
+    sums_of_all: Callable[[str, int], KeyedRows]
     names: TopicNames
     name_index: NameIndex
     terms: TermIndex
+    papers_per_term: np.ndarray  # with the fold's
     parents: sparse.csr_array
     options: LearningOptions
-    fields: tuple[str, ...]  # of the metadata, those that enough papers have
+    context: FitContext
+    fields: tuple[str, ...]
     max_bytes: float  # for all sources together. Each keeps to a share of it.
-    unlabelled: Sequence[StemmedTexts] = ()  # a sample, where labels are few
-    sentences: PretrainedVectors | None = None
-
-    @cached_property
-    def metadata(self) -> RecordKeys:
-        return RecordKeys.of(self.records, self.fields)
+    texts: Callable[[], Iterator[StemmedTexts]]  # the words of a sample of papers, with labels and without
+    sentences: PretrainedVectors | None = None  # of the first papers
 
     @property
-    def batches(self) -> Iterator[Batch]:
-        """Made anew each time, so that the views which they cache do not pile up."""
-        return (Batch(replace(words), self.terms) for words in self.texts)
+    def papers(self) -> int:
+        return sum(shard.papers for shard in self.shards)
 
     @cached_property
-    def vectors(self) -> sparse.csr_array:
-        return tfidf(self.term_counts, self.terms.weights)
+    def papers_of_all(self) -> int:
+        return int(self.sums_of_all("papers", 1).rows.sum())
 
-    @cached_property
-    def term_counts(self) -> sparse.csr_array:
-        return sparse.vstack([batch.term_counts for batch in self.batches], "csr")
+    @property
+    def topics(self) -> int:
+        return self.parents.shape[0]
 
-    @cached_property
-    def title_grams(self) -> sparse.csr_array:
-        return sparse.vstack([batch.title_grams for batch in self.batches], "csr")
+    def read(self, shard: Shard) -> PaperArrays:
+        return PaperArrays.read(shard, self.topics, len(self.terms))
+
+    def stacked(
+        self, shards: Sequence[Shard], rows_of: Callable[[PaperArrays], sparse.csr_array]
+    ) -> tuple[sparse.csr_array, sparse.csr_array]:
+        """The rows that are made of these shards' papers, and their labels."""
+        rows = []
+        labels = []
+        for papers in map(self.read, shards):
+            rows.append(rows_of(papers))
+            labels.append(papers.labels.copy())  # A view would hold the whole shard.
+        return sparse.vstack(rows, "csr"), sparse.vstack(labels, "csr")
 
     @cached_property
     def papers_per_topic(self) -> np.ndarray:
-        return np.bincount(self.labels.indices, minlength=self.labels.shape[1]).astype(np.float32)
+        return self.sums("labels", 1).by_number(self.topics).toarray().ravel()
+
+    @cached_property
+    def titles_per_gram(self) -> np.ndarray:
+        return self.sums_of_all("title_grams", 1).by_number(GRAM_BUCKETS).toarray().ravel()
 
     def commonest_topics(self, count: int, least_papers: int = 1) -> np.ndarray:
         commonest = np.argsort(-self.papers_per_topic, kind="stable")[:count]
@@ -139,6 +203,11 @@ class CandidateSource(Protocol):
     """A dataclass of arrays, which is saved and mapped from disk field by field."""
 
     features: ClassVar[tuple[str, ...]]
+
+    @classmethod
+    def tallies(cls) -> Mapping[str, Tally]:
+        """The sums that `fit` needs, under names of their own. Each task calls this once."""
+        return {}
 
     @classmethod
     def fit(cls, data: SourceData) -> Self: ...

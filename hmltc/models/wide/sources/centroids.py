@@ -8,16 +8,19 @@ import numpy as np
 from scipy import sparse
 
 from hmltc.features.csr import row_maxima, row_numbers, values_at, with_values
+from hmltc.features.mapped import rounded
 from hmltc.features.stem_vectors import Batch
 from hmltc.features.topk import sparse_matmul_topk, top_k
 from hmltc.features.weighting import l2_normalise
-from hmltc.models.wide.mapped import rounded
+from hmltc.models.counting import KeyedRows
 from hmltc.models.wide.sources.base import (
     Attributions,
     Candidates,
     CandidateSource,
+    LabelledBatch,
     SearchResult,
     SourceData,
+    Tally,
     log_scale,
     within_bytes,
 )
@@ -37,8 +40,12 @@ class Centroids(CandidateSource):
     postings: sparse.csr_array  # terms × topics
 
     @classmethod
+    def tallies(cls) -> dict[str, Tally]:
+        return {"centroids": Tally(_vector_sums, _TERMS_PER_TOPIC, 4 * _SHARE_OF_MODEL)}
+
+    @classmethod
     def fit(cls, data: SourceData) -> Self:
-        centroids = l2_normalise(sparse_matmul_topk(data.labels.T.tocsr(), data.vectors, _TERMS_PER_TOPIC))
+        centroids = l2_normalise(data.sums("centroids", len(data.terms)).by_number(data.topics))
         postings = centroids.T.tocsr()
         weighted = postings.data * data.papers_per_topic[postings.indices] ** _FREQUENCY_POWER
         return cls(
@@ -67,3 +74,8 @@ class Centroids(CandidateSource):
         each = row_numbers(pairs)
         weights = values[each] * values_at(self.postings, found.term[each], pairs.indices)
         return Attributions(found.first[each], found.last[each], pairs.indices, weights)
+
+
+def _vector_sums(given: LabelledBatch) -> KeyedRows:
+    topics, papers = KeyedRows.of(given.labels.T.tocsr())
+    return KeyedRows(topics, sparse_matmul_topk(papers, given.batch.vectors, 2 * _TERMS_PER_TOPIC))

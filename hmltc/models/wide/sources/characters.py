@@ -10,11 +10,11 @@ from scipy import sparse
 from hmltc.core.compiled import read_only
 from hmltc.features.analysis import GRAM_BUCKETS
 from hmltc.features.csr import from_entries, kernel_arrays, row_maxima, row_sums, with_values
+from hmltc.features.mapped import rounded
 from hmltc.features.stem_vectors import Batch
 from hmltc.features.topk import dot_products, sparse_matmul_topk, top_k
 from hmltc.features.weighting import idf, tfidf
 from hmltc.models.wide.kernels import gram_overlaps
-from hmltc.models.wide.mapped import rounded
 from hmltc.models.wide.sources.base import Candidates, CandidateSource, SearchResult, SourceData, log_scale
 from hmltc.models.wide.topic_names import TopicNames
 
@@ -51,8 +51,8 @@ class Characters(CandidateSource):
         topic = names.topic[kept]
         first_forms = np.searchsorted(topic, np.arange(len(names.whole) + 1)).astype(np.int32)
         counts = names.forms.counts[kept] @ names.forms.grams
-        texts = sparse.vstack([counts, data.title_grams], "csr")
-        weights = idf(np.bincount(texts.indices, minlength=GRAM_BUCKETS), texts.shape[0])
+        texts_per_gram = np.bincount(counts.indices, minlength=GRAM_BUCKETS) + data.titles_per_gram
+        weights = idf(texts_per_gram, len(kept) + data.papers_of_all)
         forms = rounded(tfidf(counts, weights))
         postings = top_k(forms.T.tocsr(), _FORMS_PER_GRAM)
         whole = tfidf(names.whole.counts @ names.whole.grams, weights)

@@ -14,6 +14,7 @@ from scipy import sparse
 
 from hmltc.features.analysis import GRAM_BUCKETS
 from hmltc.features.csr import (
+    as_entries,
     from_entries,
     from_rows,
     row_maxima,
@@ -23,13 +24,24 @@ from hmltc.features.csr import (
     values_at,
     with_values,
 )
-from hmltc.features.int8 import quantise_in_blocks, row_dots
+from hmltc.features.hashing import KeyTable
+from hmltc.features.int8 import row_dots
 from hmltc.features.quantised import QuantisedTable
 from hmltc.features.record_keys import RecordKeys
 from hmltc.features.stem_vectors import Batch, TermIndex
 from hmltc.features.topk import dense_top_k
 from hmltc.features.weighting import idf, l2_normalise, tfidf
-from hmltc.models.wide.sources.base import Attributions, Candidates, CandidateSource, SearchResult, SourceData
+from hmltc.models.counting import KeyedRows
+from hmltc.models.wide.shards import PaperArrays
+from hmltc.models.wide.sources.base import (
+    Attributions,
+    Candidates,
+    CandidateSource,
+    LabelledBatch,
+    SearchResult,
+    SourceData,
+    Tally,
+)
 
 SCALE = 22.0  # from cosines to logits
 _SHARE_OF_MODEL = 0.32
@@ -54,9 +66,9 @@ class EncoderInputs:
 
     @classmethod
     def fit(cls, data: SourceData, name_grams: sparse.csr_array) -> Self:
-        in_titles = np.bincount(data.title_grams.indices, minlength=GRAM_BUCKETS)
+        in_titles = data.titles_per_gram
         in_names = np.bincount(name_grams.indices, minlength=GRAM_BUCKETS)
-        weights = idf(in_titles + in_names, data.title_grams.shape[0] + name_grams.shape[0])
+        weights = idf(in_titles + in_names, data.papers_of_all + name_grams.shape[0])
         most_rows = int(_SHARE_OF_MODEL * data.max_bytes / (data.options.width + 4))
         has_row = np.zeros(GRAM_BUCKETS, bool)
         has_row[np.argsort(-in_titles, kind="stable")[: most_rows // 4]] = True
@@ -64,9 +76,11 @@ class EncoderInputs:
         rows = np.where(has_row, has_row.cumsum() - 1, -1).astype(np.int32)
         metadata = None
         if data.fields:
-            metadata = TermIndex.of_keys(data.metadata.keys, len(data.records), _LEAST_PAPERS, most_rows // 4)
+            keys, counts = data.sums_of_all("metadata_keys", 1).commonest(data.max_bytes)
+            kept = slice(min(most_rows // 4, np.count_nonzero(counts.data >= _LEAST_PAPERS)))
+            metadata = TermIndex(KeyTable.of(keys[kept]), idf(counts.data[kept], data.papers_of_all))
 
-        common_terms = np.count_nonzero(np.bincount(data.term_counts.indices) >= _LEAST_PAPERS)
+        common_terms = np.count_nonzero(data.papers_per_term >= _LEAST_PAPERS)
         room = most_rows - has_row.sum() - len(metadata or ())
         terms = min(np.clip(common_terms, *_TERMS), room)
         return cls(data.terms.weights[:terms], weights, rows, metadata)
@@ -79,13 +93,9 @@ class EncoderInputs:
     def size(self) -> int:
         return self.text_rows + len(self.metadata or ())
 
-    def row_keys(self, terms: TermIndex) -> np.ndarray:
-        """A key for each row, by which another fit finds the same input. The hashes are never small numbers."""
-        keys = [
-            terms.table.keys[: len(self.term_weights)],
-            np.flatnonzero(self.gram_rows >= 0).astype(np.uint64),
-        ]
-        return np.concatenate(keys if self.metadata is None else [*keys, self.metadata.table.keys])
+    def of_papers(self, papers: PaperArrays) -> sparse.csr_array:
+        inputs = self.of_terms(papers.term_counts) + self.of_grams(papers.title_grams)
+        return inputs if self.metadata is None else inputs + self.of_metadata(RecordKeys.of(papers.records))
 
     def of_metadata(self, record: RecordKeys) -> sparse.csr_array:
         assert self.metadata is not None
@@ -127,33 +137,48 @@ class Embedding(CandidateSource):
     searched: np.ndarray  # the commonest topics
 
     @classmethod
+    def tallies(cls) -> dict[str, Tally]:
+        def metadata_keys(given: LabelledBatch) -> KeyedRows:
+            keys = RecordKeys.of(given.batch.papers, given.fields).keys
+            return KeyedRows(keys, as_entries(np.ones((len(keys), 1), np.float32)))
+
+        return {"metadata_keys": Tally(metadata_keys, 1, _SHARE_OF_MODEL / 10, is_of_hashes=True)}
+
+    @classmethod
     def fit(cls, data: SourceData) -> Self:
-        from hmltc.models.wide.dual_encoder import DualEncoder  # Only training needs torch.
+        embedding, _ = cls.fit_together(data)
+        assert embedding is not None
+        return embedding
+
+    @classmethod
+    def fit_together(cls, data: SourceData) -> tuple[Self | None, float]:
+        """All of the context's workers call this at once. See `train_table` for what they get."""
+        from hmltc.models.wide import dual_encoder  # Only training needs torch.
 
         whole = data.names.whole
         name_grams = whole.counts @ whole.grams
         inputs = EncoderInputs.fit(data, name_grams)
         names = inputs.of_terms(data.terms.counts(whole)) + inputs.of_grams(name_grams)
-        used = np.flatnonzero(data.papers_per_topic)
-        own_rows = sparse.eye_array(len(whole), dtype=np.float32, format="csr")[:, used]
-        topics = sparse.hstack([names, _OWN_ROW_WEIGHT * own_rows], "csr", np.float32)
-        papers = inputs.of_terms(data.term_counts) + inputs.of_grams(data.title_grams)
-        if inputs.metadata is not None:
-            papers += inputs.of_metadata(data.metadata)
+        with_row = np.sort(data.sums_of_all("labels", 1).keys).astype(np.int64)
+        own_rows = sparse.diags_array(_OWN_ROW_WEIGHT * (data.papers_per_topic > 0), format="csr")[
+            :, with_row
+        ]
+        topics = sparse.hstack([names, own_rows], "csr", np.float32)
         priors = _PRIOR_POWER * np.log(data.papers_per_topic + np.float32(0.3))
 
-        row_keys = np.append(inputs.row_keys(data.terms), (GRAM_BUCKETS + used).astype(np.uint64))
-        encoder = DualEncoder(topics, row_keys, priors, SCALE, data.options)
-        encoder.train(papers, data.labels, inputs.text_rows)
-        table = encoder.finish()
-        return cls(
+        task = dual_encoder.EncoderTask(inputs.of_papers, inputs.text_rows, topics, priors, SCALE)
+        weights, resumed_at = dual_encoder.train_table(task, data)
+        if weights is None:
+            return None, resumed_at
+        embedding = cls(
             inputs=inputs,
-            table=QuantisedTable(table.rows[: inputs.size], table.scales[: inputs.size]),
-            topics=quantise_in_blocks(lambda rows: encoder.embed(topics[rows]), len(whole)),
-            names=quantise_in_blocks(lambda rows: encoder.embed(names[rows]), len(whole)),
+            table=dual_encoder.quantised(weights, inputs.size),
+            topics=dual_encoder.embedded(weights, topics),
+            names=dual_encoder.embedded(weights, names),
             priors=priors,
             searched=data.commonest_topics(_SEARCHED_TOPICS),
         )
+        return embedding, resumed_at
 
     @cached_property
     def _searched_vectors(self) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Logistic regression for the commonest topics, which have examples enough for a classifier each."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
@@ -13,7 +14,8 @@ from hmltc.features.quantised import QuantisedTable
 from hmltc.features.stem_vectors import Batch
 from hmltc.features.topk import dense_top_k
 from hmltc.features.weighting import tfidf
-from hmltc.models.wide.minibatches import LearningOptions, dropout, minibatches
+from hmltc.models.minibatches import Minibatches, Shard, Window, batch_papers, rows_with_dropout
+from hmltc.models.wide.shards import PaperArrays
 from hmltc.models.wide.sources.base import Candidates, CandidateSource, SearchResult, SourceData
 
 _SHARE_OF_MODEL = 0.05
@@ -21,6 +23,7 @@ TOPICS = 256
 _TERMS = 30_000
 _UPDATES = 120_000  # papers seen in training, within the bounds on epochs
 _EPOCHS = (2, 8)
+_MOST_UPDATES = 500_000  # So few weights need no more, however many papers there are.
 _RATE = 0.6
 _DAMPING = 0.015
 _DROPOUT = 0.35
@@ -41,9 +44,8 @@ class LinearClassifiers(CandidateSource):
     def fit(cls, data: SourceData) -> Self:
         topics = data.commonest_topics(TOPICS)
         term_weights = data.terms.weights[: min(_TERMS, int(_SHARE_OF_MODEL * data.max_bytes / TOPICS))]
-        labels = data.labels[:, topics]
-        bias = logit((data.papers_per_topic[topics] + 0.5) / (labels.shape[0] + 1)).astype(np.float32)
-        weights = _learn(_vectors(data.term_counts, term_weights), labels, bias, data.options)
+        bias = logit((data.papers_per_topic[topics] + 0.5) / (data.papers + 1)).astype(np.float32)
+        weights = _learn(data, term_weights, topics, bias)
         column = np.full(len(data.papers_per_topic), -1, np.int32)
         column[topics] = np.arange(len(topics))
         return cls(term_weights, QuantisedTable.quantise(weights), bias, topics, column)
@@ -73,23 +75,34 @@ def _vectors(counts: sparse.csr_array, term_weights: np.ndarray) -> sparse.csr_a
     return tfidf(counts[:, : len(term_weights)], term_weights)
 
 
-def _learn(
-    vectors: sparse.csr_array, labels: sparse.csr_array, bias: np.ndarray, options: LearningOptions
-) -> np.ndarray:
+def _learn(data: SourceData, term_weights: np.ndarray, topics: np.ndarray, bias: np.ndarray) -> np.ndarray:
     """Terms × topics. The bias stays at each topic's log odds."""
     import torch  # Only training needs it.
 
     from hmltc.models.adagrad import AdagradTable, sparse_product
 
-    rng = np.random.default_rng(options.seed)
-    papers, terms = vectors.shape
-    weights = torch.zeros(terms, len(bias), device=options.device)
-    table = AdagradTable(weights, torch.full((terms,), _DAMPING, device=options.device))
-    offsets = torch.from_numpy(bias).to(options.device)
-    for rows, remaining in minibatches(papers, np.clip(_UPDATES / papers, *_EPOCHS), rng):
-        inputs = dropout(vectors[rows], _DROPOUT, rng)
+    def vectors_of(papers: PaperArrays) -> sparse.csr_array:
+        return _vectors(papers.term_counts, term_weights)
+
+    def read(shards: Sequence[Shard]) -> Window:
+        vectors, labels = data.stacked(shards, vectors_of)
+        own_labels = labels[:, topics]
+        return lambda rows, rng: (rows_with_dropout(vectors, rows, _DROPOUT, rng), own_labels[rows].toarray())
+
+    device = data.context.device
+    weights = torch.zeros(len(term_weights), len(bias), device=device)
+    table = AdagradTable(weights, torch.full((len(weights),), _DAMPING, device=device))
+    offsets = torch.from_numpy(bias).to(device)
+    size = batch_papers(data.papers)
+    updates = min(np.clip(_UPDATES / data.papers, *_EPOCHS) * data.papers, _MOST_UPDATES)
+    batches = Minibatches(data.shards, read, size, math.ceil(updates / size), data.options.seed, data.context)
+    for step, (inputs, targets) in batches():
         inputs.data /= 1 - _DROPOUT
-        targets = torch.from_numpy(labels[rows].toarray()).to(options.device)
-        errors = sparse_product(inputs, weights).add_(offsets).sigmoid_().sub_(targets)
-        table.update(inputs, errors, _RATE * remaining)
+        errors = (
+            sparse_product(inputs, weights)
+            .add_(offsets)
+            .sigmoid_()
+            .sub_(torch.from_numpy(targets).to(device))
+        )
+        table.update(inputs, errors, _RATE * step.remaining)
     return weights.cpu().numpy()

@@ -8,18 +8,20 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy import sparse
 
-from hmltc.features.csr import row_maxima, row_numbers, row_sums, with_values
+from hmltc.features.csr import from_rows, row_maxima, row_numbers, row_sums, with_values
 from hmltc.features.hashing import KeyTable
 from hmltc.features.metadata import KEYED_FIELDS, field_values
 from hmltc.features.record_keys import RecordKeys
 from hmltc.features.stem_vectors import Batch
 from hmltc.features.topk import sparse_matmul_topk, top_k
+from hmltc.models.counting import KeyedRows
 from hmltc.models.wide.sources.base import (
-    ENTRY_BYTES,
     Candidates,
     CandidateSource,
+    LabelledBatch,
     SearchResult,
     SourceData,
+    Tally,
     log_scale,
 )
 from hmltc.scoring.explanations.reasons import MetadataReason, metadata_reasons
@@ -34,7 +36,6 @@ _KINDS = {
     "broad_class": ("classes", (1,)),
 }
 _SHARE_OF_MODEL = 0.08
-_KEY_BYTES = 32
 _TOPICS_PER_KEY = 80
 _SMOOTHING = 2  # papers added to a key's count, so that 4 of 5 say more than 1 of 1
 _SCORED = 80
@@ -56,26 +57,28 @@ class Metadata(CandidateSource):
     years: np.ndarray  # the mean of each topic's papers
 
     @classmethod
-    def fit(cls, data: SourceData) -> Self:
-        record = data.metadata
-        kind = _kinds(record)
-        keys, first, papers = np.unique(record.keys[kind >= 0], return_index=True, return_counts=True)
-        # The commonest keys come first, so that the rarest are the ones to go if the model would be too large.
-        order = np.argsort(-papers, kind="stable")
-        marks = record.marks(KeyTable.of(keys[order]).find(record.keys), len(keys))
-        counts = top_k(marks.T.tocsr() @ data.labels, _TOPICS_PER_KEY)
-        sizes = _KEY_BYTES + ENTRY_BYTES * np.diff(counts.indptr)
-        kept = order[: np.searchsorted(sizes.cumsum(), _SHARE_OF_MODEL * data.max_bytes)]
-        counts = counts[: len(kept)]
-        shares = with_values(counts, counts.data / (papers[kept] + _SMOOTHING)[row_numbers(counts)])
+    def tallies(cls) -> dict[str, Tally]:
+        return {
+            "metadata": Tally(_label_counts, 1 + _TOPICS_PER_KEY, 2 * _SHARE_OF_MODEL, is_of_hashes=True),
+            "years": Tally(_year_sums, 2),
+        }
 
-        has_year = data.records.has("year").astype(np.float64)
-        year = data.records.column("year").fill_null(0).to_numpy().astype(np.float64)
-        years = (data.labels.T @ year + year.sum() / max(1, has_year.sum())) / (data.labels.T @ has_year + 1)
+    @classmethod
+    def fit(cls, data: SourceData) -> Self:
+        keys, rows = data.sums("metadata", len(_KINDS) + data.topics).commonest(
+            _SHARE_OF_MODEL * data.max_bytes
+        )
+        by_kind = rows[:, : len(_KINDS)].toarray()
+        papers = np.rint(by_kind.sum(axis=1) / 2)
+        counts = rows[:, len(_KINDS) :]
+        shares = with_values(counts, counts.data / (papers + _SMOOTHING)[row_numbers(counts)])
+
+        with_year, year_sums = data.sums("years", 2).by_number(data.topics).toarray().astype(np.float64).T
+        years = (year_sums + year_sums.sum() / max(1, with_year.sum())) / (with_year + 1)
         return cls(
-            KeyTable.of(keys[kept]),
-            kind[kind >= 0][first[kept]],
-            papers[kept].astype(np.float32),
+            KeyTable.of(keys),
+            by_kind.argmax(axis=1).astype(np.int8),
+            papers,
             shares,
             years.astype(np.float32),
         )
@@ -101,13 +104,11 @@ class Metadata(CandidateSource):
             mean = sums[kind] / np.maximum(row_sums(marks, is_own), 1)[paper]
             papers = row_maxima(marks, np.log1p(self.papers[marks.indices]) * is_own)
             columns += [log_scale(mean, 0.003), log_scale(best[kind], 0.05), papers[paper]]
-        assert batch.papers is not None
         year = batch.papers.column("year").fill_null(0).to_numpy()[paper]
         return [*columns, np.tanh((year - self.years[candidates.topic]) / _YEARS_SCALE) * (year > 0)]
 
     def reasons(self, batch: Batch, topics: Sequence[np.ndarray]) -> Iterator[list[list[MetadataReason]]]:
         """For each paper and each of its `topics`, the counts behind the strongest of its values."""
-        assert batch.papers is not None
         record = batch.metadata
         rows = record.find(self.keys)
         values = [field_values(batch.papers, field) for field in KEYED_FIELDS]
@@ -128,6 +129,27 @@ class Metadata(CandidateSource):
                 )
                 for counts in with_topic
             ]
+
+
+def _label_counts(given: LabelledBatch) -> KeyedRows:
+    """A row for each key: its papers in the column of its kind, and after those columns its papers with each topic.
+
+    The papers count twice, so that no topic's count can push theirs out of the row.
+    """
+    record = RecordKeys.of(given.batch.papers, given.fields)
+    kind = _kinds(record)
+    used = np.flatnonzero(kind >= 0)
+    papers = from_rows(np.full((len(used), 1), 2.0), kind[used, None], len(_KINDS))
+    labels = given.labels[np.searchsorted(record.starts, used, "right") - 1]
+    return KeyedRows(record.keys[used], sparse.hstack([papers, labels], "csr"))
+
+
+def _year_sums(given: LabelledBatch) -> KeyedRows:
+    """For each topic, its papers that have a year, and the sum of those years."""
+    year = given.batch.papers.column("year").fill_null(0).to_numpy().clip(min=0)
+    return KeyedRows.of(
+        sparse.csr_array(given.labels.T @ np.column_stack([year > 0, year]).astype(np.float32))
+    )
 
 
 def _kinds(record: RecordKeys) -> np.ndarray:

@@ -12,13 +12,16 @@ from hmltc.features.analysis import StemmedTexts
 from hmltc.features.csr import row_maxima, row_numbers, values_at, with_values
 from hmltc.features.stem_vectors import Batch
 from hmltc.features.topk import top_k
+from hmltc.models.counting import KeyedRows
 from hmltc.models.wide.name_index import WHOLE, Matches, NameIndex
 from hmltc.models.wide.sources.base import (
     Attributions,
     Candidates,
     CandidateSource,
+    LabelledBatch,
     SearchResult,
     SourceData,
+    Tally,
     distinct_cells,
     log_scale,
 )
@@ -79,21 +82,16 @@ class Names(CandidateSource):
     right: np.ndarray  # and how many of those have the topic
 
     @classmethod
+    def tallies(cls) -> dict[str, Tally]:
+        return {"names": Tally(_MatchCounter(), 2 * _KINDS)}
+
+    @classmethod
     def fit(cls, data: SourceData) -> Self:
+        counts = data.sums("names", 2 * _KINDS).by_number(data.topics).toarray()
         index = data.name_index
-        topics = data.labels.shape[1]
-        matched = np.zeros((topics, _KINDS), np.float32)
-        right = np.zeros((topics, _KINDS), np.float32)
-        first = 0
-        for batch in data.batches:
-            sums = _MatchSums.of(index.match(batch.words), batch.words, index.topic, topics)
-            is_label = values_at(data.labels, first + row_numbers(sums.cells), sums.cells.indices)
-            cell, kind = np.nonzero(sums.counts)
-            np.add.at(matched, (sums.cells.indices[cell], kind), 1)
-            np.add.at(right, (sums.cells.indices[cell], kind), is_label[cell])
-            first += len(batch)
-            index = index.without_compounds(_is_useless_in_compounds(matched, right))
-        return cls(index, matched, right)
+        if data.shards:
+            index = index.without_compounds(_is_useless_in_compounds(counts))
+        return cls(index, counts[:, :_KINDS].copy(), counts[:, _KINDS:].copy())
 
     def search(self, batch: Batch, earlier: Sequence[SearchResult]) -> SearchResult:
         matches = self.index.match(batch.words)
@@ -208,7 +206,35 @@ class Names(CandidateSource):
         return np.log1p(self.right.max(axis=1))
 
 
-def _is_useless_in_compounds(matched: np.ndarray, right: np.ndarray) -> np.ndarray:
+class _MatchCounter:
+    """Counts the matches of each kind, and then those that are right. It stops looking for the useless ones."""
+
+    def __init__(self) -> None:
+        self._totals: np.ndarray | None = None
+
+    def __call__(self, given: LabelledBatch) -> KeyedRows:
+        index = given.name_index
+        topics = given.labels.shape[1]
+        if self._totals is None:
+            self._totals = np.zeros((topics, 2 * _KINDS), np.float32)
+        else:
+            index = index.without_compounds(_is_useless_in_compounds(self._totals))
+        words = given.batch.words
+        sums = _MatchSums.of(index.match(words), words, index.topic, topics)
+        is_label = values_at(given.labels, row_numbers(sums.cells), sums.cells.indices) > 0
+        cell, kind = np.nonzero(sums.counts)
+        places = sums.cells.indices[cell].astype(np.int64) * 2 * _KINDS + kind
+        places, counts = np.unique(np.append(places, places[is_label[cell]] + _KINDS), return_counts=True)
+        self._totals.ravel()[places] += counts
+        by_topic = sparse.csr_array(
+            (counts.astype(np.float32), np.divmod(places, 2 * _KINDS)), self._totals.shape
+        )
+        return KeyedRows.of(by_topic)
+
+
+def _is_useless_in_compounds(counts: np.ndarray) -> np.ndarray:
     """The topics whose names are a common ending or beginning of words, and so make most of all matches."""
-    in_compounds = np.arange(_KINDS) % 3 != WHOLE
-    return matched @ in_compounds > _USELESS_MATCHES * (1 + 3 * right @ in_compounds)
+    in_compounds = (np.arange(_KINDS) % 3 != WHOLE).astype(np.float32)
+    return counts[:, :_KINDS] @ in_compounds > _USELESS_MATCHES * (
+        1 + 3 * (counts[:, _KINDS:] @ in_compounds)
+    )

@@ -10,11 +10,12 @@ import pyarrow as pa
 from scipy import sparse
 
 from hmltc.features.csr import row_maxima, row_numbers, row_sums, with_values
+from hmltc.features.mapped import rounded
 from hmltc.features.stem_vectors import Batch
 from hmltc.features.topk import dot_products, sparse_matmul_topk, top_k
-from hmltc.models.wide.mapped import rounded
+from hmltc.features.weighting import tfidf
+from hmltc.models.counting import ENTRY_BYTES
 from hmltc.models.wide.sources.base import (
-    ENTRY_BYTES,
     Candidates,
     CandidateSource,
     SearchResult,
@@ -53,12 +54,31 @@ class Neighbours(CandidateSource):
 
     @classmethod
     def fit(cls, data: SourceData) -> Self:
-        vectors = rounded(top_k(data.vectors, _TERMS_PER_PAPER))
-        # The papers' order is random, so the first are a sample. An entry is stored twice at most.
-        sizes = ENTRY_BYTES * (2 * np.diff(vectors.indptr) + np.diff(data.labels.indptr)) + _ID_BYTES
-        kept = slice(np.searchsorted(sizes.cumsum(), _SHARE_OF_MODEL * data.max_bytes))
-        postings = top_k(vectors[kept].T.tocsr(), _PAPERS_PER_TERM)
-        return cls(postings, vectors[kept], data.labels[kept], data.records.take(np.arange(kept.stop)).ids)
+        """The first papers, as many as have room."""
+        vectors = [sparse.csr_array((0, len(data.terms)), dtype=np.float32)]
+        labels = [sparse.csr_array((0, data.topics), dtype=np.float32)]
+        ids = []
+        room = _SHARE_OF_MODEL * data.max_bytes
+        for papers in map(data.read, data.shards):
+            own = rounded(top_k(tfidf(papers.term_counts, data.terms.weights), _TERMS_PER_PAPER))
+            # An entry is stored twice at most.
+            sizes = ENTRY_BYTES * (2 * np.diff(own.indptr) + np.diff(papers.labels.indptr)) + _ID_BYTES
+            kept = np.flatnonzero(sizes.cumsum() < room)
+            vectors.append(own[kept])
+            labels.append(papers.labels[kept])
+            ids.append(papers.records.ids.take(kept))
+            room -= sizes.sum()
+            if room <= 0:
+                break
+        stacked = sparse.vstack(vectors, "csr")
+        del vectors
+        postings = top_k(stacked.T.tocsr(), _PAPERS_PER_TERM)
+        return cls(
+            postings,
+            stacked,
+            sparse.vstack(labels, "csr"),
+            pa.chunked_array(ids, pa.string()).combine_chunks(),
+        )
 
     def nearest(self, batch: Batch) -> sparse.csr_array:
         """Papers × training papers: the cosines. The pruned postings give a shortlist, which is scored in full."""

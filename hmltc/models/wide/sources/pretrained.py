@@ -16,7 +16,7 @@ from hmltc.features.topk import sparse_matmul_topk, top_k
 from hmltc.features.weighting import l2_normalise
 from hmltc.models.wide.sources.base import Candidates, CandidateSource, SearchResult, SourceData, log_scale
 
-_SEARCHED_PAPERS = 200_000  # The search is exact, and with this many it still costs less than the encoder.
+MOST_PAPERS = 200_000  # The search is exact, and with this many it still costs less than the encoder.
 _NEIGHBOURS = 30
 _PROPOSALS = 20  # from each of the three searches
 _VOTE_SHARPNESS = 12  # per unit of cosine
@@ -47,24 +47,25 @@ class PretrainedSpace(CandidateSource):
     @classmethod
     def fit(cls, data: SourceData) -> Self:
         assert data.sentences is not None
+        labels = _first_labels(data, len(data.sentences.papers))
         centre = data.sentences.papers.sum(axis=0, dtype=np.float32) / (len(data.sentences.papers) + 10)
         papers = l2_normalise(data.sentences.papers - centre)
         names = l2_normalise(data.sentences.names - data.sentences.names.mean(axis=0, dtype=np.float32))
-        prototypes = l2_normalise(names + data.labels.T @ papers)
+        prototypes = l2_normalise(names + labels.T @ papers)
         identity = _RIDGE * np.eye(len(centre), dtype=np.float32)
         # The penalty draws the map toward the identity, which is what it is with no examples.
         to_names = np.linalg.solve(
-            papers.T @ papers + identity, papers.T @ l2_normalise(data.labels @ names) + identity
+            papers.T @ papers + identity, papers.T @ l2_normalise(labels @ names) + identity
         )
         # A table cannot be empty, so a blank paper with no label ends it.
-        searched = np.vstack([papers[:_SEARCHED_PAPERS], np.zeros_like(centre)])
+        searched = np.vstack([papers, np.zeros_like(centre)])
         blank = sparse.csr_array((1, len(names)), dtype=np.float32)
         return cls(
             centre=centre,
             papers=_quantised(searched),
             names=_quantised(names),
             prototypes=_quantised(prototypes),
-            labels=sparse.vstack([data.labels[:_SEARCHED_PAPERS], blank], "csr"),
+            labels=sparse.vstack([labels, blank], "csr"),
             to_names=to_names,
         )
 
@@ -100,6 +101,14 @@ class PretrainedSpace(CandidateSource):
 
         proposals = by_name + by_prototype + top_k(votes, _PROPOSALS)
         return SearchResult(proposals, describe, with_values(votes, votes.data / 2))
+
+
+def _first_labels(data: SourceData, papers: int) -> sparse.csr_array:
+    labels = [sparse.csr_array((0, data.topics), dtype=np.float32)]
+    for shard in data.shards:
+        if sum(part.shape[0] for part in labels) < papers:
+            labels.append(data.read(shard).labels.copy())
+    return sparse.vstack(labels, "csr")[:papers]
 
 
 def _nearest(queries: np.ndarray, table: QuantisedTable, count: int) -> sparse.csr_array:

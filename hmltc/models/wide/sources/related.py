@@ -8,14 +8,17 @@ import numpy as np
 from scipy import sparse
 
 from hmltc.features.csr import row_numbers, with_values
+from hmltc.features.mapped import rounded
 from hmltc.features.stem_vectors import Batch
 from hmltc.features.topk import dot_products, sparse_matmul_topk, top_k
-from hmltc.models.wide.mapped import rounded
+from hmltc.models.counting import KeyedRows
 from hmltc.models.wide.sources.base import (
     Candidates,
     CandidateSource,
+    LabelledBatch,
     SearchResult,
     SourceData,
+    Tally,
     log_scale,
     top_candidates,
     within_bytes,
@@ -23,6 +26,7 @@ from hmltc.models.wide.sources.base import (
 
 _SHARE_OF_MODEL = 0.04
 _PARTNERS = 60
+_COUNTED_PARTNERS = 500
 _PROPOSALS = 20
 _SMOOTHING = 2  # papers added to each topic's count, so that one chance meeting is no certainty
 
@@ -42,8 +46,17 @@ class Related(CandidateSource):
     parents: sparse.csr_array
 
     @classmethod
+    def tallies(cls) -> dict[str, Tally]:
+        def together(given: LabelledBatch) -> KeyedRows:
+            return KeyedRows.of((given.labels.T @ given.labels).tocsr())
+
+        return {"together": Tally(together, _COUNTED_PARTNERS, 4 * _SHARE_OF_MODEL)}
+
+    @classmethod
     def fit(cls, data: SourceData) -> Self:
-        together = (data.labels.T @ data.labels).tocsr()
+        # A common topic's row is cut, but its rare partners have the same counts in theirs.
+        counts = data.sums("together", data.topics).by_number(data.topics).sorted_indices()
+        together = counts.maximum(counts.T).tocsr()
         together.data[together.indices == row_numbers(together)] = 0
         together.eliminate_zeros()
         papers = data.papers_per_topic + _SMOOTHING

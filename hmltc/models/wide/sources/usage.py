@@ -26,10 +26,10 @@ class NameUsage(CandidateSource):
 
     @classmethod
     def fit(cls, data: SourceData) -> Self:
-        topics = data.labels.shape[1]
+        topics = data.topics
         with_name, in_title, repeated = np.zeros((3, topics))
         papers = 0
-        for words in (*data.texts, *data.unlabelled):
+        for words in data.texts():
             matches = data.name_index.match(words)
             is_whole = (matches.way == WHOLE) & ~matches.is_nested
             paper, is_abstract = np.divmod(words.text_of_token[matches.token[is_whole]].astype(np.int64), 2)
