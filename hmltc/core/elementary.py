@@ -1,6 +1,6 @@
-"""The sigmoid and the logarithm for kernels. A call to the C library would keep a loop from being vectorised.
+"""Exponential, sigmoid and logarithm for kernels. A call to the C library would keep a loop from being vectorised.
 
-Both are inlined, and right to a few parts in ten million. As with `simd.py`, Numba does not notice a change to
+They are inlined, and right to a few parts in ten million. As with `simd.py`, Numba does not notice a change to
 this file in the kernels that use it.
 """
 
@@ -20,15 +20,21 @@ _ARTANH_SERIES = tuple(np.float32(2 / odd) for odd in (9, 7, 5, 3, 1))
 
 
 @numba.njit(forceinline=True, error_model="numpy")
-def sigmoid(x: np.float32) -> np.float32:
-    exponent = min(max(-x, -_MAX_EXPONENT), _MAX_EXPONENT)
+def exp(x: np.float32) -> np.float32:
+    """It levels off before it would overflow."""
+    exponent = min(max(x, -_MAX_EXPONENT), _MAX_EXPONENT)
     twos = np.rint(exponent * _LOG2_E)
     rest = exponent - twos * _LN_2_HIGH - twos * _LN_2_LOW
     power = np.float32(0)
     for coefficient in _EXP_SERIES:
         power = power * rest + coefficient
     two_to_the_twos = np.int32((np.int32(twos) + _EXPONENT_BIAS) << _MANTISSA_BITS).view(np.float32)
-    return _ONE / (_ONE + power * two_to_the_twos)
+    return power * two_to_the_twos
+
+
+@numba.njit(forceinline=True, error_model="numpy")
+def sigmoid(x: np.float32) -> np.float32:
+    return _ONE / (_ONE + exp(-x))
 
 
 @numba.njit(forceinline=True, error_model="numpy")

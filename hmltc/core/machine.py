@@ -1,13 +1,18 @@
 """What this process may use of the machine, and its environment."""
 
+import ctypes
 import math
 import os
+import platform
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 CGROUPS = Path("/sys/fs/cgroup")
 OWN_CGROUP = Path("/proc/self/cgroup")
+_TRIM_THRESHOLD = -1  # the numbers of mallopt's parameters
+_MMAP_THRESHOLD = -3
 
 
 def cores() -> int:
@@ -52,3 +57,15 @@ def environment(values: Mapping[str, str]) -> Iterator[None]:
                 os.environ.pop(key, None)
             else:
                 os.environ[key] = value
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Have glibc reuse one batch's arrays for the next, unless the user has tuned it.
+
+    It would hand them back to the kernel, and page faults would take a tenth of the time.
+    """
+    if platform.libc_ver()[0] == "glibc" and "MALLOC_TRIM_THRESHOLD_" not in os.environ:
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_TRIM_THRESHOLD, 256 << 20)

@@ -9,26 +9,33 @@ from typing import Any
 
 import numba
 from llvmlite import ir
+from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 LANES = 64
 
 _BYTES = ir.VectorType(ir.IntType(8), LANES)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_SHORTS = ir.VectorType(ir.IntType(16), LANES // 2)
 _WORD = ir.IntType(64)
 
 
-class _FloatVector(numba.types.Type):
-    """`LANES` float32 values, which stay in registers."""
+class _Vector(numba.types.Type):
+    """Values that stay in registers."""
+
+    def __init__(self, kind: ir.VectorType) -> None:
+        super().__init__(f"Vector{kind}")
+        self.kind = kind
 
 
-@register_model(_FloatVector)
-class _FloatVectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _FLOATS)
+@register_model(_Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: _Vector) -> None:
+        super().__init__(manager, vector, vector.kind)
 
 
-_FLOAT_VECTOR = _FloatVector("FloatVector")
+_FLOAT_VECTOR = _Vector(_FLOATS)
+_SHORT_VECTOR = _Vector(_SHORTS)
 
 
 @intrinsic
@@ -60,6 +67,51 @@ def store_floats(typing_context: Any, array: Any, index: Any, floats: Any) -> An
 
 
 @intrinsic
+def zero_shorts(typing_context: Any) -> Any:
+    return _SHORT_VECTOR(), lambda *_: ir.Constant(_SHORTS, None)
+
+
+@intrinsic
+def add_pair_products(typing_context: Any, array: Any, index: Any, factors: Any, sums: Any) -> Any:
+    """`sums[i] + a * array[index + 2i] + b * array[index + 2i + 1]` in 16 bits, for an int8 array.
+
+    The four bytes of `factors` are a, b, a and b, each from 0 to 127.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        integers = builder.load(_pointer(context, builder, signature, arguments, _BYTES), align=1)
+        words = _repeated(builder, arguments[2], ir.VectorType(ir.IntType(32), LANES // 4))
+        both = (builder.bitcast(words, _BYTES), integers)
+        if "+avx2" not in context.codegen().magic_tuple()[2]:
+            even, odd = (
+                builder.mul(*(builder.sext(_lanes(builder, one, one, lanes), _SHORTS) for one in both))
+                for lanes in (range(0, LANES, 2), range(1, LANES, 2))
+            )
+            return builder.add(arguments[3], builder.add(even, odd))
+        # LLVM does not find this instruction in the portable form above.
+        half = ir.VectorType(ir.IntType(8), LANES // 2)
+        kind = ir.FunctionType(ir.VectorType(ir.IntType(16), LANES // 4), [half, half])
+        multiply = cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.avx2.pmadd.ub.sw")
+        low, high = (
+            builder.call(multiply, [_lanes(builder, one, one, lanes) for one in both])
+            for lanes in (range(LANES // 2), range(LANES // 2, LANES))
+        )
+        return builder.add(arguments[3], _lanes(builder, low, high, range(LANES // 2)))
+
+    return _SHORT_VECTOR(array, numba.int64, numba.uint32, _SHORT_VECTOR), generate
+
+
+@intrinsic
+def store_shorts(typing_context: Any, array: Any, index: Any, shorts: Any) -> Any:
+    """`array[index : index + LANES // 2] = shorts`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _pointer(context, builder, signature, arguments, _SHORTS), align=2)
+
+    return numba.void(array, numba.int64, _SHORT_VECTOR), generate
+
+
+@intrinsic
 def bytes_between(typing_context: Any, array: Any, index: Any, low: Any, high: Any) -> Any:
     """A bit for each of the `LANES` bytes from `index` on, lowest first: whether `low <= byte <= high`."""
 
@@ -70,6 +122,19 @@ def bytes_between(typing_context: Any, array: Any, index: Any, low: Any, high: A
         return builder.bitcast(builder.icmp_unsigned("<=", above_low, span), _WORD)
 
     return numba.uint64(array, numba.int64, numba.uint8, numba.uint8), generate
+
+
+@intrinsic
+def floats_from(typing_context: Any, array: Any, index: Any, low: Any) -> Any:
+    """A bit for each of the `LANES` floats from `index` on, lowest first: whether it is at least `low`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        block = builder.load(_pointer(context, builder, signature, arguments, _FLOATS), align=4)
+        return builder.bitcast(
+            builder.fcmp_ordered(">=", block, _repeated(builder, arguments[2], _FLOATS)), _WORD
+        )
+
+    return numba.uint64(array, numba.int64, numba.float32), generate
 
 
 @intrinsic
@@ -98,7 +163,14 @@ def _pointer(context: Any, builder: Any, signature: Any, arguments: Any, kind: i
     return builder.bitcast(builder.gep(data, [arguments[1]]), kind.as_pointer())
 
 
+def _lanes(builder: Any, first: Any, second: Any, lanes: range) -> Any:
+    """These lanes of the two vectors, which are counted as one."""
+    return builder.shuffle_vector(
+        first, second, ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), list(lanes))
+    )
+
+
 def _repeated(builder: Any, value: Any, kind: ir.VectorType) -> Any:
     lane = ir.IntType(32)
     first = builder.insert_element(ir.Constant(kind, ir.Undefined), value, lane(0))
-    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(lane, LANES), None))
+    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(lane, kind.count), None))

@@ -17,16 +17,15 @@ from hmltc.data.text.stopwords import STOP_WORDS
 from hmltc.data.text.tokens import TOKENISER, UNSPACED, tokenise
 from hmltc.features.concepts.words import Words
 from hmltc.features.csr import from_entries
-from hmltc.features.hashing import character_grams, extend, key_of_words
+from hmltc.features.hashing import KeyTable, character_grams, extend, key_of_words
 
 GRAM_BUCKETS = 1 << 18
 _GRAM_LENGTH = 4
 _FUNCTION_WORD_LETTERS = 4
 _FUNCTION_WORD_SHARE = 0.001
 _FUNCTION_WORD_COUNT = 50
-_REMEMBERED_WORDS = 200_000  # about 35 MB
-_REMEMBERED_LETTERS = 40
-_BETWEEN_FORMS = "\n"
+_REMEMBERED_BYTES = 25_000_000  # about half a million words
+_NEW_SHARE = 0.002  # Fewer new words than this share of the known ones are not worth copying those.
 _ACRONYM_LETTERS = 4  # Longer ones are seldom words too, and are often written as "Unesco".
 _FAMILIAR_ACRONYM_COUNT = 10
 _CAPITALS_SHARE = 0.03
@@ -38,7 +37,9 @@ _RESPELLINGS = {"ph": "f", "th": "t", "c": "k", "z": "k", "y": "i"}
 class StemmedTexts:
     """Several texts as tokens. Text `i` is the distinct words `codes[starts[i]:starts[i + 1]]`."""
 
-    spellings: pa.Array  # each distinct word with no accents, and in lower case unless it is an acronym
+    spellings: (
+        pa.Array
+    )  # each distinct word respelled, with no accents, and in lower case unless it is an acronym
     stems: pa.Array
     is_stop_word: np.ndarray
     codes: np.ndarray
@@ -80,10 +81,7 @@ class StemmedTexts:
     @cached_property
     def grams(self) -> sparse.csr_array:
         """Distinct words × buckets of character n-grams."""
-        spellings = self.spellings
-        for old, new in _RESPELLINGS.items():
-            spellings = pc.replace_substring(spellings, old, new)
-        buckets, starts = character_grams(spellings, _GRAM_LENGTH, GRAM_BUCKETS)
+        buckets, starts = character_grams(self.spellings, _GRAM_LENGTH, GRAM_BUCKETS)
         return from_entries(np.ones(len(buckets)), buckets, starts, GRAM_BUCKETS)
 
 
@@ -115,7 +113,7 @@ class Analyser:
             return self._caseless_words(texts)
         written = Words.of_texts(texts, self.tokeniser)
         follows_punctuation = np.roll(~written.joined(), 1)
-        words, spellings, stems = _forms(written.distinct.to_pylist(), tuple(self.languages))
+        words, spellings, stems = _word_forms(tuple(self.languages))(written.distinct)
         codes = written.code.copy()
 
         # An acronym is a word of its own, and is kept as it is written.
@@ -154,7 +152,7 @@ class Analyser:
         tokens = tokenise(texts, self.tokeniser)
         stems = pa.array(stem(_composed(tokens.words).to_pylist(), self.languages), pa.large_string())
         return StemmedTexts(
-            spellings=_without_accents(tokens.words),
+            spellings=_respelled(_without_accents(tokens.words)),
             stems=_without_accents(stems),
             is_stop_word=_is_in(tokens.words, self.stop_words),
             codes=tokens.codes,
@@ -163,29 +161,49 @@ class Analyser:
         )
 
 
-def _forms(written: list[str], languages: tuple[str, ...]) -> list[pa.Array]:
-    """These words in lower case, the same without accents, and their stems."""
-    known = _known_forms(languages)
-    forms = list(map(known.get, written))
-    if new := [word for word, found in zip(written, forms, strict=True) if found is None]:
-        words = _lower_case(pa.array(new, pa.large_string()), languages)
-        stems = pa.array(stem(words.to_pylist(), languages), words.type)
-        columns = (words, _plain_letters(words), _plain_letters(stems))
-        joined = pc.binary_join_element_wise(*columns, pa.scalar(_BETWEEN_FORMS, words.type)).to_pylist()
-        if len(known) < _REMEMBERED_WORDS:
-            known.update(
-                pair for pair in zip(new, joined, strict=True) if len(pair[0]) <= _REMEMBERED_LETTERS
-            )
-        found = iter(joined)
-        forms = [one or next(found) for one in forms]
-    split = pc.split_pattern(pa.array(forms, pa.large_string()), _BETWEEN_FORMS).flatten()
-    return [split.take(np.arange(column, len(split), 3)) for column in range(3)]
+class _WordForms:
+    """The forms of the first words that a process meets, which are mostly the commonest.
+
+    Stemming is most of an analysis.
+    """
+
+    def __init__(self, languages: Sequence[str]) -> None:
+        self._languages = languages
+        nothing = pa.array([], pa.large_string())
+        self._known = (KeyTable.of(key_of_words(nothing)), self._work_out(nothing))
+
+    def __call__(self, written: pa.Array) -> list[pa.Array]:
+        """These distinct words in lower case, as `StemmedTexts.spellings` has them, and their stems."""
+        table, forms = self._known  # It is replaced whole, so threads can share it.
+        keys = key_of_words(written)
+        rows = table.find(keys)
+        new = np.flatnonzero(rows < 0)
+        if not len(new):
+            return [known.take(rows) for known in forms]
+        new_forms = self._work_out(written.take(new))
+        rows[new] = len(table) + np.arange(len(new))
+        if sum(known.nbytes for known in forms) < _REMEMBERED_BYTES and _NEW_SHARE * len(table) < len(new):
+            forms = [pa.concat_arrays(both) for both in zip(forms, new_forms, strict=True)]
+            self._known = (KeyTable.of(np.append(table.keys, keys[new])), forms)
+            return [known.take(rows) for known in forms]
+        is_known = rows < len(table)
+        order = np.where(is_known, is_known.cumsum() - 1, rows - len(table) + is_known.sum())
+        found = zip(forms, new_forms, strict=True)
+        return [pa.concat_arrays([known.take(rows[is_known]), more]).take(order) for known, more in found]
+
+    def _work_out(self, written: pa.Array) -> list[pa.Array]:
+        words = _lower_case(written, self._languages)
+        stems = pa.array(stem(words.to_pylist(), self._languages), words.type)
+        return [words, _respelled(_plain_letters(words)), _plain_letters(stems)]
 
 
-@cache
-def _known_forms(languages: tuple[str, ...]) -> dict[str, str]:
-    """The first words that a process meets, which are mostly the commonest. Stemming is most of an analysis."""
-    return {}
+_word_forms = cache(_WordForms)
+
+
+def _respelled(words: pa.Array) -> pa.Array:
+    for old, new in _RESPELLINGS.items():
+        words = pc.replace_substring(words, old, new)
+    return words
 
 
 def _is_in_capitals(texts: pa.Array) -> np.ndarray:

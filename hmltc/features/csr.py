@@ -96,7 +96,7 @@ def row_entries(matrix: sparse.csr_array, row: int) -> tuple[np.ndarray, np.ndar
 
 def row_sums(matrix: sparse.csr_array, values: np.ndarray) -> np.ndarray:
     """The sum of `values`, one for each entry, over each row."""
-    return np.bincount(row_numbers(matrix), values, matrix.shape[0]).astype(np.float32)
+    return _row_sums(read_only(values.astype(np.float32, copy=False)), kernel_arrays(matrix)[2])
 
 
 def row_maxima(matrix: sparse.csr_array, values: np.ndarray) -> np.ndarray:
@@ -132,6 +132,17 @@ def values_at(matrix: Matrix, rows: np.ndarray, columns: np.ndarray) -> np.ndarr
     columns = read_only(columns.astype(np.int32, copy=False))
     row_values = np.zeros(matrix.shape[1], np.float32)
     return _values_at(*kernel_arrays(matrix), rows, columns, row_values).astype(matrix.dtype, copy=False)
+
+
+@kernel
+def _row_sums(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    sums = np.empty(len(starts) - 1, np.float32)
+    for row in range(len(sums)):
+        total = 0.0
+        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            total += values[entry]
+        sums[row] = total
+    return sums
 
 
 @kernel

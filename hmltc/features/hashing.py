@@ -14,9 +14,9 @@ from hmltc.core.compiled import kernel, read_only
 from hmltc.data.text.buffers import TextBuffers
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
-_FNV_START = np.uint64(0xCBF29CE484222325)
+FNV_START = np.uint64(0xCBF29CE484222325)
 _FNV_PRIME = np.uint64(0x100000001B3)
-_LONGEST_WORD = 48  # in bytes; what is longer is a formula or an address, and is not taken apart
+LONGEST_WORD = 48  # in bytes; what is longer is a formula or an address, and is not taken apart
 
 
 @dataclass(frozen=True)
@@ -57,30 +57,41 @@ def character_grams(words: pa.Array, length: int, buckets: int) -> tuple[np.ndar
     return _grams(*TextBuffers.of(words), length, buckets)
 
 
-def compound_parts(words: pa.Array, shortest: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Each beginning and ending of each word: its key, its word, whether it is an ending, and its length."""
-    return _parts(*TextBuffers.of(words), shortest)
+@kernel
+def extend_one(phrase: np.uint64, word: np.uint64) -> np.uint64:
+    """`extend`, for kernels."""
+    return (phrase ^ phrase >> np.uint64(29)) * _ODD + word
 
 
 @kernel
-def _hash(data: np.ndarray, start: int, end: int) -> np.uint64:
-    """FNV-1a."""
-    key = _FNV_START
-    for position in range(start, end):
-        key = (key ^ np.uint64(data[position])) * _FNV_PRIME
-    return key
+def add_byte(key: np.uint64, byte: int) -> np.uint64:
+    """A step of FNV-1a."""
+    return (key ^ np.uint64(byte)) * _FNV_PRIME
 
 
 @kernel
-def _slot(key: np.uint64, size: int) -> int:
+def first_slot(key: np.uint64, size: int) -> int:
     return np.int64((key * _ODD) >> np.uint64(32)) & (size - 1)  # type: ignore[return-value]
+
+
+@kernel
+def find_one(table: tuple[np.ndarray, np.ndarray], key: np.uint64) -> int:
+    """`KeyTable.find`, for kernels, which have its slots and keys."""
+    slots, known = table
+    slot = first_slot(key, len(slots))
+    while slots[slot] >= 0 and known[slots[slot]] != key:
+        slot = (slot + 1) & (len(slots) - 1)
+    return slots[slot]
 
 
 @kernel
 def _word_keys(data: np.ndarray, bounds: np.ndarray) -> np.ndarray:
     keys = np.empty(len(bounds) - 1, np.uint64)
     for word in range(len(keys)):
-        keys[word] = _hash(data, bounds[word], bounds[word + 1])
+        key = FNV_START
+        for position in range(np.uint64(bounds[word]), np.uint64(bounds[word + 1])):
+            key = add_byte(key, data[position])
+        keys[word] = key
     return keys
 
 
@@ -88,12 +99,12 @@ def _word_keys(data: np.ndarray, bounds: np.ndarray) -> np.ndarray:
 def _grams(data: np.ndarray, bounds: np.ndarray, length: int, buckets: int) -> tuple[np.ndarray, np.ndarray]:
     found = np.empty(bounds[-1] - bounds[0] + len(bounds), np.int32)
     starts = np.zeros(len(bounds), np.int32)
-    characters = np.empty(_LONGEST_WORD + 2, np.uint64)
+    characters = np.empty(LONGEST_WORD + 2, np.uint64)
     written = 0
     for word in range(len(bounds) - 1):
         characters[0] = 32
         size = 1
-        for position in range(bounds[word], min(bounds[word + 1], bounds[word] + _LONGEST_WORD)):
+        for position in range(bounds[word], min(bounds[word + 1], bounds[word] + LONGEST_WORD)):
             byte = np.uint64(data[position])
             if data[position] & 0xC0 == 0x80:  # It continues a character of UTF-8.
                 characters[size - 1] = characters[size - 1] << np.uint64(8) | byte
@@ -103,49 +114,20 @@ def _grams(data: np.ndarray, bounds: np.ndarray, length: int, buckets: int) -> t
         characters[size] = 32
         size += 1
         for first in range(max(1, size - length + 1)):
-            key = _FNV_START
+            key = FNV_START
             for position in range(first, min(first + length, size)):
-                key = (key ^ characters[position]) * _FNV_PRIME
-            found[written] = _slot(key, buckets)
+                key = add_byte(key, characters[position])
+            found[written] = first_slot(key, buckets)
             written += 1
         starts[word + 1] = written
     return found[:written], starts
 
 
 @kernel
-def _parts(
-    data: np.ndarray, bounds: np.ndarray, shortest: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    most = 4 * (bounds[-1] - bounds[0])
-    keys = np.empty(most, np.uint64)
-    words = np.empty(most, np.int32)
-    is_ending = np.empty(most, np.bool_)
-    lengths = np.empty(most, np.int32)
-    written = 0
-    for word in range(len(bounds) - 1):
-        start = bounds[word]
-        end = bounds[word + 1]
-        if end - start > _LONGEST_WORD:
-            continue
-        for length in range(shortest, end - start):
-            # A stemmer cuts less from a word than from a compound that ends in it, or more. So an ending
-            # may stop up to two letters short.
-            for slack in range(-1, 3):
-                first = start if slack < 0 else end - slack - length
-                if slack < 0 or first >= start + 2:
-                    keys[written] = _hash(data, first, first + length)
-                    words[written] = word
-                    is_ending[written] = slack >= 0
-                    lengths[written] = length
-                    written += 1
-    return keys[:written], words[:written], is_ending[:written], lengths[:written]
-
-
-@kernel
 def _fill_slots(keys: np.ndarray, size: int) -> np.ndarray:
     slots = np.full(size, -1, np.int32)
     for number in range(len(keys)):
-        slot = _slot(keys[number], size)
+        slot = first_slot(keys[number], size)
         while slots[slot] >= 0:
             slot = (slot + 1) & (size - 1)
         slots[slot] = number
@@ -157,9 +139,9 @@ def _find(slots: np.ndarray, known: np.ndarray, keys: np.ndarray) -> np.ndarray:
     found = np.empty(len(keys), np.int32)
     # The first probes have a loop of their own, with no branch, so that their cache misses overlap.
     for i in range(len(keys)):
-        found[i] = slots[_slot(keys[i], len(slots))]
+        found[i] = slots[first_slot(keys[i], len(slots))]
     for i in range(len(keys)):
-        slot = _slot(keys[i], len(slots))
+        slot = first_slot(keys[i], len(slots))
         while found[i] >= 0 and known[found[i]] != keys[i]:
             slot = (slot + 1) & (len(slots) - 1)
             found[i] = slots[slot]

@@ -9,11 +9,13 @@ import numpy as np
 from scipy import sparse
 
 from hmltc.core.compiled import kernel, prefetch, read_only
-from hmltc.core.simd import LANES, bytes_between, lowest_bit
+from hmltc.core.simd import LANES, floats_from, lowest_bit
 from hmltc.features.csr import from_entries, kernel_arrays, longest_row, take
 
 _AHEAD = 4  # how many rows of the right matrix are on their way from memory
 _FILTER_SIZE = 1 << 14
+_LEAST = np.int32(-(2**31))
+_MOST = np.int32(2**31 - 1)
 
 
 def top_k(matrix: sparse.csr_array, k: int, *, keep_ties: bool = False) -> sparse.csr_array:
@@ -22,6 +24,11 @@ def top_k(matrix: sparse.csr_array, k: int, *, keep_ties: bool = False) -> spars
         return matrix
     values, _, starts = kernel_arrays(matrix)
     return take(matrix, _top_entries(values, starts, k, keep_ties))
+
+
+def sorted_top_k(matrix: sparse.csr_array, k: int) -> sparse.csr_array:
+    """`top_k(matrix.sorted_indices(), k)`, which sorts only what may be kept."""
+    return top_k(top_k(matrix, k, keep_ties=True).sorted_indices(), k)
 
 
 def dense_top_k(scores: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
@@ -47,26 +54,36 @@ def dot_products(left: sparse.csr_array, right: sparse.csr_array, pairs: sparse.
 
 
 @kernel
+def _ordered(bits: int) -> np.int32:
+    """Between the bits of a float and an integer that sorts as the float does, either way."""
+    return np.int32(bits ^ np.int32(bits) >> 31 & 0x7FFFFFFF)
+
+
+@kernel
 def _kth_greatest(values: np.ndarray, k: int) -> float:
-    """Quickselect, which overwrites `values`. No branch depends on a value, since none could be predicted."""
-    while len(values):
-        pivot = values[len(values) // 2]
-        greater = 0
-        not_less = 0
-        for i in range(len(values)):
-            greater += values[i] > pivot
-            not_less += values[i] >= pivot
-        if greater < k <= not_less:
-            return pivot
-        goes_up = k <= greater
-        kept = np.uint64(0)
-        for i in range(len(values)):
-            value = values[i]
-            values[kept] = value
-            kept += np.uint64(value > pivot if goes_up else value < pivot)
-        values = values[: np.int64(kept)]
-        k -= 0 if goes_up else not_less
-    return np.float32(np.inf)  # type: ignore[return-value]
+    """By bisection, whose passes are vectorised, as those of quickselect are not. It overwrites `values`."""
+    for i in range(len(values)):
+        values[i] += np.float32(0)  # This turns -0 into 0.
+    keys = values.view(np.int32)
+    low = _MOST
+    high = _LEAST
+    for i in range(len(keys)):
+        keys[i] = _ordered(keys[i])
+        low = min(low, keys[i])
+        high = max(high, keys[i])
+    while low < high:
+        middle = np.int32((np.int64(low) + high + 1) >> 1)
+        above = np.int32(0)
+        least_above = _MOST
+        most_below = _LEAST
+        for i in range(len(keys)):
+            is_above = keys[i] >= middle
+            above = np.int32(above + is_above)
+            least_above = min(least_above, keys[i] if is_above else _MOST)
+            most_below = max(most_below, _LEAST if is_above else keys[i])
+        low = least_above if above >= k else low
+        high = most_below if above < k else least_above if above == k else high
+    return np.int32(_ordered(low)).view(np.float32)
 
 
 @kernel
@@ -82,7 +99,10 @@ def _top_positions(values: np.ndarray, k: int, keep_ties: bool) -> np.ndarray:
         stripe = values[first : first + groups]
         for i in range(groups):
             maxima[i] = stripe[i] if stripe[i] > maxima[i] else maxima[i]
-    positions = _positions_from(values, _kth_greatest(maxima, k))
+    bound = _kth_greatest(maxima, k)
+    positions = _positions_from(values, bound)
+    if len(positions) == k:
+        return positions
 
     high = np.empty(len(positions), np.float32)
     for i in range(len(positions)):
@@ -102,18 +122,23 @@ def _top_positions(values: np.ndarray, k: int, keep_ties: bool) -> np.ndarray:
 @kernel
 def _positions_from(values: np.ndarray, bound: float) -> np.ndarray:
     """`np.flatnonzero(values >= bound)`, which here passes over `LANES` lower values at a time."""
-    is_high = np.zeros(len(values) + LANES, np.uint8)
-    for i in range(len(values)):
-        is_high[i] = values[i] >= bound
-    positions = np.empty(len(values), np.int64)
-    count = 0
-    for first in range(0, len(values), LANES):
-        bits = bytes_between(is_high, first, 1, 1)
-        while bits:
-            positions[count] = first + lowest_bit(bits)
-            count += 1
-            bits &= bits - np.uint64(1)
-    return positions[:count]
+    positions = np.empty(len(values) + 1, np.int64)
+    count = np.uint64(0)
+    rest = len(values) - len(values) % LANES
+    for first in range(0, rest, LANES):
+        bits = floats_from(values, first, bound)
+        while True:
+            # Most blocks have a few at most. Taking three with no branch spares the mispredictions.
+            for _ in range(3):
+                positions[count] = first + lowest_bit(bits)
+                count += np.uint64(bits != 0)
+                bits &= bits - np.uint64(1)
+            if not bits:
+                break
+    for position in range(rest, len(values)):
+        positions[count] = position
+        count += np.uint64(values[position] >= bound)
+    return positions[: np.int64(count)]
 
 
 @kernel
@@ -154,30 +179,38 @@ def _sparse_matmul_topk(
     values = np.empty(rows * min(k, width), np.float32)
     columns = np.empty(len(values), np.int32)
     starts = np.zeros(rows + 1, np.int32)
-    sums = np.zeros(width, np.float32)
-    touched = np.empty(width + 1, np.uint32)
-    touched_sums = np.empty(width, np.float32)
-    written = 0
+    longest = 0
     for row in range(rows):
         size = 0
+        for term in left_columns[left_starts[row] : left_starts[row + 1]]:
+            size += right_starts[term + 1] - right_starts[term]
+        longest = max(longest, size)
+    sums = np.zeros(width, np.float32)
+    reached = np.empty(longest, np.uint32)
+    reached_sums = np.empty(longest, np.float32)
+    written = 0
+    for row in range(rows):
+        # A column is listed each time that it is reached. Listing it once would make each store wait for a load.
+        count = np.uint64(0)
         for entry in range(left_starts[row], left_starts[row + 1]):
             _prefetch_row(right_values, right_columns, right_starts, left_columns, entry)
             weight = left_values[entry]
             term = left_columns[entry]
-            # Unsigned indices spare Numba's check for negative ones, and there is no branch to mispredict.
+            # Unsigned indices spare Numba's check for negative ones.
             for posting in range(np.uint64(right_starts[term]), np.uint64(right_starts[term + 1])):
                 column = np.uint32(right_columns[posting])
-                earlier = sums[column]
-                touched[np.uint32(size)] = column
-                size = min(size + (earlier == 0), width)
-                sums[column] = earlier + weight * right_values[posting]
-        for i in range(size):
-            touched_sums[i] = sums[touched[i]]
-            sums[touched[i]] = 0
-        for position in _top_positions(touched_sums[:size], k, False):
-            values[written] = touched_sums[position]
-            columns[written] = touched[position]
-            written += 1
+                reached[count] = column
+                count += np.uint64(1)
+                sums[column] += weight * right_values[posting]
+        for i in range(count):
+            column = reached[i]
+            reached_sums[i] = sums[column]
+            sums[column] = 0
+        for position in _top_positions(reached_sums[:count], k, False):
+            if reached_sums[position] > 0:
+                values[written] = reached_sums[position]
+                columns[written] = reached[position]
+                written += 1
         starts[row + 1] = written
     return values[:written].copy(), columns[:written].copy(), starts
 

@@ -7,7 +7,8 @@ import torch
 from scipy import sparse
 from torch.nn import functional
 
-from hmltc.core.compiled import prefetch, simd_kernel
+from hmltc.core.compiled import kernel, prefetch, simd_kernel
+from hmltc.features.csr import from_entries, kernel_arrays
 
 
 @dataclass
@@ -31,9 +32,7 @@ class AdagradTable:
             self.weights.numpy(),
             self.squares.numpy(),
             used_terms,
-            by_term.data,
-            by_term.indices.astype(np.int64, copy=False),
-            by_term.indptr.astype(np.int64, copy=False),
+            *kernel_arrays(by_term),
             gradient.contiguous().numpy(),
             float(rate),
         )
@@ -61,15 +60,42 @@ def sparse_product(matrix: sparse.csr_array, dense: torch.Tensor) -> torch.Tenso
 
 def _transpose_used(vectors: sparse.csr_array) -> tuple[np.ndarray, sparse.csr_array]:
     """The terms in use, and those terms × papers, at a cost that does not grow with the vocabulary."""
-    # Sorting each entry's term and position as one integer is a stable argsort, and faster.
-    packed = np.sort(vectors.indices.astype(np.int64) << 32 | np.arange(vectors.nnz))
-    terms = packed >> 32
-    order = packed & 0xFFFFFFFF
-    starts = np.flatnonzero(np.diff(terms, prepend=-1))
-    papers = np.repeat(np.arange(vectors.shape[0]), np.diff(vectors.indptr))
-    indptr = np.append(starts, len(terms))
-    shape = (len(starts), vectors.shape[0])
-    return terms[starts], sparse.csr_array((vectors.data[order], papers[order], indptr), shape=shape)
+    slots = np.zeros(2 << vectors.nnz.bit_length(), np.int32)
+    terms, *entries = _by_term(*kernel_arrays(vectors), slots)
+    return terms, from_entries(*entries, vectors.shape[0])
+
+
+@kernel
+def _by_term(
+    values: np.ndarray, columns: np.ndarray, starts: np.ndarray, slots: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """A counting sort. `slots` is a zeroed hash table from each term to its number among those in use, plus 1."""
+    mask = np.uint32(len(slots) - 1)
+    terms = np.empty(len(columns), np.int64)
+    numbers = np.empty(len(columns), np.uint32)
+    ends = np.zeros(len(columns) + 2, np.int32)
+    used = 0
+    for entry, term in enumerate(columns):
+        slot = np.uint32(np.uint64(term) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)) & mask
+        while slots[slot] and terms[slots[slot] - 1] != term:
+            slot = (slot + np.uint32(1)) & mask
+        if not slots[slot]:
+            terms[used] = term
+            used += 1
+            slots[slot] = used
+        numbers[entry] = slots[slot]
+        ends[np.uint32(slots[slot] + 1)] += 1
+    ends = np.cumsum(ends[: used + 2])
+
+    term_values = np.empty_like(values)
+    papers = np.empty(len(columns), np.int32)
+    for paper in range(len(starts) - 1):
+        for entry in range(np.uint64(starts[paper]), np.uint64(starts[paper + 1])):
+            place = np.uint32(ends[numbers[entry]])
+            ends[numbers[entry]] += 1
+            term_values[place] = values[entry]
+            papers[place] = paper
+    return terms[:used], term_values, papers, ends[: used + 1]
 
 
 @simd_kernel

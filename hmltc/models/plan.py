@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Protocol
 from hmltc.core import progress
 from hmltc.core.devices import choose_device, gpus_allowed, granted
 from hmltc.core.folders import fingerprint
+from hmltc.core.machine import keep_freed_memory
 from hmltc.core.storage import Location
 
 _RESULT = "result.json"
@@ -110,6 +111,7 @@ class Plan:
     def execute(self, name: str, **placement: Any) -> None:
         """Do one fit, and mark it as finished once its files are saved. `placement` goes into its context."""
         started = time.perf_counter()
+        keep_freed_memory()
         fit = self.fits[name]
         parent = self.folders[fit.parent] if fit.parent is not None else None
         inputs = {other: self.folders[other] for other in fit.after}

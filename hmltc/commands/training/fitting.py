@@ -8,6 +8,7 @@ from typing import Any, TypedDict
 from hmltc.core.devices import gpus_allowed
 from hmltc.core.folders import ModelManifest, StagingFolder, open_folder
 from hmltc.core.limits import USUAL_PRECISIONS
+from hmltc.core.machine import keep_freed_memory
 from hmltc.core.storage import Location, PathLike
 from hmltc.data.corpus import Corpus
 from hmltc.data.papers import Papers
@@ -43,6 +44,7 @@ def fit_model(
 ) -> ModelManifest:
     """Fit, calibrate and publish a model. The job's runner appends to `fits` as it goes."""
     started = time.perf_counter()
+    keep_freed_memory()
     with gpus_allowed(job.run.use_gpu):
         fitted = recipe.fit(job)
         dev = dev_sample(fitted, job.taxonomy)

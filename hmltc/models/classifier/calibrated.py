@@ -23,7 +23,7 @@ from hmltc.scoring.decisions import KEPT_PLACES, Calibration, Decider, Scores, w
 from hmltc.scoring.decisions.estimates import Estimates
 from hmltc.scoring.decisions.hierarchy import raise_dense
 
-_SPARSE_BATCH_SIZE = 2048
+_SPARSE_BATCH_SIZE = 4096
 _LONGEST_TITLE_BYTES = 250
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from hmltc.core.folders.model_manifest import ModelFiles, ModelManifest
+from hmltc.core.machine import keep_freed_memory
 from hmltc.core.storage import Location, PathLike
 from hmltc.data.papers import Papers
 from hmltc.features.terms import Terms
@@ -174,6 +175,7 @@ class Classifier(CalibratedScorer):
     @classmethod
     def load(cls, path: PathLike) -> "Classifier":
         """Load the model in a folder. `hmltc.load` also takes MLflow URIs."""
+        keep_freed_memory()
         folder = Location.of(path)
         manifest = check_model(folder)
         return cls.load_parts(folder, manifest["scorer"], manifest=manifest, profile=load_profile(folder))

@@ -16,6 +16,7 @@ from hmltc.models.adagrad import sparse_product
 from hmltc.models.checkpoints import Checkpoints
 from hmltc.models.minibatches import Minibatches, Shard, Window, batch_papers, rows_with_dropout
 from hmltc.models.shared_table import SharedTable
+from hmltc.models.wide.sampled_softmax import Softmax
 from hmltc.models.wide.shards import PaperArrays
 from hmltc.models.wide.sources.base import SourceData
 
@@ -78,7 +79,9 @@ def train_table(task: EncoderTask, data: SourceData) -> tuple[torch.Tensor | Non
         chance = -np.expm1(-frequency[sampled] * labels.shape[0] - _RANDOM_NEGATIVES / topics)
         offsets = (task.priors[sampled] - np.log(chance)).astype(np.float32)
         sums = table.sums(_on_top(inputs, rows_with_dropout(task.topics, sampled, _TOPIC_DROPOUT, step.rng)))
-        table.update(_gradient(sums, labels, sampled, offsets, task.scale), rate * step.remaining)
+        weights = np.diff(labels.indptr)[row_numbers(labels)] ** -0.5
+        targets = from_entries(weights, np.searchsorted(sampled, labels.indices), labels.indptr, len(sampled))
+        table.update(Softmax(targets, offsets, task.scale).gradient(sums, step.rng), rate * step.remaining)
         checkpoints.after(step)
     return checkpoints.finish(keep=options.is_parent), resumed_at
 
@@ -109,45 +112,3 @@ def _on_top(papers: sparse.csr_array, topics: sparse.csr_array) -> sparse.csr_ar
     starts = np.append(papers.indptr, papers.nnz + topics.indptr[1:])
     values = np.append(papers.data, topics.data)
     return from_entries(values, np.append(papers.indices, topics.indices), starts, topics.shape[1])
-
-
-def _gradient(
-    sums: torch.Tensor, labels: sparse.csr_array, sampled: np.ndarray, offsets: np.ndarray, scale: float
-) -> torch.Tensor:
-    """Of the loss with respect to `sums`, where the papers' rows come before the topics'."""
-
-    def tensor(array: np.ndarray) -> torch.Tensor:
-        return torch.from_numpy(array).to(sums.device)
-
-    lengths = torch.linalg.vector_norm(sums, dim=1, keepdim=True).clamp_(min=1e-12)
-    vectors = sums.div_(lengths)
-    papers, topics = vectors.split([labels.shape[0], len(sampled)])
-    logits = torch.addmm(tensor(offsets), papers, topics.T, alpha=scale)
-
-    rows = row_numbers(labels).astype(np.int64)
-    weights = (np.diff(labels.indptr)[rows] ** -0.5).astype(np.float32)
-    columns = np.searchsorted(sampled, labels.indices)
-    slopes = softmax_gradient(logits, tensor(rows), tensor(columns), tensor(weights))
-    gradient = torch.cat([slopes @ topics, slopes.T @ papers])
-    # Normalising passes on only the part of the gradient that is at right angles to the vector.
-    along = torch.linalg.vecdot(gradient, vectors)[:, None]
-    return gradient.addcmul_(vectors, along, value=-1).mul_(scale / lengths)
-
-
-def softmax_gradient(
-    logits: torch.Tensor, rows: torch.Tensor, columns: torch.Tensor, weights: torch.Tensor
-) -> torch.Tensor:
-    """The gradient of a weighted loss in which each label competes only with the topics that are not labels.
-
-    A label's loss is -log(e^label / (e^label + the sum of e^negative)). It is worked out in place in `logits`,
-    since autograd would make several copies of them.
-    """
-    label_logits = logits[rows, columns]
-    logits[rows, columns] = -1e4
-    shift = logits.amax(dim=1)
-    odds = logits.sub_(shift[:, None]).clamp_(min=-40).exp_()  # Denormal numbers are very slow.
-    negatives = odds.sum(dim=1)[rows]
-    factors = weights / ((label_logits - shift[rows]).clamp(max=40).exp() + negatives)
-    odds.mul_(torch.zeros_like(shift).index_add_(0, rows, factors)[:, None])
-    odds[rows, columns] = -factors * negatives
-    return odds

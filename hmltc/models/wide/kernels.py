@@ -2,13 +2,16 @@
 
 import numpy as np
 
-from hmltc.core.compiled import kernel, prefetch
+from hmltc.core.compiled import kernel, prefetch, simd_kernel
+from hmltc.core.elementary import log
 
 Rows = tuple[np.ndarray, np.ndarray, np.ndarray]
 """A CSR matrix as `csr.kernel_arrays` gives it: values, columns and the rows' starts."""
 
 _AHEAD = 4  # how many rows are on their way from memory
-_MOST_REPEATS = 65_535
+_MOST_MARKED = 65_535
+_MOST_REPEATS = 4095
+_LOGARITHMS = np.log1p(np.arange(_MOST_REPEATS + 1, dtype=np.float32))
 
 
 @kernel
@@ -50,13 +53,15 @@ def gram_overlaps(
     forms: Rows,
     first_forms: np.ndarray,
     names: Rows,
+    top: Rows,
     pairs: Rows,
     buckets: int,
 ) -> np.ndarray:
-    """Five rows, with a column for each candidate: how far its names' n-grams stand in its paper.
+    """Eight rows, with a column for each candidate: how far its names' n-grams stand in its paper.
 
     Of its best form: the cosine with the title, the share in the title, the share in the text, and that share
-    weighted by the logarithm of the n-grams' counts. Last, the share of its whole name that is in the text.
+    weighted by the logarithm of the n-grams' counts. Of its whole name: the share that is in the text, the product
+    with the top candidates' names, the share that is in those, and the product with itself.
     `words` is papers × words, and `grams` is words × n-grams.
     """
     title_values, title_grams, title_starts = titles
@@ -64,45 +69,81 @@ def gram_overlaps(
     _, word_grams, gram_starts = grams
     form_values, form_grams, form_starts = forms
     name_shares, name_grams, name_starts = names
+    top_scores, top_topics, top_starts = top
     _, topic, pair_starts = pairs
-    found = np.zeros((5, len(topic)), np.float32)
-    in_title = np.zeros(buckets, np.float32)
-    counts = np.zeros(buckets, np.uint16)
+    found = np.zeros((8, len(topic)), np.float32)
+    # For each n-gram, its count in the paper, and its row of `sums` if the title or a top candidate's name has it.
+    marks = np.zeros((buckets, 2), np.uint16)
+    sums = np.zeros(
+        (_MOST_MARKED + 1, 3), np.float32
+    )  # its weight in the title, and two sums over those names
+    marked = np.empty(_MOST_MARKED + 1, np.uint32)
     for paper in range(len(pair_starts) - 1):
-        for entry in range(title_starts[paper], title_starts[paper + 1]):
-            in_title[title_grams[entry]] = title_values[entry]
+        own_topics = topic[pair_starts[paper] : pair_starts[paper + 1]]
+        for one in own_topics:
+            prefetch(form_starts, first_forms[one])
+            prefetch(name_grams, name_starts[one])
+            prefetch(name_shares, name_starts[one])
         own_words = word[word_starts[paper] : word_starts[paper + 1]]
         for code in own_words:
             for entry in range(np.uint64(gram_starts[code]), np.uint64(gram_starts[code + 1])):
                 gram = np.uint32(word_grams[entry])
-                counts[gram] = min(counts[gram] + 1, _MOST_REPEATS)
+                marks[gram, 0] = min(marks[gram, 0] + 1, _MOST_REPEATS)
+        for one in own_topics:
+            prefetch(form_grams, form_starts[first_forms[one]])
+            prefetch(form_values, form_starts[first_forms[one]])
+        used = 0
+        for entry in range(title_starts[paper], title_starts[paper + 1]):
+            used += 1
+            marked[used] = title_grams[entry]
+            marks[marked[used], 1] = used
+            sums[used, 0] = title_values[entry]
+        for rank in range(top_starts[paper], top_starts[paper + 1]):
+            for entry in range(name_starts[top_topics[rank]], name_starts[top_topics[rank] + 1]):
+                gram = np.uint32(name_grams[entry])
+                if not marks[gram, 1]:
+                    used = min(used + 1, _MOST_MARKED)
+                    marked[used] = gram
+                    marks[gram, 1] = used
+                sums[marks[gram, 1], 1] += top_scores[rank] * name_shares[entry]
+                sums[marks[gram, 1], 2] += top_scores[rank]
 
         for pair in range(pair_starts[paper], pair_starts[paper + 1]):
-            later = topic[min(pair + _AHEAD, len(topic) - 1)]
-            prefetch(form_grams, form_starts[first_forms[later]])
-            prefetch(form_values, form_starts[first_forms[later]])
-            prefetch(name_grams, name_starts[later])
-            prefetch(name_shares, name_starts[later])
             for form in range(first_forms[topic[pair]], first_forms[topic[pair] + 1]):
                 cosine = title_share = text_share = text_weight = np.float32(0)
                 for entry in range(np.uint64(form_starts[form]), np.uint64(form_starts[form + 1])):
                     gram = np.uint32(form_grams[entry])
-                    if counts[gram]:  # A title's n-grams are among its text's.
-                        share = form_values[entry] * form_values[entry]
-                        cosine += in_title[gram] * form_values[entry]
-                        title_share += share * np.float32(in_title[gram] > 0)
-                        text_share += share
-                        text_weight += share * np.log(np.float32(counts[gram] + 1))
+                    in_title = sums[marks[gram, 1], 0]
+                    share = form_values[entry] * form_values[entry]
+                    cosine += in_title * form_values[entry]
+                    title_share += share * np.float32(in_title > 0)
+                    text_share += share * np.float32(marks[gram, 0] > 0)
+                    text_weight += share * _LOGARITHMS[marks[gram, 0]]
                 for row, value in enumerate((cosine, title_share, text_share, text_weight)):
                     found[row, pair] = max(found[row, pair], value)
-            name_share = np.float32(0)
+            in_text = alike = within = sharpness = np.float32(0)
             for entry in range(np.uint64(name_starts[topic[pair]]), np.uint64(name_starts[topic[pair] + 1])):
-                name_share += name_shares[entry] * np.float32(counts[np.uint32(name_grams[entry])] > 0)
-            found[4, pair] = name_share
+                gram = np.uint32(name_grams[entry])
+                in_text += name_shares[entry] * np.float32(marks[gram, 0] > 0)
+                alike += name_shares[entry] * sums[marks[gram, 1], 1]
+                within += name_shares[entry] * sums[marks[gram, 1], 2]
+                sharpness += name_shares[entry] * name_shares[entry]
+            for row, value in enumerate((in_text, alike, within, sharpness)):
+                found[4 + row, pair] = value
 
-        for entry in range(title_starts[paper], title_starts[paper + 1]):
-            in_title[title_grams[entry]] = 0
         for code in own_words:
             for entry in range(np.uint64(gram_starts[code]), np.uint64(gram_starts[code + 1])):
-                counts[np.uint32(word_grams[entry])] = 0
+                marks[np.uint32(word_grams[entry]), 0] = 0
+        for row in range(1, used + 1):
+            marks[marked[row], 1] = 0
+            sums[row, 0] = sums[row, 1] = sums[row, 2] = 0
+    return found
+
+
+@simd_kernel
+def log_scaled(values: np.ndarray, unit: np.float32) -> np.ndarray:
+    found = np.empty_like(values)
+    factor = np.float32(1) / unit
+    for i in range(len(values)):
+        found[i] = log(np.float32(1) + values[i] * factor)
     return found

@@ -1,21 +1,23 @@
 """Finding names and synonyms in texts: as stemmed words and phrases, or at either end of a compound."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
+from hmltc.core.compiled import read_only
+from hmltc.data.text.buffers import TextBuffers
 from hmltc.features.analysis import StemmedTexts
-from hmltc.features.csr import from_entries, row_numbers
-from hmltc.features.hashing import KeyTable, compound_parts, extend
+from hmltc.features.csr import from_entries, kernel_arrays
+from hmltc.features.hashing import KeyTable, extend
+from hmltc.models.wide import name_kernels
 from hmltc.models.wide.topic_names import TopicNames
 
-WHOLE, BEGINNING, ENDING = range(3)
-_LONGEST_NAME = 32  # in tokens, which in Thai are letters
-_AFTER_PUNCTUATION = np.uint64(0x2C)  # added to the key of a word that follows punctuation within a phrase
-_SHORTEST_PART = 4  # of a compound, in bytes
+_FILTER_BITS_PER_KEY = 8
 _MOST_TOPICS_PER_NAME = 30  # A name such as "General" tells none of its topics from the others.
 
 
@@ -43,7 +45,7 @@ class NameIndex:
     def of(cls, names: TopicNames) -> Self:
         words = names.forms
         lengths = np.diff(words.starts)
-        usable = np.flatnonzero((np.diff(words.counts.indptr) > 0) & (lengths <= _LONGEST_NAME))
+        usable = np.flatnonzero((np.diff(words.counts.indptr) > 0) & (lengths <= name_kernels.LONGEST_NAME))
         # A text may leave out a name's punctuation, but may not add any.
         plain_keys = words.stem_keys[words.codes]
         keys, prefixes = _phrase_keys(words, usable, plain_keys)
@@ -65,69 +67,47 @@ class NameIndex:
         return replace(self, in_compounds=self.forms @ ~is_useless[self.topic] > 0)
 
     def match(self, words: StemmedTexts) -> Matches:
-        columns = zip(self._whole(words), self._in_compounds(words), strict=True)
-        token, length, phrase, way, is_nested = (np.concatenate(pair) for pair in columns)
-        forms = self.forms[phrase]
-        each = row_numbers(forms)
-        rivals = np.diff(forms.indptr)[each]
-        return Matches(token[each], length[each], forms.indices, way[each], is_nested[each], rivals)
+        """In the order of the tokens."""
+        table = (read_only(self.phrases.slots), read_only(self.phrases.keys))
+        _, forms, form_starts = kernel_arrays(self.forms)
+        codes = read_only(words.codes)
+        find_whole = partial(
+            name_kernels.whole_phrases,
+            table,
+            self._all_phrases,
+            form_starts,
+            words.stem_keys,
+            self.phrases.find(words.stem_keys),
+            read_only(words.is_stop_word),
+            codes,
+            read_only(words.starts.astype(np.int64, copy=False)),
+            words.follows_punctuation,
+        )
+        room = len(codes)
+        while len((whole := find_whole(room))[0]) > room:
+            room *= 2
+        stems = TextBuffers.of(pc.if_else(words.is_stop_word, "", words.stems))
+        parts = name_kernels.compound_parts(table, *self._compound_phrases, *stems)
+        part_starts = np.append(0, np.bincount(parts[0], minlength=len(words.stems)).cumsum())
+        return Matches(*name_kernels.matches(whole, parts, part_starts, codes, form_starts, forms))
 
-    def _is_name(self, phrases: np.ndarray) -> np.ndarray:
-        return (phrases >= 0) & (self.forms.indptr[phrases + 1] > self.forms.indptr[phrases])
+    @cached_property
+    def _all_phrases(self) -> np.ndarray:
+        return _filter(self.phrases.keys)
 
-    def _whole(self, words: StemmedTexts) -> tuple[np.ndarray, ...]:
-        """Grow a phrase from every token, a word at a time, for as long as some name begins so."""
-        token_keys = _continuing_keys(words)
-        text_ends = words.starts[1:][words.text_of_token]
-        tokens = np.arange(len(token_keys))
-        keys = words.stem_keys[words.codes]
-        phrases = self.phrases.find(words.stem_keys)[words.codes]
-        found = []
-        for length in range(1, _LONGEST_NAME + 1):
-            is_name = self._is_name(phrases)
-            if length == 1:
-                is_name &= ~words.is_stop_word[words.codes]
-            found.append((tokens[is_name], np.full(is_name.sum(), length), phrases[is_name]))
-            goes_on = (phrases >= 0) & (tokens + length < text_ends[tokens])
-            tokens = tokens[goes_on]
-            if not len(tokens):
-                break
-            keys = extend(keys[goes_on], token_keys[tokens + length])
-            phrases = self.phrases.find(keys)
-        token, lengths, phrase = map(np.concatenate, zip(*found, strict=True))
+    @cached_property
+    def _compound_phrases(self) -> tuple[np.ndarray, np.ndarray]:
+        is_wanted = np.diff(self.forms.indptr) > 0 if self.in_compounds is None else self.in_compounds
+        return _filter(self.phrases.keys[is_wanted]), read_only(is_wanted)
 
-        # Where the longest match from each token ends, and where the farthest from any earlier token does.
-        own_end = np.zeros(len(token_keys), np.int64)
-        np.maximum.at(own_end, token, token + lengths)
-        earlier_end = np.append(0, np.maximum.accumulate(own_end))
-        is_nested = (own_end[token] > token + lengths) | (earlier_end[token] >= token + lengths)
-        return token, lengths, phrase, np.full(len(token), WHOLE), is_nested
 
-    def _in_compounds(self, words: StemmedTexts) -> tuple[np.ndarray, ...]:
-        keys, word, is_ending, sizes = compound_parts(words.stems, _SHORTEST_PART)
-        phrase = self.phrases.find(keys)
-        named = np.flatnonzero(phrase >= 0)
-        if self.in_compounds is None:
-            named = named[self._is_name(phrase[named])]
-        else:
-            named = named[self.in_compounds[phrase[named]]]
-        end_of_word = 2 * word[named] + is_ending[named]
-        longest = np.zeros(2 * len(words.stems), np.int32)
-        np.maximum.at(longest, end_of_word, sizes[named])
-        is_nested = sizes[named] < longest[end_of_word]
-
-        starts = np.searchsorted(word[named], np.arange(len(words.stems) + 1))
-        by_word = from_entries(np.ones(len(named)), np.arange(len(named)), starts, max(1, len(named)))
-        by_token = by_word[words.codes[words.content]]
-        token = words.content[row_numbers(by_token)]
-        part = named[by_token.indices]
-        way = np.where(is_ending[part], ENDING, BEGINNING)
-        return token, np.ones(len(token), np.int64), phrase[part], way, is_nested[by_token.indices]
+def _filter(keys: np.ndarray) -> np.ndarray:
+    return name_kernels.key_filter(read_only(keys), _FILTER_BITS_PER_KEY << len(keys).bit_length())
 
 
 def _continuing_keys(words: StemmedTexts) -> np.ndarray:
     """Each token's key as a later word of a phrase."""
-    return words.stem_keys[words.codes] + words.follows_punctuation * _AFTER_PUNCTUATION
+    return words.stem_keys[words.codes] + words.follows_punctuation * name_kernels.AFTER_PUNCTUATION
 
 
 def _phrase_keys(

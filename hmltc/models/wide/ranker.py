@@ -7,9 +7,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import expit
 
-from hmltc.features.csr import from_entries
+from hmltc.core.compiled import read_only, simd_kernel
+from hmltc.core.elementary import sigmoid
 
-_PAPERS_AT_ONCE = 48  # so that the hidden layers stay in the CPU's cache
+_ROWS_AT_ONCE = 1500  # so that the hidden layers stay in the CPU's cache
 
 
 class RankerExamples(NamedTuple):
@@ -64,29 +65,65 @@ class Ranker:
     def probabilities(self, features: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         """`sizes` says how many of the rows each paper has."""
         logits = np.empty(len(features), np.float32)
+        by_feature = read_only(features.T)
         sizes = sizes[sizes > 0]
         starts = np.append(0, sizes.cumsum())
-        for first in range(0, len(sizes), _PAPERS_AT_ONCE):
-            own_sizes = sizes[first : first + _PAPERS_AT_ONCE]
-            own = slice(starts[first], starts[first + len(own_sizes)])
-            rows = features[own].clip(self.lowest, self.highest)
-            logits[own] = self._hidden(rows, own_sizes) @ self.output + rows @ self.linear + self.bias
-        return expit(logits)
+        step = max(1, _ROWS_AT_ONCE * len(sizes) // max(1, len(features)))
+        for first in range(0, len(sizes), step):
+            own_starts = starts[first : first + step + 1]
+            own = slice(own_starts[0], own_starts[-1])
+            # With a column for each candidate, even a narrow layer fills the CPU's vectors.
+            columns = _clipped(
+                by_feature, own.start, own.stop, read_only(self.lowest), read_only(self.highest)
+            )
+            logits[own] = self.output @ self._hidden(columns, own_starts - own.start) + self.linear @ columns
+        return expit(logits + self.bias)
 
-    def _hidden(self, rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-        hidden = rows @ self.first
-        hidden += self.first_bias
+    def _hidden(self, columns: np.ndarray, starts: np.ndarray) -> np.ndarray:
+        hidden = self.first.T @ columns
         if self.context is None:
-            return np.maximum(np.maximum(hidden, 0) @ self.second + self.second_bias, 0)
-        hidden = _silu(hidden)
-        starts = np.append(0, sizes.cumsum())
-        means = from_entries(np.repeat(1 / sizes, sizes), np.arange(len(rows)), starts, len(rows)) @ hidden
-        return _silu(hidden @ self.second + np.repeat(means @ self.context + self.second_bias, sizes, axis=0))
+            hidden = np.maximum(hidden + self.first_bias[:, None], 0)
+            return np.maximum(self.second.T @ hidden + self.second_bias[:, None], 0)
+        papers = len(starts) - 1
+        means = _activate(hidden, np.repeat(self.first_bias[:, None], papers, axis=1), starts)
+        second = self.second.T @ hidden
+        _activate(second, self.context.T @ means + self.second_bias[:, None], starts)
+        return second
 
 
-def _silu(values: np.ndarray) -> np.ndarray:
-    """In place. NumPy's exponential is several times as fast as SciPy's sigmoid."""
-    divisors = np.exp(np.minimum(-values, 80))
-    divisors += 1
-    values /= divisors
-    return values
+@simd_kernel
+def _clipped(
+    features: np.ndarray, first: int, last: int, lowest: np.ndarray, highest: np.ndarray
+) -> np.ndarray:
+    """These columns of features × candidates. NumPy's own clip is five times as slow."""
+    clipped = np.empty((len(features), last - first), np.float32)
+    for feature in range(len(features)):
+        values = features[feature, first:last]
+        low = lowest[feature]
+        high = highest[feature]
+        for i in range(len(values)):
+            value = low if values[i] < low else values[i]
+            clipped[feature, i] = high if value > high else value
+    return clipped
+
+
+@simd_kernel
+def _activate(units: np.ndarray, biases: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Add each paper's biases to units × candidates, and apply SiLU in place. Gives units × papers: the means."""
+    means = np.empty_like(biases)
+    for unit in range(len(units)):
+        values = units[unit]
+        for paper in range(len(starts) - 1):
+            own = values[starts[paper] : starts[paper + 1]]
+            bias = biases[unit, paper]
+            for i in range(len(own)):
+                own[i] += bias
+        for i in range(len(values)):
+            values[i] *= sigmoid(values[i])
+        for paper in range(len(starts) - 1):
+            own = values[starts[paper] : starts[paper + 1]]
+            total = np.float32(0)
+            for i in range(len(own)):
+                total += own[i]
+            means[unit, paper] = total / np.float32(len(own))
+    return means

@@ -14,7 +14,7 @@ from hmltc.features.analysis import Analyser
 from hmltc.features.csr import row_maxima, row_sums, with_values
 from hmltc.features.mapped import load_mapped, save_mapped
 from hmltc.features.stem_vectors import Batch, TermIndex
-from hmltc.features.topk import top_k
+from hmltc.features.topk import sorted_top_k, top_k
 from hmltc.models.wide.ranker import Ranker
 from hmltc.models.wide.sources.base import (
     TOP_CANDIDATES,
@@ -55,7 +55,7 @@ class Statistics:
 class Proposed(NamedTuple):
     batch: Batch
     results: list[SearchResult]  # of each source
-    pairs: sparse.csr_array  # papers × topics: all that any of them proposed
+    pairs: sparse.csr_array  # papers × topics: all that any of them proposed, with unsorted indices
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ class Retriever:
     def quick_features(self, proposed: Proposed) -> np.ndarray:
         """A row for each candidate, from what the searches have worked out already."""
         candidates = Candidates(proposed.pairs, top=sparse.csr_array(proposed.pairs.shape))
-        columns = [np.log1p(self.statistics.papers_per_topic[candidates.topic])]
+        columns = [log_scale(self.statistics.papers_per_topic[candidates.topic], 1)]
         for result in proposed.results:
             if result.quick_scores is None:
                 scores = log_scale(candidates.values_in(result.proposals), 0.01)
@@ -112,12 +112,12 @@ class Retriever:
         proposed = self.propose(papers, sentences)
         batch, results, pairs = proposed
         if self.shortlist is None:
-            candidates = Candidates(pairs, top_candidates(results, pairs.shape))
+            candidates = Candidates(pairs.sorted_indices(), top_candidates(results, pairs.shape))
         else:
             probabilities = self.shortlist.ranker.probabilities(
                 self.quick_features(proposed), np.diff(pairs.indptr)
             )
-            pairs = top_k(with_values(pairs, probabilities), int(self.shortlist.size[0]))
+            pairs = sorted_top_k(with_values(pairs, probabilities), int(self.shortlist.size[0]))
             candidates = Candidates(pairs, top_k(pairs, TOP_CANDIDATES))
 
         columns = np.empty((len(self.feature_names), candidates.pairs.nnz), np.float32)
@@ -139,7 +139,7 @@ class Retriever:
         # Where only some languages' stop words are known, their share also hints at the paper's language.
         stop_words = 1 - content_words / np.maximum(lengths.sum(axis=1), 1)
         return [
-            np.log1p(examples),
+            log_scale(examples, 1),
             examples > 0,
             log_scale(candidates.top_score, 0.02),
             row_maxima(top, top.data)[paper],

@@ -25,7 +25,7 @@ from hmltc.scoring.explanations.contributions import Contributions
 from hmltc.scoring.explanations.reasons import Reason
 
 FORMAT_VERSION = 2
-BATCH_PAPERS = 2048
+BATCH_PAPERS = 4096
 _KEPT_PER_PAPER = 100
 _LONG_TEXTS_AT_ONCE = 128
 

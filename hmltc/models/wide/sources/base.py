@@ -15,18 +15,19 @@ from hmltc.features.analysis import GRAM_BUCKETS, StemmedTexts
 from hmltc.features.csr import (
     as_entries,
     from_entries,
+    from_rows,
     kernel_arrays,
+    longest_row,
     row_numbers,
     select,
     values_at,
-    with_values,
 )
 from hmltc.features.stem_vectors import Batch, TermIndex
-from hmltc.features.topk import top_k
+from hmltc.features.topk import sorted_top_k, sparse_matmul_topk
 from hmltc.models.counting import ENTRY_BYTES, KeyedRows
 from hmltc.models.minibatches import Shard
 from hmltc.models.plan import FitContext
-from hmltc.models.wide.kernels import linked_scores
+from hmltc.models.wide.kernels import linked_scores, log_scaled
 from hmltc.models.wide.name_index import NameIndex
 from hmltc.models.wide.shards import PaperArrays
 from hmltc.models.wide.topic_names import TopicNames
@@ -236,18 +237,15 @@ class Attributes(Protocol):
 def top_candidates(results: Sequence[SearchResult], shape: tuple[int, int]) -> sparse.csr_array:
     """Papers × topics: the few likeliest, by the sum of the sources' rough probabilities."""
     rough = [result.probabilities for result in results if result.probabilities is not None]
-    return top_k(add_up([sparse.csr_array(shape, dtype=np.float32), *rough]), TOP_CANDIDATES)
+    return sorted_top_k(add_up([sparse.csr_array(shape, dtype=np.float32), *rough]), TOP_CANDIDATES)
 
 
 def add_up(matrices: Sequence[sparse.csr_array]) -> sparse.csr_array:
-    """With sorted indices. SciPy's own sum of unsorted matrices takes time for every topic."""
-    rows = np.concatenate([row_numbers(matrix) for matrix in matrices])
-    cells, cell = distinct_cells(
-        rows, np.concatenate([matrix.indices for matrix in matrices]), matrices[0].shape
-    )
-    return with_values(
-        cells, np.bincount(cell, np.concatenate([matrix.data for matrix in matrices]), cells.nnz)
-    )
+    """With unsorted indices. SciPy's own sum of unsorted matrices takes time for every topic."""
+    rows = matrices[0].shape[0]
+    own_rows = np.arange(rows)[:, None] + rows * np.arange(len(matrices))
+    adding = from_rows(np.ones(own_rows.shape, np.float32), own_rows, own_rows.size)
+    return sparse_matmul_topk(adding, sparse.vstack(matrices, "csr"), sum(map(longest_row, matrices)))
 
 
 def distinct_cells(
@@ -279,4 +277,5 @@ def within_bytes(matrix: sparse.csr_array, max_bytes: float) -> sparse.csr_array
 
 def log_scale(values: np.ndarray, unit: float) -> np.ndarray:
     """Logarithmic above `unit` and linear below it, so that 0 stays 0. The ranker wants no long tails."""
-    return np.log(1 + values / np.float32(unit))  # NumPy vectorises log on more CPUs than log1p.
+    flat = read_only(values.astype(np.float32, copy=False).ravel())
+    return log_scaled(flat, np.float32(unit)).reshape(values.shape)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar, Self
 
 import numpy as np
@@ -9,10 +10,10 @@ from scipy import sparse
 
 from hmltc.core.compiled import read_only
 from hmltc.features.analysis import GRAM_BUCKETS
-from hmltc.features.csr import from_entries, kernel_arrays, row_maxima, row_sums, with_values
+from hmltc.features.csr import from_entries, kernel_arrays, row_maxima, with_values
 from hmltc.features.mapped import rounded
 from hmltc.features.stem_vectors import Batch
-from hmltc.features.topk import dot_products, sparse_matmul_topk, top_k
+from hmltc.features.topk import sparse_matmul_topk, top_k
 from hmltc.features.weighting import idf, tfidf
 from hmltc.models.wide.kernels import gram_overlaps
 from hmltc.models.wide.sources.base import Candidates, CandidateSource, SearchResult, SourceData, log_scale
@@ -64,45 +65,33 @@ class Characters(CandidateSource):
         best = sparse_matmul_topk(titles, self.postings, _PROPOSALS)
         proposals = from_entries(best.data, self.topic[best.indices], best.indptr, len(self.first_forms) - 1)
 
-        def describe(candidates: Candidates) -> list[np.ndarray]:
-            return [*self._in_text(batch, titles, candidates), *self._like_top(candidates)]
+        return SearchResult(proposals, partial(self._describe, batch, titles))
 
-        return SearchResult(proposals, describe)
-
-    def _in_text(self, batch: Batch, titles: sparse.csr_array, candidates: Candidates) -> list[np.ndarray]:
-        cosine, *shares = gram_overlaps(
+    def _describe(self, batch: Batch, titles: sparse.csr_array, candidates: Candidates) -> list[np.ndarray]:
+        cosine, *shares, alike, within, sharpness = gram_overlaps(
             kernel_arrays(titles),
             kernel_arrays(batch.word_counts),
             kernel_arrays(batch.words.grams),
             kernel_arrays(self.forms),
             read_only(self.first_forms),
             kernel_arrays(self.name_shares),
+            kernel_arrays(candidates.top),
             kernel_arrays(candidates.pairs),
             GRAM_BUCKETS,
         )
+        lengths = self.name_shares.indptr[candidates.topic + 1] - self.name_shares.indptr[candidates.topic]
+        lengths = lengths.astype(np.float32)
+        # Indexers seldom give "Energy" beside "Wind energy", and often give names that are merely alike.
+        like_others = (alike - candidates.top_score * sharpness) * lengths
+        within_others = within - candidates.top_score
         return [
             cosine,
             row_maxima(candidates.pairs, cosine)[candidates.paper],
             *shares,
-            np.log1p(np.diff(self.name_shares.indptr)[candidates.topic]),
+            log_scale(lengths, 1),
+            log_scale(like_others.clip(min=0), 0.1),
+            log_scale(within_others.clip(min=0), 0.1),
         ]
-
-    def _like_top(self, candidates: Candidates) -> list[np.ndarray]:
-        """Indexers seldom give "Energy" beside "Wind energy", and often give names that are merely alike."""
-        top = candidates.top
-        names = self.name_shares[top.indices]
-        weights = np.repeat(top.data, np.diff(names.indptr))
-
-        def overlap(values: np.ndarray) -> np.ndarray:
-            grams = from_entries(values, names.indices, names.indptr[top.indptr], GRAM_BUCKETS)
-            return dot_products(grams, self.name_shares, candidates.pairs)
-
-        own_sharpness = row_sums(names, names.data**2)
-        own = candidates.values_in(with_values(top, top.data * own_sharpness))
-        lengths = np.diff(self.name_shares.indptr)[candidates.topic]
-        alike = (overlap(weights * names.data) - own) * lengths
-        within = overlap(weights) - candidates.top_score
-        return [log_scale(alike.clip(min=0), 0.1), log_scale(within.clip(min=0), 0.1)]
 
 
 def _distinct_forms(names: TopicNames) -> np.ndarray:

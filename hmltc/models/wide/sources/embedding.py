@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from hmltc.features.analysis import GRAM_BUCKETS
+from hmltc.features.coarse_cosines import CoarseTable
 from hmltc.features.csr import (
     as_entries,
     from_entries,
@@ -29,7 +30,7 @@ from hmltc.features.int8 import row_dots
 from hmltc.features.quantised import QuantisedTable
 from hmltc.features.record_keys import RecordKeys
 from hmltc.features.stem_vectors import Batch, TermIndex
-from hmltc.features.topk import dense_top_k
+from hmltc.features.topk import dense_top_k, top_k
 from hmltc.features.weighting import idf, l2_normalise, tfidf
 from hmltc.models.counting import KeyedRows
 from hmltc.models.wide.shards import PaperArrays
@@ -52,7 +53,8 @@ _OWN_ROW_WEIGHT = 0.7
 _PRIOR_POWER = 0.5
 _SEARCHED_TOPICS = 7000  # The other sources find rarer ones. Searching all gains 0.15 of nDCG.
 _PROPOSALS = 50
-_PAPERS_AT_ONCE = 256
+_RESCORED = 64
+_PAPERS_AT_ONCE = 16  # so that their logits stay in the CPU's cache
 
 
 @dataclass(frozen=True)
@@ -181,8 +183,8 @@ class Embedding(CandidateSource):
         return embedding, resumed_at
 
     @cached_property
-    def _searched_vectors(self) -> np.ndarray:
-        return np.ascontiguousarray(SCALE * self.topics[self.searched].T)
+    def _searched_table(self) -> CoarseTable:
+        return CoarseTable.of(self.topics[self.searched])
 
     def search(self, batch: Batch, earlier: Sequence[SearchResult]) -> SearchResult:
         grams = self.table.weighted_sums(self.inputs.of_grams(batch.title_grams))
@@ -212,14 +214,16 @@ class Embedding(CandidateSource):
         return SearchResult(proposals, describe, proposals, cosines)
 
     def _best_logits(self, papers: np.ndarray) -> sparse.csr_array:
+        """A coarse search, whose best topics are then scored exactly."""
         priors = self.priors[self.searched]
-        blocks = []
-        for first in range(0, len(papers), _PAPERS_AT_ONCE):
-            logits = papers[first : first + _PAPERS_AT_ONCE] @ self._searched_vectors
-            logits += priors
-            best, columns = dense_top_k(logits, _PROPOSALS)
-            blocks.append(from_rows(best, self.searched[columns], len(self.priors)))
-        return sparse.vstack(blocks, "csr")
+        blocks = (papers[first : first + _PAPERS_AT_ONCE] for first in range(0, len(papers), _PAPERS_AT_ONCE))
+        columns = [
+            dense_top_k(self._searched_table.logits(block, SCALE, priors), _RESCORED)[1] for block in blocks
+        ]
+        topics = self.searched[np.concatenate(columns)]
+        paper = np.repeat(np.arange(len(papers)), topics.shape[1])
+        cosines = row_dots(papers, paper, self.topics, topics.ravel()).reshape(topics.shape)
+        return top_k(from_rows(SCALE * cosines + self.priors[topics], topics, len(self.priors)), _PROPOSALS)
 
     def _describe(
         self, papers: np.ndarray, titles: np.ndarray, log_totals: np.ndarray, candidates: Candidates

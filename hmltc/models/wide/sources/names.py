@@ -8,12 +8,14 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy import sparse
 
+from hmltc.core.compiled import read_only
 from hmltc.features.analysis import StemmedTexts
-from hmltc.features.csr import row_maxima, row_numbers, values_at, with_values
+from hmltc.features.csr import from_entries, row_maxima, row_numbers, values_at, with_values
 from hmltc.features.stem_vectors import Batch
-from hmltc.features.topk import top_k
+from hmltc.features.topk import sorted_top_k
 from hmltc.models.counting import KeyedRows
-from hmltc.models.wide.name_index import WHOLE, Matches, NameIndex
+from hmltc.models.wide.name_index import Matches, NameIndex
+from hmltc.models.wide.name_kernels import KINDS, WHOLE, describe_matches, log_chances_of_error, sum_matches
 from hmltc.models.wide.sources.base import (
     Attributions,
     Candidates,
@@ -29,8 +31,6 @@ from hmltc.models.wide.sources.base import (
 _PROPOSALS = 30
 _USELESS_MATCHES = 60  # for each that is right
 
-# A match's kind is its way (whole, beginning or ending) in the title, or 3 more in the abstract.
-_KINDS = 6
 # Before any match is seen, the share of each kind that is right; and how many matches that guess counts as.
 _PRIOR_PRECISION = np.array([0.3, 0.1, 0.1, 0.06, 0.02, 0.02], np.float32)
 _PRIOR_MATCHES = np.array([1, 2, 2, 3, 5, 5], np.float32)
@@ -40,19 +40,17 @@ _PRIOR_MATCHES = np.array([1, 2, 2, 3, 5, 5], np.float32)
 class _MatchSums:
     """A batch's matches, summed for each paper and topic that has any."""
 
-    cells: sparse.csr_array  # papers × topics
+    cells: sparse.csr_array  # papers × topics, with unsorted indices
     cell_of_match: np.ndarray
     counts: np.ndarray  # cells × kinds
 
     @classmethod
     def of(cls, matches: Matches, words: StemmedTexts, topic_of_form: np.ndarray, topics: int) -> Self:
-        text = words.text_of_token[matches.token]
-        cells, cell_of_match = distinct_cells(
-            text // 2, topic_of_form[matches.form], (len(words) // 2, topics)
+        starts = read_only(words.starts.astype(np.int64, copy=False))
+        columns, cell_starts, *rest = sum_matches(
+            matches.token, matches.way, topic_of_form[matches.form], starts, topics
         )
-        kind = matches.way + 3 * (text & 1)
-        counts = np.bincount(cell_of_match * _KINDS + kind, minlength=cells.nnz * _KINDS)
-        return cls(cells, cell_of_match, counts.reshape(-1, _KINDS).astype(np.float32))
+        return cls(from_entries(np.ones(len(columns), np.float32), columns, cell_starts, topics), *rest)
 
 
 @dataclass(frozen=True)
@@ -83,27 +81,28 @@ class Names(CandidateSource):
 
     @classmethod
     def tallies(cls) -> dict[str, Tally]:
-        return {"names": Tally(_MatchCounter(), 2 * _KINDS)}
+        return {"names": Tally(_MatchCounter(), 2 * KINDS)}
 
     @classmethod
     def fit(cls, data: SourceData) -> Self:
-        counts = data.sums("names", 2 * _KINDS).by_number(data.topics).toarray()
+        counts = data.sums("names", 2 * KINDS).by_number(data.topics).toarray()
         index = data.name_index
         if data.shards:
             index = index.without_compounds(_is_useless_in_compounds(counts))
-        return cls(index, counts[:, :_KINDS].copy(), counts[:, _KINDS:].copy())
+        return cls(index, counts[:, :KINDS].copy(), counts[:, KINDS:].copy())
 
     def search(self, batch: Batch, earlier: Sequence[SearchResult]) -> SearchResult:
         matches = self.index.match(batch.words)
         sums = _MatchSums.of(matches, batch.words, self.index.topic, len(self.matched))
-        # Repeats count for less than independent matches would.
-        log_misses = self._log_misses.take(sums.cells.indices, axis=0)
-        chance = -np.expm1(np.einsum("ij,ij->i", log_misses, np.sqrt(sums.counts)))
+        chance = -np.expm1(log_chances_of_error(sums.cells.indices, sums.counts, self._log_misses))
         describe = partial(self._describe, batch.words, matches, sums, chance)
         chances = with_values(sums.cells, chance)
-        proposals = top_k(chances, _PROPOSALS)
+        proposals = sorted_top_k(chances, _PROPOSALS)
         return SearchResult(
-            proposals, describe, proposals / 2, lambda found: log_scale(found.values_in(chances), 0.003)
+            proposals,
+            describe,
+            with_values(proposals, proposals.data / 2),
+            lambda found: log_scale(found.values_in(chances), 0.003),
         )
 
     def _describe(
@@ -114,41 +113,31 @@ class Names(CandidateSource):
         chance: np.ndarray,
         candidates: Candidates,
     ) -> list[np.ndarray]:
-        # Most matches are of topics that no source proposed, so keep only the candidates' from here on.
         numbers = with_values(candidates.pairs, np.arange(1, candidates.pairs.nnz + 1, dtype=np.float32))
-        number_of_cell = values_at(numbers, row_numbers(sums.cells), sums.cells.indices)
-        candidate_of_cell = number_of_cell.astype(np.int64) - 1
-        cells = np.flatnonzero(candidate_of_cell >= 0)
-        kept = np.flatnonzero(candidate_of_cell[sums.cell_of_match] >= 0)
-        candidate = candidate_of_cell[sums.cell_of_match[kept]]
-        matches = Matches(*(column[kept] for column in matches))
-
-        def of_cells(values: np.ndarray) -> np.ndarray:
-            found = np.zeros(candidates.pairs.nnz, np.float32)
-            found[candidate_of_cell[cells]] = values
-            return found
-
-        def greatest(values: np.ndarray) -> np.ndarray:
-            found = np.zeros(candidates.pairs.nnz, np.float32)
-            np.maximum.at(found, candidate, values.astype(np.float32))
-            return found
-
-        counts = sums.counts.take(cells, axis=0).T
-        precision = self._precision.take(sums.cells.indices[cells], axis=0).T
-        title_precision = np.maximum.reduce([precision[kind] * (counts[kind] > 0) for kind in range(3)])
-        is_alone = (matches.way == WHOLE) & ~matches.is_nested
-        stands_alone = np.bincount(candidate, is_alone, candidates.pairs.nnz).astype(np.float32)
-        position = matches.token - words.starts[words.text_of_token[matches.token] & ~1]
+        candidate_of_cell = (
+            values_at(numbers, row_numbers(sums.cells), sums.cells.indices).astype(np.int32) - 1
+        )
+        counts, own_chance, title_precision, alone, unnested, is_own_name, length, unrivalled, position = (
+            describe_matches(
+                tuple(matches),
+                read_only(words.starts.astype(np.int64, copy=False)),
+                read_only(self.index.is_synonym),
+                (sums.cell_of_match, sums.cells.indices, sums.counts, chance),
+                candidate_of_cell,
+                self._precision,
+                candidates.pairs.nnz,
+            )
+        )
         return [
-            *(of_cells(np.log1p(of_kind)) for of_kind in counts),
-            of_cells(chance[cells]),
-            of_cells(np.log1p(chance[cells] / 0.003)),
-            of_cells(title_precision),
-            np.log1p(stands_alone) + 0.3 * greatest(~matches.is_nested),
-            greatest(~self.index.is_synonym[matches.form]),
-            np.log1p(greatest(matches.length)),
-            greatest(1 / matches.rivals),
-            greatest(1 / np.log2(2 + position / 4)),
+            *log_scale(counts, 1),
+            own_chance,
+            log_scale(own_chance, 0.003),
+            title_precision,
+            log_scale(alone, 1) + 0.3 * unnested,
+            is_own_name,
+            log_scale(length, 1),
+            unrivalled,
+            1 / np.log2(2 + position / 4),
             self._commonness[candidates.topic],
             self._recall[candidates.topic],
             row_maxima(sums.cells, chance)[candidates.paper],
@@ -216,25 +205,23 @@ class _MatchCounter:
         index = given.name_index
         topics = given.labels.shape[1]
         if self._totals is None:
-            self._totals = np.zeros((topics, 2 * _KINDS), np.float32)
+            self._totals = np.zeros((topics, 2 * KINDS), np.float32)
         else:
             index = index.without_compounds(_is_useless_in_compounds(self._totals))
         words = given.batch.words
         sums = _MatchSums.of(index.match(words), words, index.topic, topics)
         is_label = values_at(given.labels, row_numbers(sums.cells), sums.cells.indices) > 0
         cell, kind = np.nonzero(sums.counts)
-        places = sums.cells.indices[cell].astype(np.int64) * 2 * _KINDS + kind
-        places, counts = np.unique(np.append(places, places[is_label[cell]] + _KINDS), return_counts=True)
+        places = sums.cells.indices[cell].astype(np.int64) * 2 * KINDS + kind
+        places, counts = np.unique(np.append(places, places[is_label[cell]] + KINDS), return_counts=True)
         self._totals.ravel()[places] += counts
         by_topic = sparse.csr_array(
-            (counts.astype(np.float32), np.divmod(places, 2 * _KINDS)), self._totals.shape
+            (counts.astype(np.float32), np.divmod(places, 2 * KINDS)), self._totals.shape
         )
         return KeyedRows.of(by_topic)
 
 
 def _is_useless_in_compounds(counts: np.ndarray) -> np.ndarray:
     """The topics whose names are a common ending or beginning of words, and so make most of all matches."""
-    in_compounds = (np.arange(_KINDS) % 3 != WHOLE).astype(np.float32)
-    return counts[:, :_KINDS] @ in_compounds > _USELESS_MATCHES * (
-        1 + 3 * (counts[:, _KINDS:] @ in_compounds)
-    )
+    in_compounds = (np.arange(KINDS) % 3 != WHOLE).astype(np.float32)
+    return counts[:, :KINDS] @ in_compounds > _USELESS_MATCHES * (1 + 3 * (counts[:, KINDS:] @ in_compounds))

@@ -28,6 +28,7 @@ _ID_BYTES = 32
 _TERMS_PER_PAPER = 120
 _PAPERS_PER_TERM = 200
 _SHORTLIST = 60
+_FIRST_SHORTLIST = 60  # of a model that stores no number
 _NEIGHBOURS = 40
 _PROPOSALS = 40
 
@@ -51,6 +52,7 @@ class Neighbours(CandidateSource):
     vectors: sparse.csr_array
     labels: sparse.csr_array
     ids: pa.Array
+    shortlist: np.ndarray | None = None  # one number: how many papers are scored in full
 
     @classmethod
     def fit(cls, data: SourceData) -> Self:
@@ -78,11 +80,13 @@ class Neighbours(CandidateSource):
             stacked,
             sparse.vstack(labels, "csr"),
             pa.chunked_array(ids, pa.string()).combine_chunks(),
+            np.array([_SHORTLIST]),
         )
 
     def nearest(self, batch: Batch) -> sparse.csr_array:
         """Papers × training papers: the cosines. The pruned postings give a shortlist, which is scored in full."""
-        shortlist = sparse_matmul_topk(batch.heaviest_terms, self.postings, _SHORTLIST)
+        size = _FIRST_SHORTLIST if self.shortlist is None else int(self.shortlist[0])
+        shortlist = sparse_matmul_topk(batch.heaviest_terms, self.postings, size)
         cosines = dot_products(batch.vectors, self.vectors, shortlist)
         return top_k(with_values(shortlist, cosines), _NEIGHBOURS)
 
@@ -103,17 +107,19 @@ class Neighbours(CandidateSource):
 
         best = row_maxima(nearest, nearest.data)
         squares = nearest.data**2
-        sharp = (nearest.data / best[row_numbers(nearest)]) ** 8
+        sharp = np.square(np.square(np.square(nearest.data / best[row_numbers(nearest)])))
         weights = np.column_stack(
             [squares, sharp, np.ones_like(squares), squares / np.maximum(label_counts, 1)]
         )
         votes, sharp_votes, counts, split_votes = candidates.through(nearest, self.labels, weights)
-        soft_maximum = sharp_votes ** (1 / 8)  # of the cosines of those that have it, as a share of the best
+        soft_maximum = np.sqrt(
+            np.sqrt(np.sqrt(sharp_votes))
+        )  # of the cosines of those that have it, as a share of the best
         return [
             log_scale(votes, 0.01),
             np.sqrt(votes / total(squares)),
             np.sqrt(sharp_votes / total(sharp)),
-            np.log1p(counts),
+            log_scale(counts, 1),
             log_scale(split_votes, 0.005),
             soft_maximum * best[paper],
             soft_maximum,

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from hmltc.features.stem_vectors import Batch
-from hmltc.models.wide.name_index import WHOLE
+from hmltc.models.wide.name_kernels import WHOLE
 from hmltc.models.wide.sources.base import Candidates, CandidateSource, SearchResult, SourceData
 
 _COMMON_SHARE = 0.002  # of the papers
