@@ -28,7 +28,8 @@ def without_each_source(corpus_folder: str, work_folder: str) -> list[dict[str, 
     work = Location.of(work_folder)
     train, dev = train_and_dev(corpus)
     fitter = WideRecipe().source_fitter(Training(corpus, LocalRunner(work), work, lambda: work), train)
-    retriever, fold = fitter.retriever(fitter.folds[0][:RANKER_PAPERS], fitter.options, FitContext(work))
+    retriever = fitter.retriever(0, FitContext(work))
+    fold = fitter.papers.long_texts.openings(fitter.papers.fold_papers(0).head(RANKER_PAPERS))
     fold_labels = label_matrix(fold, corpus.taxonomy)
     papers = dev.head(DEV_PAPERS)
     labels = label_matrix(papers, corpus.taxonomy)
@@ -38,7 +39,7 @@ def without_each_source(corpus_folder: str, work_folder: str) -> list[dict[str, 
         rest = replace(retriever, sources={k: v for k, v in retriever.sources.items() if k != left_out})
         examples = ranker_examples(rest, fold, fold_labels)
         ranker = train_ranker(examples, seed=0, device="cpu")
-        scorer = WideScorer(rest, ranker, fitter.long_texts, fitter.fields)
+        scorer = WideScorer(rest, ranker, fitter.papers.long_texts, fitter.papers.fields)
         rows.append(
             {
                 "Left out": left_out,

@@ -54,13 +54,13 @@ def dot_products(left: sparse.csr_array, right: sparse.csr_array, pairs: sparse.
 
 
 @kernel
-def _ordered(bits: int) -> np.int32:
+def _ordered(bits: np.int32) -> np.int32:
     """Between the bits of a float and an integer that sorts as the float does, either way."""
     return np.int32(bits ^ np.int32(bits) >> 31 & 0x7FFFFFFF)
 
 
 @kernel
-def _kth_greatest(values: np.ndarray, k: int) -> float:
+def _kth_greatest(values: np.ndarray, k: int) -> np.float32:
     """By bisection, whose passes are vectorised, as those of quickselect are not. It overwrites `values`."""
     for i in range(len(values)):
         values[i] += np.float32(0)  # This turns -0 into 0.

@@ -61,8 +61,8 @@ def sparse_product(matrix: sparse.csr_array, dense: torch.Tensor) -> torch.Tenso
 def _transpose_used(vectors: sparse.csr_array) -> tuple[np.ndarray, sparse.csr_array]:
     """The terms in use, and those terms × papers, at a cost that does not grow with the vocabulary."""
     slots = np.zeros(2 << vectors.nnz.bit_length(), np.int32)
-    terms, *entries = _by_term(*kernel_arrays(vectors), slots)
-    return terms, from_entries(*entries, vectors.shape[0])
+    terms, values, papers, starts = _by_term(*kernel_arrays(vectors), slots)
+    return terms, from_entries(values, papers, starts, vectors.shape[0])
 
 
 @kernel

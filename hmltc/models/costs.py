@@ -14,7 +14,7 @@ _BYTES_PER_WORD = 7  # of scientific English, with the space after it
 
 BASE_MEMORY = 0.7e9  # Python with its libraries, and a batch of papers
 
-# From "Ten times the papers" in docs/benchmarks.md
+# As benchmarks/scaling.py measures them
 _MINING_SECONDS_PER_WORD = 6e-6
 _MINING_MEMORY = 1e9
 

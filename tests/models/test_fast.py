@@ -1,8 +1,6 @@
 import subprocess
 import sys
-from collections import Counter
 from dataclasses import replace
-from itertools import islice, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +9,7 @@ import torch
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import average_precision_score
-from support.examples import Given, learn_fast
+from support.examples import Given, learn_fast, training_job
 
 from hmltc.core.arrays import load_arrays, save_arrays
 from hmltc.core.errors import InputError
@@ -28,7 +26,7 @@ from hmltc.models.term_model.learn import NetworkHead, TwoLayerHead
 from hmltc.models.term_model.neighbours import KnnClassifier
 from hmltc.models.term_model.parts import network_class
 from hmltc.models.term_model.scorer import FastScorer
-from hmltc.models.term_model.shards import VectorShards
+from hmltc.models.term_model.shards import HeldVectors, VectorShards
 
 WORDS = {
     "graphs": "vertex edge colouring planar clique matching",
@@ -207,19 +205,20 @@ def test_the_sparse_update_is_row_wise_adagrad():
     np.testing.assert_allclose(table.weights, expected, atol=1e-6)
 
 
-@pytest.mark.parametrize("held", [2, 100])
-def test_each_pass_has_every_paper_once_with_its_own_targets(tmp_path, monkeypatch, held):
+def test_each_view_of_a_paper_comes_with_its_own_targets(tmp_path, monkeypatch):
     monkeypatch.setattr(shards_module, "SHARD_PAPERS", 4)
     papers = Papers.from_dicts({"title": f"t{n}", "keywords": [f"k{n}"] * (n % 2)} for n in range(22))
-    shards, vocabulary = VectorShards.write(Location.of(tmp_path), Given(papers, np.eye(22)), 22, 100)
+    job = training_job(tmp_path, Taxonomy(Topic(f"t{n}", f"t{n}") for n in range(22)))
+    shards, vocabulary = VectorShards.write(job, job.work, Given(papers, np.eye(22)), 100)
     titles = vocabulary.vectors(texts(*papers.titles.to_pylist())).indices
-    batches = shards.batches(1, shards.terms, np.random.default_rng(0), held)
-    seen = [(int(targets.argmax()), vectors.indices) for vectors, targets in islice(batches, 44)]
-    passes = [[paper for paper, _ in seen[start:end]] for start, end in pairwise([0, 22, 44])]
-    assert sorted(passes[0]) == sorted(passes[1]) == list(range(22))
-    assert passes[0] != passes[1]
-    assert all(titles[paper] in terms for paper, terms in seen)
-    assert Counter(len(terms) for paper, terms in seen if paper % 2).keys() == {1, 2}
+    wanted = np.tile(np.arange(22), 2)
+    vectors, targets = HeldVectors.read(shards.shards, shards.terms).batch(
+        0, wanted, np.random.default_rng(0)
+    )
+    assert len(shards.shards) == 6
+    np.testing.assert_array_equal(targets.argmax(axis=1), wanted)
+    assert vectors[np.arange(44), titles[wanted]].all()
+    assert set(np.diff(vectors.indptr)[1::2]) == {1, 2}
 
 
 @pytest.mark.parametrize("share", [0, 0.5, 1])

@@ -56,6 +56,7 @@ class WatchingRunner:
     runner: LocalRunner
     cuda: PretendCuda
     use_gpu: bool = True
+    workers: int = 1
     seen: set = field(default_factory=set)
 
     def __call__(self, fits):

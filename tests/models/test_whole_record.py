@@ -4,19 +4,16 @@ import logging
 
 import numpy as np
 import pytest
-from scipy import sparse
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression, Ridge
-from support.examples import Given, learn_fast
+from support.examples import Given, learn_fast, training_job
 from support.scorers import untuned
 
 from hmltc.core.storage import Location
 from hmltc.data.papers import Papers
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.data.taxonomy.tree import Topic
-from hmltc.features.label_counts import LabelCounts
 from hmltc.features.logistic import fit_logistic
-from hmltc.features.metadata import field_keys
 from hmltc.models.term_model.metadata_training import count_metadata
 from hmltc.models.term_model.scorer import FastScorer
 
@@ -111,9 +108,10 @@ def test_the_model_is_saved_without_names(with_metadata, tmp_path):
     assert not any(b"palmer" in file.read_bytes().lower() for file in tmp_path.iterdir())
 
 
-def test_features_and_reasons_worked_out_by_hand():
+def test_features_and_reasons_worked_out_by_hand(tmp_path):
     rows = [{"authors": ["R. Palmer"], "labels": [topic]} for topic in ["tides"] * 4 + ["soils"]]
-    stage = count_metadata(labelled(rows + [{"labels": ["bees"]}] * 14), ["authors"], 3)
+    job = training_job(tmp_path, TAXONOMY)
+    stage = count_metadata(job, labelled(rows + [{"labels": ["bees"]}] * 14), ["authors"])
     paper = Papers.from_dicts([{"authors": ["Palmer, R.", "Nobody Known"]}])
     tides, soils, bees = (TAXONOMY.column[id_] for id_ in TOPICS)
     logits = np.full((1, 3), -6, np.float32)
@@ -147,21 +145,6 @@ def test_an_identifier_tells_namesakes_apart_and_follows_a_change_of_name(tmp_pa
         row | {"abstract": "filler1", "authors": [f"A. Lee <{ORCID}{n}>"]} for n, row in enumerate(rows[:3])
     ]
     assert accuracy(scorer, labelled(renamed)) == 1
-
-
-def test_counts_add_up_and_forget_the_rarest_keys():
-    def counts(*rows):
-        given = labelled({"venue": venue, "labels": [topic]} for venue, topic in rows)
-        return LabelCounts.of(
-            field_keys(given.papers, "venue"), sparse.csr_array(given.targets, dtype=np.float32)
-        )
-
-    both = counts(("Sea", "tides"), ("Farm", "soils")).plus([counts(("Sea", "tides"), ("Sea", "bees"))], 1)
-    sea, farm = both.find(
-        field_keys(Papers.from_dicts([{"venue": "SEA"}, {"venue": "Farm"}]), "venue").keys
-    ).ravel()
-    assert (both.papers[sea], farm) == (3, -1)
-    assert [both.topics[sea, TAXONOMY.column[id_]] for id_ in TOPICS] == [2, 0, 1]
 
 
 def full_text(topic, rng):

@@ -27,14 +27,21 @@ class Given:
     def __len__(self):
         return len(self.papers)
 
+    def parts(self):
+        return [self]
+
     def examples(self, size):
         for number, batch in enumerate(self.papers.batches(size)):
             yield batch, sparse.csr_array(self.targets[number * size :][:size], dtype=np.float32)
 
 
-def learn_fast(path, taxonomy, train, dev, fields=(), **settings):
-    """The scorer and its details. `fields` are the optional ones that the corpus has."""
+def training_job(path, taxonomy, fields=(), runner=None):
+    """`fields` are the optional ones that the corpus has."""
     folder = Location.of(path)
     corpus = Corpus(folder, {"fields": dict.fromkeys(fields, 1)}, taxonomy)
-    job = Training(corpus, LocalRunner(folder / "fits", use_gpu=False), folder, None)
-    return FastRecipe(**settings).learn(job, train, dev)
+    return Training(corpus, runner or LocalRunner(folder / "fits", use_gpu=False), folder, None)
+
+
+def learn_fast(path, taxonomy, train, dev, fields=(), runner=None, **settings):
+    """The scorer and its details."""
+    return FastRecipe(**settings).learn(training_job(path, taxonomy, fields, runner), train, dev)

@@ -9,7 +9,7 @@ from hmltc.models.plan import LocalRunner
 from support.corpora import write_corpus
 
 
-def fit_wide(folder, taxonomy, train, dev=(), **settings):
+def fit_wide(folder, taxonomy, train, dev=(), runner=None, **settings):
     """The classifier and its recipe's details, from papers as dicts. Their ids are made up."""
     splits = {
         name: Papers.from_dicts({"id": f"{name}{number}"} | row for number, row in enumerate(rows))
@@ -17,5 +17,7 @@ def fit_wide(folder, taxonomy, train, dev=(), **settings):
     }
     corpus = write_corpus(folder / "corpus", taxonomy, **splits)
     work = Location.of(folder / "work")
-    fitted = make_recipe("wide", settings).fit(Training(corpus, LocalRunner(work), work, concepts=None))
+    fitted = make_recipe("wide", settings).fit(
+        Training(corpus, runner or LocalRunner(work), work, concepts=None)
+    )
     return build_classifier(fitted, taxonomy, dev_sample(fitted, taxonomy))[0], fitted.details

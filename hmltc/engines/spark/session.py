@@ -194,7 +194,11 @@ def _launch(quiet: bool, optimise: bool) -> object:
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
         conf.set("spark.driver.memory", f"{1024 + 256 * cores()}m")
         # Throughput matters here and pauses do not; this collector leaves the cores to the Python workers.
-        options = "-XX:+UseParallelGC" if optimise else "-XX:+UseParallelGC -XX:TieredStopAtLevel=1"
+        options = (
+            "-XX:+UseParallelGC -XX:MetaspaceSize=256m"  # With less, loading Spark sets off full collections.
+        )
+        if not optimise:
+            options += " -XX:TieredStopAtLevel=1"
         conf.set("spark.driver.extraJavaOptions", options)
     with tempfile.TemporaryFile() as output:
         try:

@@ -65,9 +65,9 @@ def whole_phrases(
     It stops early once more than `room` phrases are found.
     """
     is_name = np.zeros(len(word_keys), np.bool_)
-    for word, phrase in enumerate(word_phrases):
-        is_name[word] = (
-            phrase >= 0 and form_starts[phrase + 1] > form_starts[phrase] and not is_stop_word[word]
+    for code, phrase in enumerate(word_phrases):
+        is_name[code] = (
+            phrase >= 0 and form_starts[phrase + 1] > form_starts[phrase] and not is_stop_word[code]
         )
     found = _room(room + LONGEST_NAME + 1)
     tokens, lengths, phrases, ways, is_nested = found

@@ -12,9 +12,9 @@ from torch.nn import functional
 
 from hmltc.models.wide.ranker import Ranker, RankerExamples
 
-_STEPS_PER_EPOCH = 300
+_STEPS_PER_EPOCH = 600
 _LEAST_BATCH = 256  # candidates
-_RATE = 0.005
+_RATE = 0.01
 _WARM_UP_STEPS = 30
 _WEIGHT_DECAY = 0.05
 

@@ -137,15 +137,19 @@ class WideRecipe(Recipe):
         # The constants are from the runs in docs/benchmarks.md.
         words = size.labelled * min(size.words_per_paper, _OPENING_WORDS)
         width = self._width(size.labelled)
-        source_fits = 0.5 + len(folds(size.labelled))
-        per_fit = 8e-6 * words * width / 256 + 3e-4 * size.labelled + 2e-5 * size.topics
-        memory = 0.8e9 + 90 * words + 1000 * size.labelled + (1000 + 4 * width) * size.topics
-        cost = Cost(seconds=30 + source_fits * per_fit, memory=memory)
+        embedding_fits = 0.2 + len(folds(size.labelled))
+        per_word = 2e-6 + embedding_fits * 2.5e-6 * width / 256
+        seconds = 40 + per_word * words + 3e-4 * size.labelled + 1e-4 * size.topics
+        # A fit streams the papers, so past a point only the model's size counts.
+        learned = min(60 * words, 1e9 + 1e6 * self.max_megabytes)
+        memory = 0.8e9 + learned + (1000 + 4 * width) * size.topics
+        cost = Cost(seconds, memory)
         if self.pretrained is None:
             return cost
-        papers_seconds = self.encoding.seconds(size.labelled, size.words_per_paper)
+        encoded = min(size.labelled, pretrained.MOST_PAPERS)
+        papers_seconds = self.encoding.seconds(encoded, size.words_per_paper)
         names_seconds = self.encoding.seconds(size.topics, _WORDS_PER_TOPIC)
-        vectors_memory = _BYTES_PER_VECTOR * (size.labelled + size.topics)
+        vectors_memory = _BYTES_PER_VECTOR * (encoded + size.topics)
         return Cost(cost.seconds + papers_seconds + names_seconds, memory + vectors_memory)
 
     @property

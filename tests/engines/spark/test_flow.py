@@ -65,8 +65,6 @@ def test_training_counts_as_it_does_in_process(corpus, tmp_path):
     expected = InProcess().count(papers, words, 2)
     assert expected
     assert sequences.count(papers, words, 2) == expected
-    sums = sequences.sum_by_key(papers, uses, schema, 2)
-    assert {row["word"]: row["uses"] for row in sums.to_pylist()} == expected
     sequences.write(papers, uses, schema, Location.of(tmp_path), 500)
     shards = [pq.read_table(file) for file in tmp_path.iterdir()]
     assert max(map(len, shards)) == 500

@@ -1,5 +1,9 @@
 """Each compiled loop of `wide` against a plain NumPy or Python form of it."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -8,9 +12,12 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from hmltc.features import int8
+from hmltc.features.coarse_cosines import CoarseTable
 from hmltc.features.csr import kernel_arrays
-from hmltc.features.hashing import KeyTable, character_grams, compound_parts, key_of_words
+from hmltc.features.hashing import KeyTable, character_grams, key_of_words
 from hmltc.features.quantised import QuantisedTable
+from hmltc.features.weighting import l2_normalise
+from hmltc.models.wide import name_kernels
 from hmltc.models.wide.kernels import gram_overlaps
 from hmltc.models.wide.linear_ranker import fit_logistic
 from hmltc.models.wide.ranker import RankerExamples
@@ -39,12 +46,12 @@ def test_scores_reach_candidates_through_links(seed):
 
 
 @given(seeds)
-def test_matrices_add_up_with_sorted_indices(seed):
+def test_matrices_add_up(seed):
     rng = np.random.default_rng(seed)
     matrices = [random_matrix(rng, 5, 12)[:, ::-1] for _ in range(3)]
     found = add_up(matrices)
     np.testing.assert_array_equal(found.toarray(), sum(matrices).toarray())
-    assert found.has_canonical_format
+    assert found.nnz == sum(matrices).nnz
 
 
 @given(seeds)
@@ -57,10 +64,13 @@ def test_the_overlaps_of_names_with_a_text(seed):
     matrices = map(kernel_arrays, (sparse.csr_array(titles), papers_words, grams, forms))
     two_forms_each = np.arange(0, 8, 2, dtype=np.int32)
     two_forms_each.flags.writeable = False
-    found = gram_overlaps(*matrices, two_forms_each, kernel_arrays(names), kernel_arrays(pairs), 10)
+    top = random_matrix(rng, 4, 3)
+    found = gram_overlaps(*matrices, two_forms_each, *map(kernel_arrays, (names, top, pairs)), 10)
     shares = forms.toarray().T ** 2
     by_form = [titles @ forms.T, (titles > 0) @ shares, (counts > 0) @ shares, np.log1p(counts) @ shares]
     wanted = [*(scores.reshape(4, 3, 2).max(axis=2) for scores in by_form), (counts > 0) @ names.toarray().T]
+    wanted += [(top @ marks @ names.T).toarray() for marks in (names, names.sign())]
+    wanted.append(np.tile((names.toarray() ** 2).sum(axis=1), (4, 1)))
     np.testing.assert_allclose(found, np.array(wanted)[:, *pairs.nonzero()], rtol=1e-5)
 
 
@@ -123,13 +133,40 @@ def test_grams_are_of_characters_and_not_of_bytes(texts):
 
 @given(words)
 def test_the_parts_of_a_compound(texts):
+    """Every part is a name here, so all are found."""
     wanted = []
     for number, word in enumerate(text.encode() for text in texts):
-        wanted += [(fnv(word[:size]), number, False, size) for size in range(4, len(word))]
+        wanted += [(fnv(word[:size]), number, name_kernels.BEGINNING, size) for size in range(4, len(word))]
         for end in range(len(word) - 2, len(word) + 1):
-            wanted += [(fnv(word[first:end]), number, True, end - first) for first in range(2, end - 3)]
-    found = compound_parts(pa.array(texts, pa.string()), 4)
-    assert sorted(zip(*(column.tolist() for column in found), strict=True)) == sorted(wanted)
+            parts = (word[first:end] for first in range(2, end - 3))
+            wanted += [(fnv(part), number, name_kernels.ENDING, len(part)) for part in parts]
+    keys = np.array(sorted({1, *(key for key, *_ in wanted)}), np.uint64)
+    table = KeyTable.of(keys)
+    data = np.frombuffer("".join(texts).encode(), np.uint8)
+    bounds = np.cumsum([0, *(len(text.encode()) for text in texts)])
+    marks = name_kernels.key_filter(keys, 1024)
+    word, size, phrase, way, _ = name_kernels.compound_parts(
+        (table.slots, table.keys), marks, np.ones(len(keys), bool), data, bounds
+    )
+    found = zip(*(column.tolist() for column in (keys[phrase], word, way, size)), strict=True)
+    assert sorted(found) == sorted(wanted)
+
+
+@pytest.mark.parametrize("width", [2, 37, 256, 2048])
+def test_coarse_cosines_are_near_the_exact_ones(width):
+    rng = np.random.default_rng(width)
+    rows = l2_normalise(rng.normal(size=(35, width)).astype(np.float32))
+    queries = np.vstack([rows[:3], -rows[:2], np.zeros((1, width), np.float32)])
+    offsets = rng.normal(size=35).astype(np.float32)
+    found = (CoarseTable.of(rows).logits(queries, 2, offsets) - offsets) / 2
+    np.testing.assert_allclose(found, queries @ rows.T, atol=0.03)
+
+
+@pytest.mark.engine
+def test_coarse_cosines_on_a_cpu_without_avx2(tmp_path):
+    test = f"{__file__}::{test_coarse_cosines_are_near_the_exact_ones.__name__}"
+    env = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
+    assert subprocess.run([sys.executable, "-m", "pytest", "-q", test], env=env, check=False).returncode == 0
 
 
 def test_the_ranker_learns_what_only_a_paper_s_other_candidates_show():
@@ -148,20 +185,27 @@ def test_the_ranker_learns_what_only_a_paper_s_other_candidates_show():
     )
 
 
-def test_the_gradient_of_the_softmax_is_that_of_autograd():
+def test_the_gradient_of_the_softmax_is_that_of_autograd_and_so_on_average_is_its_sampled_form():
     import torch
 
-    from hmltc.models.wide.dual_encoder import softmax_gradient
+    from hmltc.models.wide.sampled_softmax import Softmax
 
-    logits = torch.tensor([[2.0, -1, 0.5, 3], [0, 1, -2, 0.3]], requires_grad=True)
-    labels = {0: [0, 3], 1: [2]}
-    weights = {0: 0.7, 1: 1.0}
+    rng = np.random.default_rng(0)
+    unit = l2_normalise(rng.normal(size=(42, 16)).astype(np.float32))
+    offsets = rng.normal(size=40).astype(np.float32)
+    vectors = torch.tensor(unit, requires_grad=True)
+    logits = 3 * vectors[:2] @ vectors[2:].T + torch.tensor(offsets)
     loss = 0
-    for row, own in labels.items():
-        negatives = [column for column in range(4) if column not in own]
+    for row, own, weight in ((0, [0, 3], 0.7), (1, [2], 1.0)):
+        negatives = [column for column in range(40) if column not in own]
         for label in own:
-            loss = loss - weights[row] * logits[row, [label, *negatives]].log_softmax(0)[0]
+            loss = loss - weight * logits[row, [label, *negatives]].log_softmax(0)[0]
     loss.backward()
-    places = torch.tensor([0, 0, 1]), torch.tensor([0, 3, 2])
-    found = softmax_gradient(logits.detach().clone(), *places, torch.tensor([0.7, 0.7, 1]))
-    assert found.numpy() == pytest.approx(logits.grad.numpy(), abs=1e-6)
+    expected = vectors.grad.numpy() / 3
+
+    labels = sparse.csr_array((np.float32([0.7, 0.7, 1]), [0, 3, 2], [0, 2, 3]), (2, 40))
+    softmax = Softmax(labels, offsets, 3)
+    np.testing.assert_allclose(softmax.exact_gradient(torch.tensor(unit)), expected, atol=1e-5)
+    sampled = np.array([softmax.sampled_gradient(unit, rng) for _ in range(1000)])
+    assert sampled.std(axis=0).any()
+    np.testing.assert_allclose(sampled.mean(axis=0), expected, atol=0.005)

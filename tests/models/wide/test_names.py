@@ -9,7 +9,8 @@ from hmltc.data.taxonomy import Taxonomy, Topic
 from hmltc.data.text.languages import detect_languages
 from hmltc.data.text.tokens import TOKENISER
 from hmltc.features.analysis import Analyser
-from hmltc.models.wide.name_index import BEGINNING, ENDING, WHOLE, NameIndex
+from hmltc.models.wide.name_index import NameIndex
+from hmltc.models.wide.name_kernels import BEGINNING, ENDING, WHOLE
 from hmltc.models.wide.topic_names import TopicNames
 
 FINNISH = [

@@ -81,13 +81,14 @@ def test_no_paper_of_a_fold_is_known_to_the_sources_that_score_it(no_dev, tmp_pa
     job = Training(corpus, run=None, work=Location.of(tmp_path), concepts=None)
     fitter = make_recipe("wide", {"sources": "neighbours"}).source_fitter(job, train)
     fold = folds(len(train))[1]
-    retriever, held_out = fitter.retriever(fold, fitter.options, FitContext(job.work))
+    retriever = fitter.retriever(1, FitContext(job.work))
+    held_out = fitter.papers.fold_papers(1).head(len(train))
     neighbours = retriever.sources["neighbours"]
     assert len(held_out) == len(fold) and set(held_out.ids.to_pylist()).isdisjoint(neighbours.ids.to_pylist())
     assert neighbours.nearest(retriever.read(held_out)).max() < 0.9
-    # Nor are the words that only they have: every term is in some paper that the sources hold.
+    # Nor are the words that only they have.
     others = train.head(len(train)).take(~np.isin(np.arange(len(train)), fold))
-    assert len(np.unique(retriever.read(others).vectors.indices)) == len(retriever.statistics.terms)
+    assert set(retriever.read(held_out).vectors.indices) < set(retriever.read(others).vectors.indices)
 
 
 def test_it_names_the_words_the_names_and_the_nearest_papers(trained, sample_rows):

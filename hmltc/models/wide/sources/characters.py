@@ -19,7 +19,7 @@ from hmltc.models.wide.kernels import gram_overlaps
 from hmltc.models.wide.sources.base import Candidates, CandidateSource, SearchResult, SourceData, log_scale
 from hmltc.models.wide.topic_names import TopicNames
 
-_FORMS_PER_GRAM = 50
+_FORMS_PER_GRAM = 25
 _FORMS_PER_TOPIC = 6
 _PROPOSALS = 12
 

@@ -155,7 +155,7 @@ class Embedding(CandidateSource):
     @classmethod
     def fit_together(cls, data: SourceData) -> tuple[Self | None, float]:
         """All of the context's workers call this at once. See `train_table` for what they get."""
-        from hmltc.models.wide import dual_encoder  # Only training needs torch.
+        from hmltc.models.wide.sources import dual_encoder  # Only training needs torch.
 
         whole = data.names.whole
         name_grams = whole.counts @ whole.grams
