@@ -1,20 +1,27 @@
 """Real servers on loopback, and a Python for their nodes that has the libraries but not hmltc."""
 
 import os
+import secrets
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 import sysconfig
+import tempfile
 import time
 import venv
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
 import pytest
+from pyarrow import fs
 
 JOBS = Path(__file__).parents[2] / "jobs"
+KEYS = {"AWS_ACCESS_KEY_ID": "library", "AWS_SECRET_ACCESS_KEY": "made-up-for-this-test"}
+HAS_JOB_SERVER = bool(find_spec("aiohttp_cors") and find_spec("opencensus"))
 
 
 class Site:
@@ -127,3 +134,51 @@ def recorded(tracking):
         return tracking.search_runs([experiment], f"tags.`hmltc.job` = '{job}'")
 
     return runs
+
+
+@pytest.fixture(scope="module")
+def s3(site):
+    """Gives the URI of a key in a new bucket."""
+    if not shutil.which("weed"):
+        pytest.skip("SeaweedFS's `weed` is not on PATH; conda-forge has it")
+    names = [f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
+    ports = {name: site.free_port() for name in names}
+    site.env |= KEYS
+    server = site.start(
+        "weed",
+        *("weed", "server", "-s3", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", f"-dir={site.folder}"),
+        *("-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-volume.max=32", "-s3.port.iceberg=0"),
+        *(f"-{name}={port}" for name, port in ports.items()),
+    )
+    site.wait_for_port(server, ports["s3.port"])
+    options = f"endpoint_override=127.0.0.1:{ports['s3.port']}&scheme=http&region=us-east-1"
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in KEYS.items():
+            patch.setenv(name, value)
+        fs.FileSystem.from_uri(f"s3://library?{options}&allow_bucket_creation=true")[0].create_dir("library")
+        yield lambda key: f"s3://library/{key}?{options}"
+
+
+@pytest.fixture(scope="module")
+def address(site, node_python):
+    """That of a Ray cluster of two nodes, which want a token and do not have hmltc."""
+    port = site.free_port()
+    job_port = site.free_port()
+    site.env |= {
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": secrets.token_hex(),
+        "GLOO_SOCKET_IFNAME": "lo",
+        "RAY_worker_niceness": "0",  # At Ray's own 15, workers starve on a machine that is busy.
+    }
+    if HAS_JOB_SERVER:
+        site.env["RAY_API_SERVER_ADDRESS"] = f"http://127.0.0.1:{job_port}"
+    # Ray's sockets need a shorter path than pytest's folders have.
+    with tempfile.TemporaryDirectory(prefix="ray-", ignore_cleanup_errors=True) as temp:
+        site.env["RAY_TMPDIR"] = temp
+        script = Path(__file__).with_name("ray_nodes.py")
+        ports = [port, job_port][: 1 + HAS_JOB_SERVER]
+        path = f"{node_python.parent}{os.pathsep}{site.env['PATH']}"
+        nodes = site.start("nodes", node_python, script, *ports, PATH=path)
+        site.wait(nodes, lambda: "both nodes are up" in site.log("nodes"))
+        yield f"127.0.0.1:{port}"
+        site.close()

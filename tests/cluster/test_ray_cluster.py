@@ -1,40 +1,12 @@
 """Training on two Ray nodes that want a token and do not have hmltc, recorded in an MLflow server."""
 
-import os
 import secrets
-import tempfile
-from importlib.util import find_spec
-from pathlib import Path
 
 import pytest
 
 import hmltc
 
 pytestmark = pytest.mark.cluster
-HAS_JOB_SERVER = bool(find_spec("aiohttp_cors") and find_spec("opencensus"))
-
-
-@pytest.fixture(scope="module")
-def address(site, node_python):
-    port = site.free_port()
-    job_port = site.free_port()
-    site.env |= {
-        "RAY_AUTH_MODE": "token",
-        "RAY_AUTH_TOKEN": secrets.token_hex(),
-        "GLOO_SOCKET_IFNAME": "lo",
-        "RAY_worker_niceness": "0",  # At Ray's own 15, workers starve on a machine that is busy.
-        "RAY_API_SERVER_ADDRESS": f"http://127.0.0.1:{job_port}",
-    }
-    # Ray's sockets need a shorter path than pytest's folders have.
-    with tempfile.TemporaryDirectory(prefix="ray-", ignore_cleanup_errors=True) as temp:
-        site.env["RAY_TMPDIR"] = temp
-        script = Path(__file__).with_name("ray_nodes.py")
-        ports = [port, job_port][: 1 + HAS_JOB_SERVER]
-        path = f"{node_python.parent}{os.pathsep}{site.env['PATH']}"
-        nodes = site.start("nodes", node_python, script, *ports, PATH=path)
-        site.wait(nodes, lambda: "both nodes are up" in site.log("nodes"))
-        yield f"127.0.0.1:{port}"
-        site.close()
 
 
 def training(corpus, out, workers=2):
@@ -55,10 +27,11 @@ def test_training_spans_both_nodes(site, corpus, tracking, address, recorded, sa
     assert_trained(site.folder / "model", recorded, sample_rows)
 
 
-@pytest.mark.skipif(not HAS_JOB_SERVER, reason="Ray's job server needs: pip install 'ray[default]'")
 def test_a_submitted_job_trains_and_gives_its_exit_code(
     site, corpus, tracking, address, recorded, sample_rows
 ):
+    if "RAY_API_SERVER_ADDRESS" not in site.env:
+        pytest.skip("Ray's job server needs: pip install 'ray[default]'")
     out = site.folder / "a $model; named 'oddly'"
     site.job("submit", "ray-submit.sh", *training(corpus, out))
     assert_trained(out, recorded, sample_rows)

@@ -1,7 +1,6 @@
 """The contract of storage, a whole night and the lease on a real S3 server: SeaweedFS."""
 
 import json
-import shutil
 import sys
 import time
 import uuid
@@ -9,7 +8,6 @@ import uuid
 import pyarrow as pa
 import pytest
 from deltalake import DeltaTable, write_deltalake
-from pyarrow import fs
 from support.storage_contract import StorageContract
 
 import hmltc
@@ -17,13 +15,7 @@ from hmltc.core import locks
 from hmltc.core.storage import Location
 from hmltc.data.readers.delta_log import storage_options
 
-pytestmark = [
-    pytest.mark.cluster,
-    pytest.mark.skipif(
-        not shutil.which("weed"), reason="SeaweedFS's `weed` is not on PATH; conda-forge has it"
-    ),
-]
-KEYS = {"AWS_ACCESS_KEY_ID": "library", "AWS_SECRET_ACCESS_KEY": "made-up-for-this-test"}
+pytestmark = pytest.mark.cluster
 LEASE = 6
 HOLDER = f"""
 import sys, time
@@ -42,27 +34,6 @@ for night in ("papers", "second"):
     hmltc.classify(s3("model"), s3(f"in/{night}.jsonl"), out=s3("index"))
     hmltc.export(s3("index"), to="jsonl", out=s3(f"exports/{night}.jsonl"))
 """
-
-
-@pytest.fixture(scope="module")
-def s3(site):
-    """Gives the URI of a key in a new bucket."""
-    names = [f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
-    ports = {name: site.free_port() for name in names}
-    site.env |= KEYS
-    server = site.start(
-        "weed",
-        *("weed", "server", "-s3", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", f"-dir={site.folder}"),
-        *("-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-volume.max=32", "-s3.port.iceberg=0"),
-        *(f"-{name}={port}" for name, port in ports.items()),
-    )
-    site.wait_for_port(server, ports["s3.port"])
-    options = f"endpoint_override=127.0.0.1:{ports['s3.port']}&scheme=http&region=us-east-1"
-    with pytest.MonkeyPatch.context() as patch:
-        for name, value in KEYS.items():
-            patch.setenv(name, value)
-        fs.FileSystem.from_uri(f"s3://library?{options}&allow_bucket_creation=true")[0].create_dir("library")
-        yield lambda key: f"s3://library/{key}?{options}"
 
 
 class TestSeaweedFs(StorageContract):

@@ -46,6 +46,7 @@ _TERMS_SHARE_OF_MODEL = 0.1
 _LEARNED_SOURCE_PAPERS = 500  # labelled papers, below which gradient descent finds nothing new
 _WIDE_EMBEDDING_PAPERS = 20_000
 _USAGE_PAPERS = 3000  # labelled papers, from which on they show how names are used
+_RELATED_LABELS = 3  # With fewer to a paper, one label says little of the others.
 _LEAST_FIELD_PAPERS = 50
 _THRESHOLD_PAPERS = 200  # A smaller dev split sets a worse threshold than the folds do.
 _COMMON_TOPIC_PAPERS = 5
@@ -257,6 +258,8 @@ class WideRecipe(Recipe):
                 wanted -= {"embedding", "linear"}
             if labelled >= _USAGE_PAPERS:
                 wanted.remove("usage")
+                if papers_per_topic.sum() < _RELATED_LABELS * labelled:
+                    wanted.remove("related")
         if labelled < LEAST_RANKER_PAPERS:
             wanted = set(first_day.SOURCES)
         if not fields:
