@@ -18,6 +18,7 @@ from threadpoolctl import threadpool_limits
 from wide_sources import without_each_source
 
 from hmltc import Taxonomy, load
+from hmltc.data.corpus import Corpus
 
 HERE = Path(__file__).absolute().parent
 SETS = ("tib-sid", "medline-mesh")
@@ -111,17 +112,17 @@ def quality(rankings: Rankings, papers: list[dict[str, Any]]) -> dict[str, Any]:
     }
 
 
-def compare(data: Path, pecos: Path | None) -> None:
+def compare(data: Path, pecos: Path | None, omikuji: bool) -> None:
     prepared = saved(Path("prepare.json"), partial(prepare, data))
-    runs = {
-        "wide": saved(Path("wide.json"), partial(run_wide, data, prepared)),
-        "Omikuji Bonsai": saved(Path("omikuji.json"), run_omikuji),
-    }
+    runs = {"wide": saved(Path("wide.json"), partial(run_wide, data, prepared))}
+    if omikuji:
+        runs["Omikuji Bonsai"] = saved(Path("omikuji.json"), run_omikuji)
     if pecos is not None:
         runs["PECOS XR-Linear"] = saved(Path("pecos.json"), partial(run_pecos, data, pecos))
     every_paper = pq.read_table(data / "test.parquet").to_pylist()
     # `prepare` keeps one of several papers with the same text.
-    kept = [paper for paper in every_paper if paper["id"] in runs["Omikuji Bonsai"]["rankings"]]
+    kept_ids = set(Corpus.open("corpus").labelled("test").head(len(every_paper)).ids.to_pylist())
+    kept = [paper for paper in every_paper if paper["id"] in kept_ids]
     print_table(
         {data.name: name} | quality(run["rankings"], kept) | run["figures"] for name, run in runs.items()
     )
@@ -169,13 +170,16 @@ def main() -> None:
         type=lambda path: Path(path).absolute(),
         help="the Python that has PECOS: see peer_pecos.py",
     )
+    parser.add_argument("--omikuji", action="store_true", help="which trains for half an hour on tib-sid")
+    parser.add_argument("--also", nargs="+", default=(), choices=("metadata", "sources"))
     given = parser.parse_args()
     for name in given.sets:
         work_in(given.work / "wide" / name)
-        compare(given.data / name, given.pecos)
-        if (given.data / name / "meta.parquet").exists():
+        compare(given.data / name, given.pecos, given.omikuji)
+        if "metadata" in given.also and (given.data / name / "meta.parquet").exists():
             print_table(saved(Path("meta.json"), partial(with_metadata, given.data / name)))
-        print_table(saved(Path("sources.json"), partial(without_each_source, "corpus", "sources")))
+        if "sources" in given.also:
+            print_table(saved(Path("sources.json"), partial(without_each_source, "corpus", "sources")))
 
 
 if __name__ == "__main__":

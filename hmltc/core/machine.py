@@ -69,3 +69,14 @@ def keep_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_MMAP_THRESHOLD, 32 << 20)
         mallopt(_TRIM_THRESHOLD, 256 << 20)
+
+
+def schedule_as_batch() -> None:
+    """Keep this process's threads from interrupting each other when they wake.
+
+    Gloo's network thread would interrupt the thread whose lock it needs, and then spin until its time is up.
+    """
+    if hasattr(os, "SCHED_BATCH"):
+        for thread in os.listdir("/proc/self/task"):
+            with suppress(OSError):  # It has ended, or a sandbox forbids this.
+                os.sched_setscheduler(int(thread), os.SCHED_BATCH, os.sched_param(0))

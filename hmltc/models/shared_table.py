@@ -25,6 +25,7 @@ class SharedTable:
         """`own` has the rows `context.rank::context.workers`."""
         self.rows = rows
         self.own = own
+        self._rank = context.rank
         self._workers = context.workers
         self._device = context.device
         self._inputs = sparse.csr_array((0, 0))  # of the step under way, for this worker's rows
@@ -47,41 +48,66 @@ class SharedTable:
         if self._workers == 1:
             self._inputs = inputs
             return sparse_product(inputs, self.own.weights)
-        size = inputs.shape[0]
         self._inputs, self._sizes = self._send_to_owners(inputs)
-        parts = _exchange(sparse_product(self._inputs, self.own.weights), self._sizes, [size] * self._workers)
-        return parts.view(self._workers, size, -1).sum(dim=0)
+        parts = sparse_product(self._inputs, self.own.weights).split(self._sizes)
+        total = parts[self._rank]
+        theirs = total.new_empty((self._workers, *total.shape))
+        _exchange(parts, theirs.unbind())
+        for worker in range(self._workers):
+            if worker != self._rank:
+                total += theirs[worker]
+        return total
 
     def update(self, gradient: torch.Tensor, rate: float) -> None:
         """Step against the gradient of the loss with respect to the last `sums`."""
         if self._workers > 1:
-            copies = gradient.repeat(self._workers, 1)
-            gradient = _exchange(copies, [len(gradient)] * self._workers, self._sizes)
+            gradient = _gathered([gradient.contiguous()] * self._workers, self._sizes)
         self.own.update(self._inputs, gradient, rate)
 
     def _send_to_owners(self, inputs: sparse.csr_array) -> tuple[sparse.csr_array, list[int]]:
         """All workers' batches × this worker's rows, and the size of each batch."""
-        entries, counts = _by_owner(*kernel_arrays(inputs), self._workers)
+        lengths, rows, values = _by_owner(*kernel_arrays(inputs), self._workers)
+        counts = lengths.sum(axis=1)
         headers = np.column_stack([counts, np.full(self._workers, inputs.shape[0])])
-        one_each = [1] * self._workers
-        their_counts, sizes = self._exchange_arrays(headers, one_each, one_each).T
-        paper, row, value = self._exchange_arrays(entries, counts.tolist(), their_counts.tolist()).T
-        paper = paper + np.repeat(sizes.cumsum() - sizes, their_counts)
-        starts = np.searchsorted(paper, np.arange(sizes.sum() + 1))
-        matrix = from_entries(
-            value.copy().view(np.float32), row.copy(), starts, max(1, len(self.own.weights))
-        )
-        return matrix, sizes.tolist()
+        their_counts, sizes = self._gathered_arrays(headers[:, None], [1] * self._workers).T
 
-    def _exchange_arrays(self, rows: np.ndarray, sent: Sequence[int], received: Sequence[int]) -> np.ndarray:
-        return _exchange(torch.from_numpy(rows).to(self._device), sent, received).cpu().numpy()
+        # A message has the papers' lengths, then the entries' rows, then their values.
+        messages = [
+            np.concatenate([lengths[owner], rows[owner, :count], values[owner, :count].view(np.int32)])
+            for owner, count in enumerate(counts)
+        ]
+        parts = np.column_stack([sizes, their_counts, their_counts])
+        pieces = np.split(self._gathered_arrays(messages, parts.sum(axis=1).tolist()), parts.cumsum()[:-1])
+        lengths, rows, bits = (np.concatenate(pieces[part::3]) for part in range(3))
+        starts = np.append(0, lengths.cumsum())
+        return from_entries(
+            bits.view(np.float32), rows, starts, max(1, len(self.own.weights))
+        ), sizes.tolist()
+
+    def _gathered_arrays(self, sent: Iterable[np.ndarray], sizes: list[int]) -> np.ndarray:
+        return _gathered([torch.from_numpy(rows).to(self._device) for rows in sent], sizes).cpu().numpy()
 
 
-def _exchange(rows: torch.Tensor, sent: Sequence[int], received: Sequence[int]) -> torch.Tensor:
-    """Send each worker so many of the rows, in turn. In Gloo this is twice as quick as the other collectives."""
-    theirs = rows.new_empty((sum(received), *rows.shape[1:]))
-    distributed.all_to_all_single(theirs, rows, list(received), list(sent))
-    return theirs
+def _exchange(sent: Sequence[torch.Tensor], received: Sequence[torch.Tensor]) -> None:
+    """Send each other worker its tensor, and fill the one for what it sends back.
+
+    Gloo's collectives would copy this worker's own part too, and wait for a thread of theirs.
+    """
+    others = [worker for worker in range(len(sent)) if worker != distributed.get_rank()]
+    operations = [distributed.P2POp(distributed.irecv, received[worker], worker) for worker in others]
+    operations += [distributed.P2POp(distributed.isend, sent[worker], worker) for worker in others]
+    for request in distributed.batch_isend_irecv(operations):
+        request.wait()
+
+
+def _gathered(sent: Sequence[torch.Tensor], sizes: list[int]) -> torch.Tensor:
+    """The rows that all workers send to this one, in their order. `sizes` says how many each sends."""
+    rank = distributed.get_rank()
+    rows = sent[rank].new_empty((sum(sizes), *sent[rank].shape[1:]))
+    received = rows.split(sizes)
+    received[rank].copy_(sent[rank])
+    _exchange(sent, received)
+    return rows
 
 
 def add_up_gradients(parameters: Iterable[torch.Tensor], context: FitContext) -> None:
@@ -90,7 +116,10 @@ def add_up_gradients(parameters: Iterable[torch.Tensor], context: FitContext) ->
         return
     gradients = [parameter.grad for parameter in parameters if parameter.grad is not None]
     joined = torch.cat([gradient.ravel() for gradient in gradients])
-    distributed.all_reduce(joined)
+    if context.workers == 2:  # One message each way is quicker than a ring.
+        joined = _gathered([joined[None]] * 2, [1, 1]).sum(dim=0)
+    else:
+        distributed.all_reduce(joined)
     for gradient, total in zip(gradients, joined.split([each.numel() for each in gradients]), strict=True):
         gradient.copy_(total.view_as(gradient))
 
@@ -107,21 +136,18 @@ def any_worker(is_true: bool, context: FitContext) -> bool:
 @kernel
 def _by_owner(
     values: np.ndarray, columns: np.ndarray, starts: np.ndarray, workers: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The entries, worker by worker, as paper, row among that worker's, and the value's bits; and their counts."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A row for each worker: how many of each paper's entries are its own, their rows among its own, their values."""
     divisor = np.uint32(workers)
-    counts = np.zeros(workers, np.int64)
-    for column in columns:
-        counts[np.uint32(column) % divisor] += 1
-    places = np.cumsum(counts) - counts
-    bits = values.view(np.int32)
-    entries = np.empty((len(columns), 3), np.int32)
+    lengths = np.zeros((workers, len(starts) - 1), np.int32)
+    own_rows = np.empty((workers, len(columns)), np.int32)
+    own_values = np.empty((workers, len(columns)), np.float32)
+    places = np.zeros(workers, np.uint32)
     for paper in range(len(starts) - 1):
-        for entry in range(starts[paper], starts[paper + 1]):
+        for entry in range(np.uint64(starts[paper]), np.uint64(starts[paper + 1])):
             row, owner = divmod(np.uint32(columns[entry]), divisor)
-            place = places[owner]
-            entries[place, 0] = paper
-            entries[place, 1] = row
-            entries[place, 2] = bits[entry]
-            places[owner] = place + 1
-    return entries, counts
+            own_rows[owner, places[owner]] = row
+            own_values[owner, places[owner]] = values[entry]
+            places[owner] += 1
+            lengths[owner, paper] += 1
+    return lengths, own_rows, own_values

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hmltc.core.errors import HmltcError
+from hmltc.core.machine import schedule_as_batch
 from hmltc.engines.ray.fit_queue import NoFit
 from hmltc.engines.ray.resources import WorkerGroup
 from hmltc.models.plan import Fit, Plan
@@ -42,6 +43,8 @@ def run_worker(train_loop_config: Mapping[str, WorkerConfig]) -> None:
         import torch
 
         torch.set_num_threads(config.group.cpus)
+    if config.needs_process_group:
+        schedule_as_batch()
     if rank == 0:
         ray.get(queue.restart.remote(config.plan.finished()))
     barrier()  # No worker draws until the queue has forgotten the previous group.

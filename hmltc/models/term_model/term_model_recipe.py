@@ -37,6 +37,8 @@ log = logging.getLogger(__name__)
 _PAPERS_FOR_SECOND_LAYER = 80_000  # It learns what combinations of subjects imply, which takes many examples.
 # Average precision on dev papers would choose more, which on four collections gave worse first choices.
 _SHARE_BESIDE_RIDGE = 0.15
+_STEPS_PER_LARGE_EPOCH = 400  # Workers wait for each other at every step, so more would cost time.
+_LARGEST_BATCH = 2048
 _FEW_LINEAR_TERMS = 20_000  # Below this, the linear part lacks most of the words that tell topics apart.
 
 
@@ -127,7 +129,8 @@ class TermModelRecipe(Recipe):
 
     def _schedules(self, papers: int, terms: int, topics: int) -> dict[str, TermSchedule]:
         """The two fits. A small corpus gets smaller batches and more epochs."""
-        batch = min(batch_papers(papers), batch_size(topics))
+        large_batch = min(papers // _STEPS_PER_LARGE_EPOCH, _LARGEST_BATCH)
+        batch = min(max(batch_papers(papers), large_batch), batch_size(topics))
         steps_per_epoch = math.ceil(papers / batch)
         epochs_for_size = min(40, 1200 / math.sqrt(papers))
         # A teacher's scores are smooth already. With many papers, mixup and adversarial steps only do harm.
