@@ -120,7 +120,7 @@ def _top_positions(values: np.ndarray, k: int, keep_ties: bool) -> np.ndarray:
 
 
 @kernel
-def _positions_from(values: np.ndarray, bound: float) -> np.ndarray:
+def _positions_from(values: np.ndarray, bound: np.float32) -> np.ndarray:
     """`np.flatnonzero(values >= bound)`, which here passes over `LANES` lower values at a time."""
     positions = np.empty(len(values) + 1, np.int64)
     count = np.uint64(0)
