@@ -139,10 +139,10 @@ class WideRecipe(Recipe):
         words = size.labelled * min(size.words_per_paper, _OPENING_WORDS)
         width = self._width(size.labelled)
         embedding_fits = 0.2 + len(folds(size.labelled))
-        per_word = 2e-6 + embedding_fits * 2.5e-6 * width / 256
-        seconds = 40 + per_word * words + 3e-4 * size.labelled + 1e-4 * size.topics
+        per_word = 0.8e-6 * (1 + embedding_fits * width / 256)
+        seconds = 40 + per_word * words + 1.5e-4 * size.labelled + 2e-4 * size.topics
         # A fit streams the papers, so past a point only the model's size counts.
-        learned = min(60 * words, 1e9 + 1e6 * self.max_megabytes)
+        learned = min(60 * words, 0.5e9 + 1e6 * self.max_megabytes)
         memory = 0.8e9 + learned + (1000 + 4 * width) * size.topics
         cost = Cost(seconds, memory)
         if self.pretrained is None:
