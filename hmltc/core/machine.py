@@ -77,6 +77,6 @@ def schedule_as_batch() -> None:
     Gloo's network thread would interrupt the thread whose lock it needs, and then spin until its time is up.
     """
     if hasattr(os, "SCHED_BATCH"):
-        for thread in os.listdir("/proc/self/task"):
+        for thread in Path("/proc/self/task").iterdir():
             with suppress(OSError):  # It has ended, or a sandbox forbids this.
-                os.sched_setscheduler(int(thread), os.SCHED_BATCH, os.sched_param(0))
+                os.sched_setscheduler(int(thread.name), os.SCHED_BATCH, os.sched_param(0))
