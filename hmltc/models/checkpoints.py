@@ -9,7 +9,7 @@ import torch
 from hmltc.core.arrays import load_arrays, save_arrays
 from hmltc.core.storage import Location
 from hmltc.features.mapped import load_mapped, save_mapped
-from hmltc.models.minibatches import Step
+from hmltc.models.minibatches import FitStep
 from hmltc.models.plan import FitContext
 from hmltc.models.shared_table import SharedTable, any_worker
 
@@ -50,7 +50,7 @@ class Checkpoints:
             self._load(start)
         return 0.0
 
-    def after(self, step: Step) -> None:
+    def after(self, step: FitStep) -> None:
         """Report the progress, and save a checkpoint if one is due."""
         steps_done = step.number + 1
         self._context.report(steps_done / step.steps)

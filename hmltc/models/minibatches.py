@@ -37,7 +37,7 @@ Window = Callable[[np.ndarray, np.random.Generator], Batch]
 """Some shards in memory. It gives the batch of these rows of theirs."""
 
 
-class Step(NamedTuple):
+class FitStep(NamedTuple):
     number: int
     steps: int
     rng: np.random.Generator  # of this step and worker alone, so that a fit resumes as it would have gone on
@@ -59,7 +59,7 @@ class Minibatches(Generic[Batch]):
     seed: int
     context: FitContext
 
-    def __call__(self, done: float = 0) -> Iterator[tuple[Step, Batch]]:
+    def __call__(self, done: float = 0) -> Iterator[tuple[FitStep, Batch]]:
         """The steps after this fraction of the fit."""
         workers = self.context.workers
         papers = sum(shard.papers for shard in self.shards)
@@ -81,7 +81,7 @@ class Minibatches(Generic[Batch]):
                         window = self.read(shards)
                         held = shards
                     rng = seeded(self.seed, "step", number, self.context.rank)
-                    yield Step(number, steps, rng), window(rows, rng)
+                    yield FitStep(number, steps, rng), window(rows, rng)
                 number += 1
 
     def _windows(self, step_papers: int) -> Iterator[tuple[Sequence[Shard], list[np.ndarray]]]:

@@ -16,7 +16,7 @@ from hmltc.data.papers import Papers
 from hmltc.data.taxonomy import Taxonomy
 from hmltc.models.adagrad import AdagradTable
 from hmltc.models.checkpoints import Checkpoints
-from hmltc.models.minibatches import Step
+from hmltc.models.minibatches import FitStep
 from hmltc.models.plan import FitContext, LocalRunner
 from hmltc.models.shared_table import SharedTable, add_up_gradients
 
@@ -47,7 +47,7 @@ def descend(context, last_step=STEPS):
         add_up_gradients([bias], context)
         optimiser.step()
         table.update(sums.grad, 0.1)
-        checkpoints.after(Step(number, STEPS, rng))
+        checkpoints.after(FitStep(number, STEPS, rng))
     whole = checkpoints.finish()
     return None if whole is None else np.vstack([whole, bias.detach()])
 

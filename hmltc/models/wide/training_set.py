@@ -27,7 +27,7 @@ from hmltc.models.wide.examples import label_matrix
 from hmltc.models.wide.long_texts import LongTexts
 from hmltc.models.wide.name_index import NameIndex
 from hmltc.models.wide.shards import SHARD_PAPERS, PaperArrays
-from hmltc.models.wide.sources.base import BASIC_TALLIES, LabelledBatch, Tally
+from hmltc.models.wide.sources.base import BASIC_TALLIES, KeyedTally, LabelledBatch
 from hmltc.models.wide.sources.table import SOURCES
 from hmltc.models.wide.splits import Slice
 from hmltc.models.wide.topic_names import TopicNames
@@ -52,7 +52,7 @@ class Lookups:
     name_index: NameIndex
 
 
-class Part(NamedTuple):
+class TaskPapers(NamedTuple):
     """The papers of one task."""
 
     number: int
@@ -79,10 +79,10 @@ class TrainingSet:
         """Make both passes, unless an earlier run finished doing so in this folder."""
         if (self.folder / _SUMMARY).exists():
             return
-        parts = [Part(number, self.fold_papers(number), number) for number in range(len(self.folds))]
+        parts = [TaskPapers(number, self.fold_papers(number), number) for number in range(len(self.folds))]
         if len(self.train):
             files = self.train.corpus.labelled(*self.train.splits).parts()
-            parts += [Part(number, file, NO_FOLD) for number, file in enumerate(files, len(parts))]
+            parts += [TaskPapers(number, file, NO_FOLD) for number, file in enumerate(files, len(parts))]
         first_unfolded = self.train.start + (self.folds[-1].stop if self.folds else 0)
         set_aside = self.train.corpus.labelled(*self.train.splits).head(first_unfolded).ids[:first_unfolded]
         read = partial(self._batches, set_aside)
@@ -129,13 +129,13 @@ class TrainingSet:
     def _sums_file(self, tally: str, without: int, group: int) -> Location:
         return self.folder / f"{tally}/{group}.without{without}.safetensors"
 
-    def _tallies(self) -> dict[str, Tally]:
+    def _tallies(self) -> dict[str, KeyedTally]:
         tallies = dict(BASIC_TALLIES)
         for source in self.sources:
             tallies |= SOURCES[source].tallies()
         return tallies
 
-    def _batches(self, set_aside: pa.Array, part: Part) -> Iterator[Papers]:
+    def _batches(self, set_aside: pa.Array, part: TaskPapers) -> Iterator[Papers]:
         """A task reads a whole file, so it is told which papers are in a fold or are held out."""
         for papers in part.papers.batches(SHARD_PAPERS):
             if part.fold == NO_FOLD:
@@ -144,12 +144,14 @@ class TrainingSet:
                 yield self.long_texts.openings(papers)
 
     def _term_keys(
-        self, read: Callable[[Part], Iterator[Papers]], part: Part
+        self, read: Callable[[TaskPapers], Iterator[Papers]], part: TaskPapers
     ) -> Iterator[tuple[str, np.ndarray]]:
         for papers in read(part):
             yield from zip(("words", "pairs"), distinct_terms(self.analyser.papers(papers)), strict=True)
 
-    def _emit(self, read: Callable[[Part], Iterator[Papers]], groups: int, part: Part) -> Iterator[Emitted]:
+    def _emit(
+        self, read: Callable[[TaskPapers], Iterator[Papers]], groups: int, part: TaskPapers
+    ) -> Iterator[Emitted]:
         """Write a part's shards, and give its sums. A task that runs twice writes the same files."""
         lookups = self.lookups()
         tallies = self._tallies()

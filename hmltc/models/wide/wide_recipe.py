@@ -140,7 +140,7 @@ class WideRecipe(Recipe):
         width = self._width(size.labelled)
         embedding_fits = 0.2 + len(folds(size.labelled))
         per_word = 0.8e-6 * (1 + embedding_fits * width / 256)
-        seconds = 40 + per_word * words + 1.5e-4 * size.labelled + 2e-4 * size.topics
+        seconds = 25 + per_word * words + 1.5e-4 * size.labelled + 2e-4 * size.topics
         # A fit streams the papers, so past a point only the model's size counts.
         learned = min(60 * words, 0.5e9 + 1e6 * self.max_megabytes)
         memory = 0.8e9 + learned + (1000 + 4 * width) * size.topics

@@ -51,7 +51,7 @@ class LabelledBatch(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Tally:
+class KeyedTally:
     """Rows that are summed by key over all training papers, before any source is fitted."""
 
     rows_of: Callable[[LabelledBatch], KeyedRows]
@@ -68,9 +68,9 @@ def _column_sums(columns: np.ndarray) -> KeyedRows:
 
 
 BASIC_TALLIES = {
-    "papers": Tally(lambda given: _column_sums(np.zeros(len(given.batch))), 1),
-    "labels": Tally(lambda given: _column_sums(given.labels.indices), 1),
-    "title_grams": Tally(lambda given: _column_sums(given.batch.title_grams.indices), 1),
+    "papers": KeyedTally(lambda given: _column_sums(np.zeros(len(given.batch))), 1),
+    "labels": KeyedTally(lambda given: _column_sums(given.labels.indices), 1),
+    "title_grams": KeyedTally(lambda given: _column_sums(given.batch.title_grams.indices), 1),
 }
 
 
@@ -206,7 +206,7 @@ class CandidateSource(Protocol):
     features: ClassVar[tuple[str, ...]]
 
     @classmethod
-    def tallies(cls) -> Mapping[str, Tally]:
+    def tallies(cls) -> Mapping[str, KeyedTally]:
         """The sums that `fit` needs, under names of their own. Each task calls this once."""
         return {}
 

@@ -17,10 +17,10 @@ from hmltc.models.wide.sources.base import (
     Attributions,
     Candidates,
     CandidateSource,
+    KeyedTally,
     LabelledBatch,
     SearchResult,
     SourceData,
-    Tally,
     log_scale,
     within_bytes,
 )
@@ -40,8 +40,8 @@ class Centroids(CandidateSource):
     postings: sparse.csr_array  # terms × topics
 
     @classmethod
-    def tallies(cls) -> dict[str, Tally]:
-        return {"centroids": Tally(_vector_sums, _TERMS_PER_TOPIC, 4 * _SHARE_OF_MODEL)}
+    def tallies(cls) -> dict[str, KeyedTally]:
+        return {"centroids": KeyedTally(_vector_sums, _TERMS_PER_TOPIC, 4 * _SHARE_OF_MODEL)}
 
     @classmethod
     def fit(cls, data: SourceData) -> Self:

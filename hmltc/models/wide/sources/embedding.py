@@ -38,10 +38,10 @@ from hmltc.models.wide.sources.base import (
     Attributions,
     Candidates,
     CandidateSource,
+    KeyedTally,
     LabelledBatch,
     SearchResult,
     SourceData,
-    Tally,
 )
 
 SCALE = 22.0  # from cosines to logits
@@ -139,12 +139,12 @@ class Embedding(CandidateSource):
     searched: np.ndarray  # the commonest topics
 
     @classmethod
-    def tallies(cls) -> dict[str, Tally]:
+    def tallies(cls) -> dict[str, KeyedTally]:
         def metadata_keys(given: LabelledBatch) -> KeyedRows:
             keys = RecordKeys.of(given.batch.papers, given.fields).keys
             return KeyedRows(keys, as_entries(np.ones((len(keys), 1), np.float32)))
 
-        return {"metadata_keys": Tally(metadata_keys, 1, _SHARE_OF_MODEL / 10, is_of_hashes=True)}
+        return {"metadata_keys": KeyedTally(metadata_keys, 1, _SHARE_OF_MODEL / 10, is_of_hashes=True)}
 
     @classmethod
     def fit(cls, data: SourceData) -> Self:

@@ -18,10 +18,10 @@ from hmltc.models.counting import KeyedRows
 from hmltc.models.wide.sources.base import (
     Candidates,
     CandidateSource,
+    KeyedTally,
     LabelledBatch,
     SearchResult,
     SourceData,
-    Tally,
     log_scale,
 )
 from hmltc.scoring.explanations.reasons import MetadataReason, metadata_reasons
@@ -57,10 +57,12 @@ class Metadata(CandidateSource):
     years: np.ndarray  # the mean of each topic's papers
 
     @classmethod
-    def tallies(cls) -> dict[str, Tally]:
+    def tallies(cls) -> dict[str, KeyedTally]:
         return {
-            "metadata": Tally(_label_counts, 1 + _TOPICS_PER_KEY, 2 * _SHARE_OF_MODEL, is_of_hashes=True),
-            "years": Tally(_year_sums, 2),
+            "metadata": KeyedTally(
+                _label_counts, 1 + _TOPICS_PER_KEY, 2 * _SHARE_OF_MODEL, is_of_hashes=True
+            ),
+            "years": KeyedTally(_year_sums, 2),
         }
 
     @classmethod

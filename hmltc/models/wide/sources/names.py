@@ -20,10 +20,10 @@ from hmltc.models.wide.sources.base import (
     Attributions,
     Candidates,
     CandidateSource,
+    KeyedTally,
     LabelledBatch,
     SearchResult,
     SourceData,
-    Tally,
     distinct_cells,
     log_scale,
 )
@@ -80,8 +80,8 @@ class Names(CandidateSource):
     right: np.ndarray  # and how many of those have the topic
 
     @classmethod
-    def tallies(cls) -> dict[str, Tally]:
-        return {"names": Tally(_MatchCounter(), 2 * KINDS)}
+    def tallies(cls) -> dict[str, KeyedTally]:
+        return {"names": KeyedTally(_MatchCounter(), 2 * KINDS)}
 
     @classmethod
     def fit(cls, data: SourceData) -> Self:

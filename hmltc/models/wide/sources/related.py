@@ -15,10 +15,10 @@ from hmltc.models.counting import KeyedRows
 from hmltc.models.wide.sources.base import (
     Candidates,
     CandidateSource,
+    KeyedTally,
     LabelledBatch,
     SearchResult,
     SourceData,
-    Tally,
     log_scale,
     top_candidates,
     within_bytes,
@@ -46,11 +46,11 @@ class Related(CandidateSource):
     parents: sparse.csr_array
 
     @classmethod
-    def tallies(cls) -> dict[str, Tally]:
+    def tallies(cls) -> dict[str, KeyedTally]:
         def together(given: LabelledBatch) -> KeyedRows:
             return KeyedRows.of((given.labels.T @ given.labels).tocsr())
 
-        return {"together": Tally(together, _COUNTED_PARTNERS, 4 * _SHARE_OF_MODEL)}
+        return {"together": KeyedTally(together, _COUNTED_PARTNERS, 4 * _SHARE_OF_MODEL)}
 
     @classmethod
     def fit(cls, data: SourceData) -> Self:
