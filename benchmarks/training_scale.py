@@ -14,9 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from measure import arguments, hmltc, print_table, saved, work_in
 from mlflow import MlflowClient
-from wide import quality
-
-from hmltc import load
+from wide import ranking_quality
 
 RECIPES = ("fast", "wide")
 PARTS = ("memory", "workers", "titles")
@@ -102,8 +100,7 @@ def titles(data: Path) -> dict[str, Any]:
         hmltc("prepare", *splits, "--taxonomy", data / "taxonomy.tsv", "--out", "titles")
     figures = train("titles")["figures"]
     papers = pq.read_table(data / "test.parquet")
-    ranked = load("model").predict(papers.select(["id", "title"]), limit=20).select(["id", "ranking"])
-    return figures | quality(dict(zip(*ranked.to_pydict().values(), strict=True)), papers.to_pylist())
+    return figures | ranking_quality("model", papers.select(["id", "title"]), papers.to_pylist())
 
 
 def main() -> None:

@@ -138,6 +138,21 @@ def compare(data: Path, pecos: Path | None, omikuji: bool) -> None:
         )
 
 
+def ranking_quality(model: str, papers: pa.Table, rows: list[dict[str, Any]]) -> dict[str, Any]:
+    ranked = load(model).predict(papers, limit=20).select(["id", "ranking"]).to_pydict()
+    return quality(dict(zip(*ranked.values(), strict=True)), rows)
+
+
+def as_its_makers_split_it(data: Path) -> list[dict[str, Any]]:
+    """`prepare` is not shown the test file, so training papers that repeat a test paper's text stay."""
+    splits = [data / "train.parquet", "--dev", data / "dev.parquet"]
+    hmltc("prepare", *splits, "--taxonomy", data / "taxonomy.tsv", "--out", "split/corpus")
+    hmltc("train", "split/corpus", "--out", "split/model")
+    papers = pq.read_table(data / "test.parquet")
+    text = papers.select(["id", "title", "abstract"])
+    return [{"Split": "its makers'"} | ranking_quality("split/model", text, papers.to_pylist())]
+
+
 def with_metadata(data: Path) -> list[dict[str, Any]]:
     """One model that learned from `meta.parquet` too, on the test papers with their metadata and without."""
     meta = {row["id"]: row for row in pq.read_table(data / "meta.parquet").to_pylist()}
@@ -151,15 +166,8 @@ def with_metadata(data: Path) -> list[dict[str, Any]]:
     splits = ["meta/train.parquet", "--dev", "meta/dev.parquet"]
     hmltc("prepare", *splits, "--taxonomy", data / "taxonomy.tsv", "--out", "meta/corpus")
     hmltc("train", "meta/corpus", "--out", "meta/model")
-    model = load("meta/model")
-    results = []
-    for name, given in {
-        "its metadata": papers,
-        "text alone": papers.select(["id", "title", "abstract"]),
-    }.items():
-        ranked = model.predict(given, limit=20).select(["id", "ranking"]).to_pydict()
-        results.append({"Given": name} | quality(dict(zip(*ranked.values(), strict=True)), rows))
-    return results
+    inputs = {"its metadata": papers, "text alone": papers.select(["id", "title", "abstract"])}
+    return [{"Given": name} | ranking_quality("meta/model", given, rows) for name, given in inputs.items()]
 
 
 def main() -> None:
@@ -171,11 +179,13 @@ def main() -> None:
         help="the Python that has PECOS: see peer_pecos.py",
     )
     parser.add_argument("--omikuji", action="store_true", help="which trains for half an hour on tib-sid")
-    parser.add_argument("--also", nargs="+", default=(), choices=("metadata", "sources"))
+    parser.add_argument("--also", nargs="+", default=(), choices=("split", "metadata", "sources"))
     given = parser.parse_args()
     for name in given.sets:
         work_in(given.work / "wide" / name)
         compare(given.data / name, given.pecos, given.omikuji)
+        if "split" in given.also:
+            print_table(saved(Path("split.json"), partial(as_its_makers_split_it, given.data / name)))
         if "metadata" in given.also and (given.data / name / "meta.parquet").exists():
             print_table(saved(Path("meta.json"), partial(with_metadata, given.data / name)))
         if "sources" in given.also:
