@@ -16,7 +16,7 @@ import hmltc
 from hmltc.core.errors import UsageError
 from hmltc.core.storage import Location
 from hmltc.data.corpus import Corpus
-from hmltc.data.taxonomy import Taxonomy
+from hmltc.data.taxonomy import Taxonomy, Topic
 from hmltc.models.base import Training
 from hmltc.models.catalogue import make_recipe
 from hmltc.models.plan import FitContext
@@ -144,6 +144,17 @@ def test_with_hardly_any_labels_it_goes_by_names(labelled, spark, folder, sample
     )
     hmltc.train(tmp_path / "c", out=tmp_path / "m", recipe="wide", local=True)
     assert hmltc.load(tmp_path / "m").predict(UNSEEN).to_pylist()[0]["direct"] == ["glaciers"]
+
+
+@pytest.mark.engine
+def test_the_embedding_searches_all_of_many_topics_that_have_enough_examples(tmp_path):
+    taxonomy = Taxonomy(Topic(f"t{number}", f"Topic {number}") for number in range(8000))
+    labels = np.arange(7200).reshape(360, 20)
+    rows = [{"title": f"group{n}", "labels": [f"t{topic}" for topic in own]} for n, own in enumerate(labels)]
+    classifier, _ = fit_wide(
+        tmp_path, taxonomy, rows * 8, rows[:20], sources="embedding", width=8, epochs=0.1
+    )
+    assert len(classifier.scorer.retriever.sources["embedding"].searched) == 7200
 
 
 def test_settings_are_read_as_they_are_typed():

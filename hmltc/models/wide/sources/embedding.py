@@ -51,7 +51,9 @@ _TERMS = (60_000, 300_000)  # the bounds on how many have a row
 _METADATA_WEIGHT = 0.7
 _OWN_ROW_WEIGHT = 0.7
 _PRIOR_POWER = 0.5
-_SEARCHED_TOPICS = 7000  # The other sources find rarer ones. Searching all gains 0.15 of nDCG.
+# The search is over the topics with so many papers, within these bounds. The other sources find rarer ones.
+_SEARCHED_TOPIC_PAPERS = 8
+_SEARCHED_TOPICS = (7000, 50_000)
 _PROPOSALS = 50
 _RESCORED = 64
 _PAPERS_AT_ONCE = 16  # so that their logits stay in the CPU's cache
@@ -172,13 +174,14 @@ class Embedding(CandidateSource):
         weights, resumed_at = dual_encoder.train_table(task, data)
         if weights is None:
             return None, resumed_at
+        well_known = np.count_nonzero(data.papers_per_topic >= _SEARCHED_TOPIC_PAPERS)
         embedding = cls(
             inputs=inputs,
             table=dual_encoder.quantised(weights, inputs.size),
             topics=dual_encoder.embedded(weights, topics),
             names=dual_encoder.embedded(weights, names),
             priors=priors,
-            searched=data.commonest_topics(_SEARCHED_TOPICS),
+            searched=data.commonest_topics(int(np.clip(well_known, *_SEARCHED_TOPICS))),
         )
         return embedding, resumed_at
 
