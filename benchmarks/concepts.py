@@ -24,7 +24,7 @@ if __name__ == "__main__":
     data = options.data / "arxiv"
     shutil.rmtree(options.work / "concepts", ignore_errors=True)
     work_in(options.work / "concepts")
-    papers = sorted(data.glob("*.parquet"))
+    papers = [data / f"{split}.parquet" for split in ("dev", "test", "train")]
     released(options.release, "prepare", *papers, "--taxonomy", data / "taxonomy.tsv", "--out", "corpus")
     now = hmltc("concepts", "corpus", "--out", "now")
     before = released(options.release, "concepts", "corpus", "--out", "before")

@@ -14,7 +14,8 @@ def collection(data: Path, folder: Path, papers: int) -> Path:
     """A folder of Parquet files, made on first use. A smaller collection is the start of a larger one."""
     out = folder / f"{papers}-papers"
     if not out.exists():
-        real = pa.concat_tables(map(pq.read_table, sorted(data.glob("*.parquet")))).combine_chunks()
+        splits = (pq.read_table(data / f"{split}.parquet") for split in ("dev", "test", "train"))
+        real = pa.concat_tables(splits).combine_chunks()
         sentences = pc.split_pattern(real["abstract"], ". ").combine_chunks()
         (draft := folder / "draft").mkdir(parents=True, exist_ok=True)
         for first in range(0, papers, PAPERS_PER_FILE):
