@@ -108,12 +108,17 @@ def log_values(client: Any, run_id: str, settings: Mapping[str, Any], metrics: M
 
 def log_dataset(client: Any, run_id: str, name: str, digest: str, context: str, papers: int | None) -> None:
     from mlflow.entities import Dataset, DatasetInput, InputTag
+    from mlflow.exceptions import MlflowException
 
     profile = None if papers is None else json.dumps({"num_rows": papers})
     dataset = Dataset(
         redact(name)[:_LONGEST_KEY], digest[:32], "code", json.dumps({"tags": {}}), None, profile
     )
-    client.log_inputs(run_id, [DatasetInput(dataset, [InputTag("mlflow.data.context", context)])])
+    inputs = [DatasetInput(dataset, [InputTag("mlflow.data.context", context)])]
+    try:
+        client.log_inputs(run_id, inputs)
+    except MlflowException:  # Two runs that add a new dataset at once collide. A second try finds it there.
+        client.log_inputs(run_id, inputs)
 
 
 def as_params(settings: Mapping[str, Any]) -> dict[str, str]:
